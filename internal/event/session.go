@@ -1,0 +1,50 @@
+package event
+
+import "time"
+
+// SessionStart says that a request has claimed a session, before its first tool.
+type SessionStart struct {
+	Model      string `json:"model"`
+	Resumed    bool   `json:"resumed,omitempty"`
+	ForkedFrom string `json:"forked_from,omitempty"`
+}
+
+// SessionEnd says that the request has let go of it, and gives the session's totals.
+type SessionEnd struct {
+	Rounds    int     `json:"rounds"`
+	ToolCalls int     `json:"tool_calls"`
+	CostUSD   float64 `json:"cost_usd"`
+	Stopped   string  `json:"stopped,omitempty"`
+}
+
+// SessionAbort says that the kill switch stopped a run.
+type SessionAbort struct {
+	Reason     string `json:"reason"`
+	Checkpoint string `json:"checkpoint,omitempty"`
+}
+
+// SandboxAcquired says how long a session waited for a sandbox.
+type SandboxAcquired struct {
+	Source   string // warm, cold or restored
+	Duration time.Duration
+}
+
+// Checkpoint says that a changed workspace was saved.
+type Checkpoint struct {
+	ID      string `json:"checkpoint"`
+	Changed int    `json:"paths_changed"`
+	Bytes   int64  `json:"bytes_stored"`
+}
+
+// Rollback says that a workspace was put back to a checkpoint.
+type Rollback struct {
+	To      string `json:"checkpoint"`
+	Changed int    `json:"paths_changed"`
+}
+
+func (SessionStart) Name() string    { return "session_start" }
+func (SessionEnd) Name() string      { return "session_end" }
+func (SessionAbort) Name() string    { return "session_abort" }
+func (SandboxAcquired) Name() string { return "" }
+func (Checkpoint) Name() string      { return "checkpoint" }
+func (Rollback) Name() string        { return "rollback" }

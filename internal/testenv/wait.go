@@ -1,0 +1,31 @@
+package testenv
+
+import (
+	"net"
+	"testing"
+	"time"
+)
+
+// patience is far longer than anything should take: it only ends a test that has already failed.
+const patience = 90 * time.Second
+
+// Eventually polls until done reports true, for conditions in other processes.
+func Eventually(t testing.TB, what string, done func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// FreeAddr returns a loopback address that nothing listened on a moment ago.
+func FreeAddr(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	return listener.Addr().String()
+}
