@@ -1,0 +1,250 @@
+package chat
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strings"
+
+	"toolgate/internal/rawjson"
+)
+
+// Limits on a request, besides its size and rawjson.MaxDepth.
+const (
+	maxFields   = 256
+	maxMessages = 100_000
+	maxTools    = 4096
+	maxChoices  = 128
+	maxNameSize = 512 // of a model or an end user
+)
+
+// guarded lists the fields that decide what the proxy does or what a call
+// costs, with the kind that each must have (None for any). Servers written in Go
+// match names in any letter case, so another spelling could make the upstream
+// read what the proxy never saw.
+var guarded = []struct {
+	name string
+	kind rawjson.Kind
+}{
+	{"model", rawjson.String}, {"messages", rawjson.List}, {"tools", rawjson.List}, {"tool_choice", rawjson.None},
+	{"stream", rawjson.Bool}, {"stream_options", rawjson.Map}, {"response_format", rawjson.Map},
+	{"n", rawjson.Number}, {"max_tokens", rawjson.Number}, {"max_completion_tokens", rawjson.Number}, {"n_predict", rawjson.Number},
+	{"user", rawjson.String}, {"safety_identifier", rawjson.String}, {"functions", rawjson.List}, {"logprobs", rawjson.None},
+	{"service_tier", rawjson.None}, {"modalities", rawjson.None}, {"audio", rawjson.None}, {"web_search_options", rawjson.None},
+	{"models", rawjson.None}, {"plugins", rawjson.None}, {"best_of", rawjson.None}, {"input", rawjson.None},
+}
+
+// Parse validates and indexes a request in one pass. Its errors are *Error.
+func Parse(body []byte) (*Request, error) {
+	r := &Request{}
+	fields, err := scanBody(body, func(s *rawjson.Scanner, name string) (rawjson.Value, error) {
+		switch {
+		case name == "messages" && s.Peek() == rawjson.List:
+			return s.Array(func() error { return r.scanMessage(s) })
+		case name == "tools" && s.Peek() == rawjson.List:
+			return s.Array(func() error { return r.scanTool(s) })
+		}
+		return s.Skip()
+	})
+	if err != nil {
+		return nil, err
+	}
+	r.Model, r.fields = fields.Get("model").Text(), fields
+	r.Delete("model", "messages", "tools")
+	if err := r.check(); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// ParseObject gives the top-level fields of any other JSON body, after the same
+// checks on syntax, doubled names and types. Its errors are *Error.
+func ParseObject(body []byte) (rawjson.Object, error) {
+	return scanBody(body, func(s *rawjson.Scanner, _ string) (rawjson.Value, error) { return s.Skip() })
+}
+
+func scanBody(body []byte, scanField func(*rawjson.Scanner, string) (rawjson.Value, error)) (rawjson.Object, error) {
+	s := rawjson.NewScanner(bytes.TrimPrefix(body, []byte("\ufeff")))
+	fields := make(rawjson.Object, 0, 8)
+	_, err := s.Object(func(rawName []byte) error {
+		name := string(rawName)
+		if err := checkField(fields, name, s.Peek()); err != nil {
+			return err
+		}
+		value, err := scanField(&s, name)
+		fields = append(fields, rawjson.Member{Name: name, Value: value})
+		return err
+	})
+	if err == nil {
+		err = s.End()
+	}
+	if err == nil {
+		return fields, nil
+	}
+	if _, explained := errors.AsType[*Error](err); explained {
+		return nil, err
+	}
+	return nil, Invalid("", "The request body is not a valid JSON object: %v.", err)
+}
+
+func checkField(earlier rawjson.Object, name string, kind rawjson.Kind) error {
+	if len(earlier) == maxFields {
+		return Invalid("", "The request has more than %d top-level fields; send fewer.", maxFields)
+	}
+	if earlier.Get(name) != nil {
+		return Invalid("", "The field %.64q occurs twice; send it once.", name)
+	}
+	for _, field := range guarded {
+		switch {
+		case !strings.EqualFold(name, field.name):
+		case name != field.name:
+			return Invalid(field.name, "The field %q could be read as a second %q; send it once, in lower case.", name, field.name)
+		case kind != field.kind && kind != rawjson.None && field.kind != rawjson.None:
+			return Invalid(name, "%s must be %v, not %v.", name, field.kind, kind)
+		}
+	}
+	return nil
+}
+
+func (r *Request) scanMessage(s *rawjson.Scanner) error {
+	if len(r.Messages) == maxMessages {
+		return Invalid("messages", "The request has more than %d messages; send fewer.", maxMessages)
+	}
+	m, err := scanMessage(s)
+	if err == nil {
+		r.Messages = append(r.Messages, m)
+	} else if fault, ok := errors.AsType[*messageFault](err); ok {
+		param := fmt.Sprintf("messages[%d]%s", len(r.Messages), fault.field)
+		return Invalid(param, "%s %s.", param, fault.problem)
+	}
+	return err
+}
+
+func (r *Request) scanTool(s *rawjson.Scanner) error {
+	raw, err := s.Skip()
+	switch {
+	case err != nil:
+		return err
+	case len(r.Tools) == maxTools:
+		return Invalid("tools", "The request has more than %d tools; send fewer.", maxTools)
+	case raw.Kind() != rawjson.Map:
+		return Invalid("tools", "tools[%d] must be an object, not %v.", len(r.Tools), raw.Kind())
+	}
+	r.Tools = append(r.Tools, Tool{Name: toolName(raw), Raw: raw})
+	return nil
+}
+
+func (r *Request) check() error {
+	n, choice := r.Field("n"), r.Field("tool_choice").Kind()
+	switch {
+	case r.Model == "":
+		return Invalid("model", "The request names no model; GET /v1/models lists them.")
+	case len(r.Model) > maxNameSize:
+		return Invalid("model", "model is longer than %d bytes.", maxNameSize)
+	case len(r.User) > maxNameSize:
+		return Invalid("user", "The end user's name is longer than %d bytes; send a hash of it.", maxNameSize)
+	case len(r.Messages) == 0:
+		return Invalid("messages", "The request has no messages; send at least one.")
+	case n != nil && (n.Float() != float64(r.N) || r.N > maxChoices):
+		return Invalid("n", "n must be a whole number from 1 to %d.", maxChoices)
+	case choice != rawjson.None && choice != rawjson.String && choice != rawjson.Map:
+		return Invalid("tool_choice", "tool_choice must be a string or an object, not %v.", choice)
+	}
+	for _, field := range capFields {
+		if value := r.Field(field); value.Float() != float64(int64(value.Float())) {
+			return Invalid(field, "%s must be a whole number.", field)
+		}
+	}
+	return nil
+}
+
+// messageFault is what is wrong with a message that is valid JSON.
+type messageFault struct{ field, problem string }
+
+func (f *messageFault) Error() string { return "message" + f.field + " " + f.problem }
+
+func scanMessage(s *rawjson.Scanner) (m Message, err error) {
+	if kind := s.Peek(); kind != rawjson.Map {
+		if _, err := s.Skip(); err != nil {
+			return m, err
+		}
+		return m, &messageFault{"", "must be an object, not " + kind.String()}
+	}
+	var role rawjson.Value
+	m.Raw, err = s.Object(func(name []byte) (err error) {
+		switch string(name) {
+		case "role":
+			return scanOnce(s, ".role", &role)
+		case "tool_calls":
+			return scanOnce(s, ".tool_calls", &m.calls)
+		case "content":
+			if m.content != nil || s.Peek() != rawjson.List {
+				return scanOnce(s, ".content", &m.content)
+			}
+			m.content, err = s.Array(func() error { return m.scanPart(s) })
+		default:
+			_, err = s.Skip()
+		}
+		return err
+	})
+	if err != nil {
+		return m, err
+	}
+	m.Role, m.indexed = roleName(role), true
+	return m, m.check()
+}
+
+func scanOnce(s *rawjson.Scanner, field string, into *rawjson.Value) (err error) {
+	if *into != nil {
+		return &messageFault{field, "occurs twice; send it once"}
+	}
+	*into, err = s.Skip()
+	return err
+}
+
+// scanPart weighs one part of the content. Only known media count as
+// attachments: a part of any other type may be text to the upstream.
+func (m *Message) scanPart(s *rawjson.Scanner) error {
+	if s.Peek() != rawjson.Map {
+		_, err := s.Skip()
+		return err
+	}
+	media := 0
+	_, err := s.Object(func(name []byte) error {
+		value, err := s.Skip()
+		switch string(name) {
+		case "image_url", "input_audio", "file", "video_url", "audio_url":
+			if !value.Empty() {
+				media += len(value)
+			}
+		}
+		return err
+	})
+	if media > 0 {
+		m.attachments++
+		m.attachmentBytes += media
+	}
+	return err
+}
+
+func (m *Message) check() error {
+	switch content, calls := m.content.Kind(), m.calls.Kind(); {
+	case m.Role == "":
+		return &messageFault{".role", `must be a string such as "user"`}
+	case content != rawjson.None && content != rawjson.String && content != rawjson.List:
+		return &messageFault{".content", "must be a string or an array of parts, not " + content.String()}
+	case calls != rawjson.None && calls != rawjson.List:
+		return &messageFault{".tool_calls", "must be an array, not " + calls.String()}
+	}
+	return nil
+}
+
+// roleName spares the usual roles an allocation.
+func roleName(role rawjson.Value) string {
+	for _, usual := range [...]string{"user", "assistant", "tool", "system"} {
+		if string(role.Escaped()) == usual {
+			return usual
+		}
+	}
+	return role.Text()
+}

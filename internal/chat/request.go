@@ -1,0 +1,151 @@
+package chat
+
+import (
+	"slices"
+
+	"toolgate/internal/rawjson"
+)
+
+// A Request is a chat completion request. It points into the body that it was
+// parsed from, which must not change.
+type Request struct {
+	// These are what AppendJSON writes, and may be assigned.
+	Model    string
+	Messages []Message
+	Tools    []Tool
+
+	// These only report raw fields. Set and Delete keep them up to date.
+	ToolChoice   ToolChoice
+	Stream       bool
+	IncludeUsage bool
+	N            int    // at least 1
+	MaxOutput    int    // the highest of the output caps; 0 for none
+	User         string // safety_identifier, else user
+	WantsJSON    bool   // response_format asks for JSON
+
+	fields rawjson.Object // all but model, messages and tools
+}
+
+// A Tool is one element of a request's tools.
+type Tool struct {
+	Name string // empty for a kind of tool that has none
+	Raw  []byte
+}
+
+// ToolChoice is a request's tool_choice.
+type ToolChoice struct {
+	Mode string // "" if absent, else "auto", "none", "required", "function" or "allowed_tools"
+	Name string // the tool that the mode "function" forces
+}
+
+// capFields are the spellings of the output cap. The last is llama.cpp's, where it beats the others.
+var capFields = []string{"max_tokens", "max_completion_tokens", "n_predict"}
+
+// Clone returns a copy that can be edited on its own. Appending to its Messages
+// or Tools is safe, but their elements are shared.
+func (r *Request) Clone() *Request {
+	c := *r
+	c.Messages, c.Tools = slices.Clip(r.Messages), slices.Clip(r.Tools)
+	c.fields = append(make(rawjson.Object, 0, len(r.fields)+2), r.fields...)
+	return &c
+}
+
+// Field returns a top-level field other than model, messages and tools, or nil
+// if it is absent or null.
+func (r *Request) Field(name string) rawjson.Value {
+	if value := r.fields.Get(name); value.Kind() != rawjson.None {
+		return value
+	}
+	return nil
+}
+
+// Fields returns all fields but model, messages and tools, for reading.
+func (r *Request) Fields() rawjson.Object { return r.fields }
+
+// Set gives a top-level field other than model, messages and tools a value, which must be JSON.
+func (r *Request) Set(name string, raw []byte) {
+	r.fields.Set(name, raw)
+	r.report()
+}
+
+// Delete removes top-level fields.
+func (r *Request) Delete(names ...string) {
+	r.fields.Delete(names...)
+	r.report()
+}
+
+// LimitOutput lowers the output cap to limit in the client's own spelling, or
+// adds it under the given name if the client set none.
+func (r *Request) LimitOutput(limit int, name string) {
+	if r.Field("max_tokens") == nil && r.Field("max_completion_tokens") == nil {
+		r.fields.Delete("max_tokens", "max_completion_tokens")
+		r.fields.Set(name, rawjson.Int(limit))
+	}
+	for _, field := range capFields {
+		if value := r.Field(field); value != nil && (value.Int() <= 0 || value.Int() > limit) {
+			r.fields.Set(field, rawjson.Int(limit))
+		}
+	}
+	r.report()
+}
+
+func (r *Request) report() {
+	r.ToolChoice = readToolChoice(r.Field("tool_choice"))
+	r.Stream = r.Field("stream").True()
+	r.IncludeUsage = r.Field("stream_options").Get("include_usage").True()
+	r.N = max(1, r.Field("n").Int())
+	r.User = r.Field("safety_identifier").Or(r.Field("user")).Text()
+	format := r.Field("response_format").Get("type").Text()
+	r.WantsJSON = format == "json_object" || format == "json_schema"
+	r.MaxOutput = 0
+	for _, field := range capFields {
+		r.MaxOutput = max(r.MaxOutput, r.Field(field).Int())
+	}
+}
+
+func readToolChoice(v rawjson.Value) ToolChoice {
+	if name := toolName(v); name != "" {
+		return ToolChoice{Mode: "function", Name: name}
+	}
+	mode := v.Get("type").Or(v).Text()
+	if mode == "any" { // Mistral's word
+		mode = "required"
+	}
+	return ToolChoice{Mode: mode}
+}
+
+// toolName reads a tool, a call or a tool_choice, which all keep the name in one place.
+func toolName(v rawjson.Value) string {
+	return v.Get("function").Or(v.Get("custom")).Get("name").Text()
+}
+
+// Size returns about as many bytes as AppendJSON writes, rather more than fewer.
+func (r *Request) Size() int {
+	size := 64 + len(r.Model)
+	for i := range r.Messages {
+		size += len(r.Messages[i].Raw) + 1
+	}
+	for _, tool := range r.Tools {
+		size += len(tool.Raw) + 1
+	}
+	for _, field := range r.fields {
+		size += len(field.Name) + len(field.Value) + 4
+	}
+	return size
+}
+
+// AppendJSON appends the request. An empty list of tools is left out.
+func (r *Request) AppendJSON(dst []byte) []byte {
+	dst = rawjson.AppendQuote(append(slices.Grow(dst, r.Size()), `{"model":`...), r.Model)
+	dst = append(dst, `,"messages":[`...)
+	for i := range r.Messages {
+		dst = append(rawjson.AppendComma(dst), r.Messages[i].Raw...)
+	}
+	if len(r.Tools) > 0 {
+		dst = append(dst, `],"tools":[`...)
+		for _, tool := range r.Tools {
+			dst = append(rawjson.AppendComma(dst), tool.Raw...)
+		}
+	}
+	return append(r.fields.AppendMembers(append(dst, ']')), '}')
+}

@@ -1,0 +1,121 @@
+package chat
+
+import "toolgate/internal/rawjson"
+
+// Usage is what one or more upstream calls consumed. CachedInput is part of
+// Input, and Reasoning is part of Output.
+type Usage struct {
+	Input       int64
+	CachedInput int64
+	Output      int64
+	Reasoning   int64
+	CostUSD     *float64 // what the upstream says that it charged, if it says
+	Estimated   bool     // some count is a guess
+
+	reported string // the upstream's own object, for the fields that only it knows
+}
+
+// ReadUsage reads a usage object in any vendor's dialect.
+func ReadUsage(raw rawjson.Value) Usage {
+	if raw.Kind() != rawjson.Map {
+		return Usage{}
+	}
+	fields := raw.Object()
+	inputDetails := fields.Get("prompt_tokens_details").Or(fields.Get("input_tokens_details"))
+	outputDetails := fields.Get("completion_tokens_details").Or(fields.Get("output_tokens_details"))
+	u := Usage{
+		Input:     highest(fields.Get("prompt_tokens"), fields.Get("input_tokens")),
+		Output:    highest(fields.Get("completion_tokens"), fields.Get("output_tokens")),
+		Reasoning: highest(outputDetails.Get("reasoning_tokens"), fields.Get("reasoning_tokens")),
+		CachedInput: highest(inputDetails.Get("cached_tokens"), fields.Get("prompt_cache_hit_tokens"),
+			fields.Get("cached_tokens"), fields.Get("num_cached_tokens"), fields.Get("cache_read_input_tokens")),
+		reported: string(raw),
+	}
+	u.reconcile(highest(fields.Get("total_tokens")))
+	if cost := fields.Get("cost"); cost.Kind() == rawjson.Number && cost.Float() >= 0 && cost.Float() < maxCostUSD {
+		u.CostUSD = new(cost.Float())
+	}
+	return u
+}
+
+// maxCostUSD is the price of one call beyond which the figure is not believed.
+const maxCostUSD = 1e6
+
+func highest(counts ...rawjson.Value) int64 {
+	n := 0
+	for _, count := range counts {
+		n = max(n, count.Int())
+	}
+	return int64(n)
+}
+
+// reconcile bills every token once. Some vendors count reasoning within the
+// output, some beside it, and some only in the total.
+func (u *Usage) reconcile(total int64) {
+	switch missing := total - u.Input - u.Output; {
+	case missing > 0 && u.Input == 0:
+		u.Input = missing
+	case missing > 0:
+		if u.Output > 0 {
+			u.Reasoning = max(u.Reasoning, missing)
+		}
+		u.Output += missing
+	}
+	if u.Reasoning > u.Output {
+		u.Output += u.Reasoning
+	}
+	u.CachedInput = min(u.CachedInput, u.Input)
+}
+
+// Add adds another call's usage to u.
+func (u *Usage) Add(other Usage) {
+	u.Input += other.Input
+	u.CachedInput += other.CachedInput
+	u.Output += other.Output
+	u.Reasoning += other.Reasoning
+	u.Estimated = u.Estimated || other.Estimated
+	switch {
+	case u.CostUSD == nil:
+		u.CostUSD = other.CostUSD
+	case other.CostUSD != nil:
+		u.CostUSD = new(*u.CostUSD + *other.CostUSD)
+	}
+	if u.reported == "" {
+		u.reported = other.reported
+	} else {
+		u.reported = string(sum(rawjson.Value(u.reported), rawjson.Value(other.reported)))
+	}
+}
+
+// sum adds the numbers of two values of one shape. Of anything else, the later counts.
+func sum(a, b rawjson.Value) rawjson.Value {
+	switch {
+	case a.Kind() == rawjson.Number && b.Kind() == rawjson.Number && max(a.Float(), -a.Float()) < 1e300:
+		return rawjson.Float(a.Float() + b.Float())
+	case a.Kind() == rawjson.Map && b.Kind() == rawjson.Map:
+		total := a.Object()
+		for name, value := range b.Members() {
+			if len(total) < maxFields {
+				total.Set(string(name), sum(total.Get(string(name)), value))
+			}
+		}
+		return total.Value()
+	}
+	return b.Or(a)
+}
+
+func (u Usage) json() rawjson.Value {
+	fields := rawjson.Value(u.reported).Object()
+	fields.Set("prompt_tokens", rawjson.Int(u.Input))
+	fields.Set("completion_tokens", rawjson.Int(u.Output))
+	fields.Set("total_tokens", rawjson.Int(u.Input+u.Output))
+	setDetail(&fields, "prompt_tokens_details", "cached_tokens", u.CachedInput)
+	setDetail(&fields, "completion_tokens_details", "reasoning_tokens", u.Reasoning)
+	return fields.Value()
+}
+
+func setDetail(usage *rawjson.Object, group, name string, count int64) {
+	if count > 0 {
+		usage.Set(group, usage.Get(group).With(name, rawjson.Int(count)))
+	}
+}

@@ -1,0 +1,103 @@
+package rawjson
+
+import "slices"
+
+// An Object is a JSON object opened for editing. It keeps its members' order.
+type Object []Member
+
+// A Member is a decoded name and its value.
+type Member struct {
+	Name  string
+	Value Value
+}
+
+// Object opens v for editing. The values still point into v.
+func (v Value) Object() Object {
+	var o Object
+	for name, value := range v.Members() {
+		o = append(o, Member{string(name), value})
+	}
+	return o
+}
+
+// With returns a copy of the object v with one member set, or removed if value is nil.
+func (v Value) With(name string, value []byte) Value {
+	o := v.Object()
+	o.Set(name, value)
+	return o.Value()
+}
+
+// Get returns a member's value, or nil.
+func (o Object) Get(name string) Value {
+	for _, m := range o {
+		if m.Name == name {
+			return m.Value
+		}
+	}
+	return nil
+}
+
+// Set replaces a member in place or adds it at the end. A nil value removes it.
+func (o *Object) Set(name string, value []byte) {
+	if value == nil {
+		o.Delete(name)
+		return
+	}
+	for i, m := range *o {
+		if m.Name == name {
+			(*o)[i].Value = value
+			return
+		}
+	}
+	*o = append(*o, Member{name, value})
+}
+
+// Delete removes the named members.
+func (o *Object) Delete(names ...string) {
+	*o = slices.DeleteFunc(*o, func(m Member) bool { return slices.Contains(names, m.Name) })
+}
+
+// Value returns the object as JSON.
+func (o Object) Value() Value {
+	size := 2
+	for _, m := range o {
+		size += len(m.Name) + len(m.Value) + 4
+	}
+	return append(o.AppendMembers(append(make([]byte, 0, size), '{')), '}')
+}
+
+// AppendMembers adds the members to an object that is being written at the end of dst.
+func (o Object) AppendMembers(dst []byte) []byte {
+	for _, m := range o {
+		dst = append(AppendName(dst, m.Name), m.Value...)
+	}
+	return dst
+}
+
+// AppendName starts a member of an object that is being written at the end of dst.
+func AppendName(dst []byte, name string) []byte {
+	return append(AppendQuote(AppendComma(dst), name), ':')
+}
+
+// AppendComma appends a comma, unless dst has just opened an object or an array.
+func AppendComma(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+		return dst
+	}
+	return append(dst, ',')
+}
+
+// Build returns the object whose names and values alternate in pairs. A value
+// is a Value or a string, which is quoted. Nil Values are left out.
+func Build(pairs ...any) Value {
+	out := Value{'{'}
+	for i := 0; i < len(pairs); i += 2 {
+		name := pairs[i].(string)
+		if text, ok := pairs[i+1].(string); ok {
+			out = AppendQuote(AppendName(out, name), text)
+		} else if value := pairs[i+1].(Value); value != nil {
+			out = append(AppendName(out, name), value...)
+		}
+	}
+	return append(out, '}')
+}

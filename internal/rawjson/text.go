@@ -1,0 +1,156 @@
+package rawjson
+
+import (
+	"bytes"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+var unescaped = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// Escaped returns what stands between a string's quotes, or nil for other kinds.
+func (v Value) Escaped() []byte {
+	if len(v) < 2 || v[0] != '"' {
+		return nil
+	}
+	return v[1 : len(v)-1 : len(v)-1]
+}
+
+// Text returns a string's contents, or "" for other kinds.
+func (v Value) Text() string {
+	text := v.Escaped()
+	if bytes.IndexByte(text, '\\') >= 0 {
+		text = Unescape(make([]byte, 0, len(text)), text)
+	}
+	return string(text)
+}
+
+// AppendText appends what Text returns.
+func (v Value) AppendText(dst []byte) []byte { return Unescape(dst, v.Escaped()) }
+
+// Unescape appends the text that the inside of a string stands for. Half a
+// surrogate pair becomes U+FFFD; bytes that are not UTF-8 stay as they are.
+func Unescape(dst, escaped []byte) []byte {
+	for {
+		i := bytes.IndexByte(escaped, '\\')
+		if i < 0 {
+			return append(dst, escaped...)
+		}
+		dst, escaped = append(dst, escaped[:i]...), escaped[i:]
+		switch escapeSize(escaped) {
+		case 2:
+			dst, escaped = append(dst, unescaped[escaped[1]]), escaped[2:]
+		case 6:
+			r, size := escapedRune(escaped)
+			dst, escaped = utf8.AppendRune(dst, r), escaped[size:]
+		default:
+			dst, escaped = append(dst, '\\'), escaped[1:]
+		}
+	}
+}
+
+// escapeSize returns the length of the escape that data starts with, or 0.
+func escapeSize(data []byte) int {
+	switch {
+	case len(data) < 2 || data[0] != '\\':
+		return 0
+	case unescaped[data[1]] != 0:
+		return 2
+	case hexEscape(data) >= 0:
+		return 6
+	}
+	return 0
+}
+
+// hexEscape returns the value of the \uXXXX that data starts with, or -1.
+func hexEscape(data []byte) rune {
+	if len(data) < 6 || data[0] != '\\' || data[1] != 'u' {
+		return -1
+	}
+	var r rune
+	for _, c := range data[2:6] {
+		switch {
+		case c-'0' <= 9:
+			r = r<<4 | rune(c-'0')
+		case (c|0x20)-'a' <= 5:
+			r = r<<4 | rune((c|0x20)-'a'+10)
+		default:
+			return -1
+		}
+	}
+	return r
+}
+
+func escapedRune(data []byte) (r rune, size int) {
+	r = hexEscape(data)
+	if !utf16.IsSurrogate(r) {
+		return r, 6
+	}
+	if pair := utf16.DecodeRune(r, hexEscape(data[6:])); pair != utf8.RuneError {
+		return pair, 12
+	}
+	return utf8.RuneError, 6
+}
+
+// Whole returns how much of the inside of a string is whole characters. The
+// rest, half a surrogate pair or part of a UTF-8 sequence, needs a sequel.
+func Whole(escaped []byte) int {
+	if i := len(escaped) - 6; i >= 0 && hexEscape(escaped[i:])&^0x3ff == 0xd800 {
+		if backslashes := i - len(bytes.TrimRight(escaped[:i], `\`)); backslashes%2 == 0 {
+			return i
+		}
+	}
+	for i := len(escaped) - 1; i >= max(0, len(escaped)-utf8.UTFMax); i-- {
+		if utf8.RuneStart(escaped[i]) {
+			if !utf8.FullRune(escaped[i:]) {
+				return i
+			}
+			break
+		}
+	}
+	return len(escaped)
+}
+
+// Quote returns text as a JSON string.
+func Quote(text string) Value { return AppendQuote(make([]byte, 0, len(text)+len(text)/16+2), text) }
+
+// AppendQuote appends text as a JSON string in valid UTF-8. It also escapes the
+// characters at which Python's splitlines would break an event in two.
+func AppendQuote(dst []byte, text string) []byte {
+	dst = append(dst, '"')
+	start := 0
+	for i := 0; i < len(text); {
+		r, size := rune(text[i]), 1
+		if r >= utf8.RuneSelf {
+			r, size = utf8.DecodeRuneInString(text[i:])
+		}
+		if r < ' ' || r == '"' || r == '\\' || r == 0x85 || r == 0x2028 || r == 0x2029 || r == utf8.RuneError && size == 1 {
+			dst = appendEscape(append(dst, text[start:i]...), r)
+			start = i + size
+		}
+		i += size
+	}
+	return append(append(dst, text[start:]...), '"')
+}
+
+func appendEscape(dst []byte, r rune) []byte {
+	const hex = "0123456789abcdef"
+	switch r {
+	case '"', '\\':
+		return append(dst, '\\', byte(r))
+	case '\n':
+		return append(dst, `\n`...)
+	case '\r':
+		return append(dst, `\r`...)
+	case '\t':
+		return append(dst, `\t`...)
+	}
+	return append(dst, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
+}
+
+// Int returns n as a JSON number.
+func Int[N int | int64](n N) Value { return strconv.AppendInt(nil, int64(n), 10) }
+
+// Float returns f, which must be finite, as a JSON number.
+func Float(f float64) Value { return strconv.AppendFloat(nil, f, 'f', -1, 64) }
