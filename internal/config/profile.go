@@ -1,0 +1,209 @@
+package config
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Profile is what a key may do.
+type Profile struct {
+	Models        []string                `koanf:"models"`
+	Tools         []string                `koanf:"tools"` // toolsets or tools; "*" is all, "-name" takes one out
+	Inject        string                  `koanf:"inject" oneof:"always,on_request"`
+	Instructions  string                  `koanf:"instructions"`
+	ToolOverrides map[string]ToolOverride `koanf:"tool_overrides"`
+	LogLevel      string                  `koanf:"log_level" oneof:",debug,info,warn,error"`
+	Budgets       []Budget                `koanf:"budgets"`
+	Limits        Limits                  `koanf:"limits"`
+	Policy        Policy                  `koanf:"policy"`
+	Workspace     Workspace               `koanf:"workspace"`
+	Progress      string                  `koanf:"progress" oneof:"none,reasoning"`
+	ForwardRoutes []string                `koanf:"forward_routes"`
+	ShowNotices   bool                    `koanf:"show_notices"`
+	ListNoTools   bool                    `koanf:"list_notools"`
+
+	// These say that settle chose the value, so that a layer on top chooses anew.
+	impliedMode, impliedApprover bool
+}
+
+// ToolOverride changes one tool. Zero fields change nothing.
+type ToolOverride struct {
+	Description string        `koanf:"description"`
+	Timeout     time.Duration `koanf:"timeout" range:"1ms..1d"`
+}
+
+// Budget caps one unit over one period. Exactly one of USD, Tokens and
+// Requests is set, and it is above zero.
+type Budget struct {
+	USD      float64 `koanf:"usd" range:"0.000000001..1000000"`
+	Tokens   int64   `koanf:"tokens" range:"1.."`
+	Requests int64   `koanf:"requests" range:"1.."`
+	Per      string  `koanf:"per" oneof:"minute,hour,day,week,month,total"`
+	Each     string  `koanf:"each" oneof:",user"`
+}
+
+// Limits bound one request or one session.
+type Limits struct {
+	Iterations         int           `koanf:"iterations" range:"1..10000"`
+	SessionToolCalls   int           `koanf:"session_tool_calls" range:"1.."`
+	SessionUSD         float64       `koanf:"session_usd" range:"0.000000001..1000000"`
+	ContextTokens      int           `koanf:"context_tokens"`
+	HistoryTokens      int           `koanf:"history_tokens"`
+	ToolTimeout        time.Duration `koanf:"tool_timeout" range:"1ms..1d"`
+	ToolResultSize     Size          `koanf:"tool_result_size" range:"256..16MiB"`
+	RequestTimeout     time.Duration `koanf:"request_timeout" range:"1ms..7d"`
+	ConcurrentRequests int           `koanf:"concurrent_requests"`
+	Sandboxes          int           `koanf:"sandboxes"`
+}
+
+// Policy is what the gate allows, asks about and denies.
+type Policy struct {
+	Mode            string        `koanf:"mode" oneof:"auto,accept_edits,ask"`
+	Approver        string        `koanf:"approver" oneof:"user,operator,none"`
+	ApprovalTimeout time.Duration `koanf:"approval_timeout" range:"1ms..7d"`
+	Shell           string        `koanf:"shell" oneof:"standard,strict"`
+	DenyCommands    []string      `koanf:"deny_commands"`
+	ConfirmCommands []string      `koanf:"confirm_commands"`
+	AllowCommands   []string      `koanf:"allow_commands"`
+	ConfirmTools    []string      `koanf:"confirm_tools"`
+	DenyPaths       []string      `koanf:"deny_paths"`
+	Egress          []string      `koanf:"egress"`
+	WebAllowPrivate []string      `koanf:"web_allow_private"`
+	WrapUserInput   bool          `koanf:"wrap_user_input"`
+}
+
+// Workspace names a host folder to use in place of a disposable workspace.
+type Workspace struct {
+	Mount    string `koanf:"mount"`
+	ReadOnly bool   `koanf:"read_only"`
+}
+
+// AllowsModel reports whether the profile's models include name.
+func (p *Profile) AllowsModel(name string) bool {
+	return slices.ContainsFunc(p.Models, func(pattern string) bool { return Match(pattern, name) })
+}
+
+// Match reports whether a model's name fits a pattern, in which * stands for
+// any text, slashes included.
+func Match(pattern, name string) bool {
+	first, pattern, wild := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, first)
+	if !ok || !wild {
+		return ok && name == ""
+	}
+	for {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		if _, name, ok = strings.Cut(name, part); !ok {
+			return false
+		}
+		pattern = rest
+	}
+}
+
+// draft returns a copy to lay further settings over. It shares lists and maps
+// with p, which is safe because the decoder replaces them and never edits them.
+func (p Profile) draft() *Profile {
+	if p.impliedMode {
+		p.Policy.Mode = ""
+	}
+	if p.impliedApprover {
+		p.Policy.Approver = ""
+	}
+	return &p
+}
+
+// settle gives a draft the defaults that depend on its other fields.
+func (p *Profile) settle() *Profile {
+	if p.impliedMode = p.Policy.Mode == ""; p.impliedMode {
+		p.Policy.Mode = "auto"
+		if p.Workspace.Mount != "" && !p.Workspace.ReadOnly {
+			p.Policy.Mode = "ask"
+		}
+	}
+	if p.impliedApprover = p.Policy.Approver == ""; p.impliedApprover {
+		p.Policy.Approver = "user"
+		if p.Policy.Mode == "auto" {
+			p.Policy.Approver = "none"
+		}
+	}
+	return p
+}
+
+// overlay returns base with fields laid over it: maps merge, lists replace.
+func (d *decoder) overlay(place string, base *Profile, fields any) (*Profile, error) {
+	p := base.draft()
+	if err := d.decode(place, fields, p); err != nil {
+		return nil, err
+	}
+	return p.settle(), p.check(place, d.environment)
+}
+
+// profiles builds each profile from the default one, its built-in namesake if
+// it has one, and its entry in the settings.
+func (d *decoder) profiles(entries map[string]deferred) (map[string]*Profile, error) {
+	base, err := d.overlay("profiles.default", DefaultProfile(), entries["default"].tree)
+	if err != nil {
+		return nil, err
+	}
+	profiles := builtInProfiles(base)
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		place := join("profiles", name)
+		if err := checkName(place, name); err != nil {
+			return nil, err
+		}
+		if profiles[name], err = d.overlay(place, cmp.Or(profiles[name], base), entries[name].tree); err != nil {
+			return nil, err
+		}
+	}
+	return profiles, nil
+}
+
+func (p *Profile) check(place string, env environment) (err error) {
+	if p.Workspace.Mount != "" {
+		if p.Workspace.Mount, err = env.absolute(p.Workspace.Mount); err != nil {
+			return fault(join(place, "workspace.mount"), "is not a usable path: %v", err)
+		}
+	}
+	for i, route := range p.ForwardRoutes {
+		if route != "*" && !strings.HasPrefix(route, "/") {
+			return fault(item(join(place, "forward_routes"), i), "is %q; write a path such as /v1/audio/speech", route)
+		}
+	}
+	return checkBudgets(join(place, "budgets"), p.Budgets)
+}
+
+func checkBudgets(place string, budgets []Budget) error {
+	seen := map[[3]string]bool{}
+	for i, b := range budgets {
+		kind := [3]string{b.Unit(), b.Per, b.Each}
+		switch {
+		case b.Unit() == "":
+			return fault(item(place, i), "needs exactly one of usd, tokens and requests, as in {usd: 20, per: day}")
+		case b.Per == "":
+			return fault(item(place, i), "has no period; add per: minute, hour, day, week, month or total")
+		case seen[kind]:
+			return fault(item(place, i), "is a second %s budget per %s; keep one", b.Unit(), b.Per)
+		}
+		seen[kind] = true
+	}
+	return nil
+}
+
+// Unit returns usd, tokens or requests, or "" unless exactly one of them is set.
+func (b Budget) Unit() string {
+	switch [3]bool{b.USD > 0, b.Tokens > 0, b.Requests > 0} {
+	case [3]bool{true, false, false}:
+		return "usd"
+	case [3]bool{false, true, false}:
+		return "tokens"
+	case [3]bool{false, false, true}:
+		return "requests"
+	}
+	return ""
+}

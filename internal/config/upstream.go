@@ -1,0 +1,157 @@
+package config
+
+import (
+	"cmp"
+	"net"
+	"net/url"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const (
+	openAIURL = "https://api.openai.com/v1"
+	ollamaURL = "http://127.0.0.1:11434/v1"
+)
+
+// settleUpstreams checks the configured upstreams, and lets the flag replace
+// them, or the environment stand in for them.
+func (c *Config) settleUpstreams(flag string, env environment) error {
+	if flag == "" && len(c.Upstreams) > 0 {
+		return c.checkUpstreams()
+	}
+	place, address := "--upstream", flag
+	if flag == "" {
+		place, address = c.guessUpstream(env)
+	}
+	u := DefaultUpstream()
+	for _, configured := range c.Upstreams {
+		if trimBaseURL(configured.BaseURL) == trimBaseURL(address) {
+			u, u.Fallbacks = configured, nil
+			break
+		}
+	}
+	u.BaseURL = address
+	if err := c.settleBaseURL(place, &u); err != nil {
+		return err
+	}
+	// The key goes only where OpenAI's own clients would send it.
+	if u.APIKey == "" && (u.BaseURL == openAIURL || u.BaseURL == trimBaseURL(env["OPENAI_BASE_URL"])) {
+		u.APIKey = strings.TrimSpace(env["OPENAI_API_KEY"])
+	}
+	c.Upstreams = []Upstream{u}
+	return nil
+}
+
+func (c *Config) guessUpstream(env environment) (place, address string) {
+	if address := env["OPENAI_BASE_URL"]; address != "" {
+		if u, err := url.Parse(address); err != nil || !c.servesAt(u) {
+			return "OPENAI_BASE_URL", address
+		}
+	}
+	if env["OPENAI_API_KEY"] != "" {
+		return "the default upstream", openAIURL
+	}
+	return "the default upstream", ollamaURL
+}
+
+func (c *Config) checkUpstreams() error {
+	var names []string
+	for i := range c.Upstreams {
+		u, place := &c.Upstreams[i], item("upstreams", i)
+		named := u.Name != ""
+		if err := c.settleBaseURL(place+".base_url", u); err != nil {
+			return err
+		}
+		if slices.Contains(names, u.Name) {
+			if named {
+				return fault(place, "is a second upstream named %q; give each its own name", u.Name)
+			}
+			u.Name += "-" + strconv.Itoa(i)
+		}
+		names = append(names, u.Name)
+		u.APIKey = strings.TrimSpace(u.APIKey)
+		if err := cmp.Or(checkName(place+".name", u.Name), checkHeaderValue(place+".api_key", u.APIKey), checkHeaders(place+".headers", u.Headers)); err != nil {
+			return err
+		}
+	}
+	for i, u := range c.Upstreams {
+		for j, name := range u.Fallbacks {
+			if name == u.Name || !slices.Contains(names, name) {
+				return fault(item(item("upstreams", i)+".fallbacks", j), "is %q; name another of the upstreams (%s)", name, strings.Join(names, ", "))
+			}
+		}
+	}
+	return nil
+}
+
+// settleBaseURL tidies and checks u's address, and names u after it if need be.
+func (c *Config) settleBaseURL(place string, u *Upstream) error {
+	u.BaseURL = trimBaseURL(u.BaseURL)
+	address, err := parseWebURL(place, u.BaseURL, openAIURL)
+	if err != nil {
+		return err
+	}
+	if c.servesAt(address) {
+		return fault(place, "is this proxy's own address (%s), so requests would go round for ever; name the model server, or change listen", address.Host)
+	}
+	if u.Name == "" {
+		u.Name = nameOf(address)
+	}
+	return nil
+}
+
+// trimBaseURL also accepts the whole address of the chat route, which is what
+// many vendors' pages offer for copying.
+func trimBaseURL(address string) string {
+	return strings.TrimSuffix(strings.TrimRight(strings.TrimSpace(address), "/"), "/chat/completions")
+}
+
+func nameOf(address *url.URL) string {
+	switch host := address.Hostname(); {
+	case host == "api.openai.com":
+		return "openai"
+	case address.Port() == "11434":
+		return "ollama"
+	case nameSyntax.MatchString(host):
+		return host
+	}
+	return "upstream"
+}
+
+// servesAt reports whether the API listener is what answers at address. It
+// asks no name server, so it misses an alias.
+func (c *Config) servesAt(address *url.URL) bool {
+	listenHost, listenPort, _ := net.SplitHostPort(c.Listen)
+	host, port := address.Hostname(), address.Port()
+	if port == "" && address.Scheme == "http" {
+		port = "80"
+	}
+	switch {
+	case port != listenPort:
+		return false
+	case isUnspecified(listenHost):
+		return isLoopback(host) || isUnspecified(host) || isThisMachine(host)
+	case isLoopback(listenHost) && (isUnspecified(host) || strings.EqualFold(host, "localhost")):
+		return true
+	}
+	return strings.EqualFold(host, listenHost) || listenHost == "localhost" && isLoopback(host)
+}
+
+func isLoopback(host string) bool {
+	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
+}
+
+func isUnspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
+
+func isThisMachine(host string) bool {
+	if name, err := os.Hostname(); err == nil && strings.EqualFold(host, name) {
+		return true
+	}
+	addresses, _ := net.InterfaceAddrs()
+	return slices.ContainsFunc(addresses, func(a net.Addr) bool {
+		network, ok := a.(*net.IPNet)
+		return ok && network.IP.Equal(net.ParseIP(host))
+	})
+}

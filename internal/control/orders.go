@@ -1,0 +1,159 @@
+package control
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"toolgate/internal/store"
+)
+
+const (
+	ordersName   = "control/orders"
+	ordersFormat = 1
+	// A stop is kept for stopsLast, which is ample for every replica to read it.
+	// Beyond maxStops the oldest go sooner, so that the record stays small.
+	stopsLast = time.Minute
+	maxStops  = 1000
+)
+
+// orders is the one record that all replicas follow.
+type orders struct {
+	V         int             `json:"v"`
+	Serial    int64           `json:"serial"` // rises with each change
+	PausedAll bool            `json:"paused_all,omitempty"`
+	Paused    map[string]bool `json:"paused,omitempty"` // by key
+	Stops     map[string]stop `json:"stops,omitempty"`  // by target
+}
+
+// A stop ends the runs that began before it. A pause leaves one too, so that
+// it takes effect even if it is lifted before a replica has read it.
+type stop struct {
+	Serial int64     `json:"serial"`
+	At     time.Time `json:"at"`
+}
+
+// target names a session, all of a key's work, or with neither, all work.
+func target(key, session string) string { return strconv.Itoa(len(key)) + ":" + key + session }
+
+func (o orders) pauses(key string) bool { return o.PausedAll || o.Paused[key] }
+
+func (o *orders) addStop(key, session string) {
+	o.Stops[target(key, session)] = stop{o.Serial, time.Now().UTC()}
+	if len(o.Stops) > maxStops {
+		oldest := slices.MinFunc(slices.Collect(maps.Keys(o.Stops)), func(a, b string) int { return int(o.Stops[a].Serial - o.Stops[b].Serial) })
+		delete(o.Stops, oldest)
+	}
+}
+
+func (o *orders) setPaused(key string, paused bool) {
+	switch {
+	case key == "":
+		o.PausedAll = paused
+	case paused:
+		o.Paused[key] = true
+	default:
+		delete(o.Paused, key)
+	}
+}
+
+// Abort stops the runs of one of a key's sessions. Later requests may go on with it.
+func (c *Control) Abort(ctx context.Context, key, session string) error {
+	if session == "" {
+		return errors.New("there is no session to abort")
+	}
+	return c.order(ctx, func(o *orders) { o.addStop(key, session) })
+}
+
+// Pause stops a key's runs, or with "" all runs, and refuses new ones until
+// Resume. It survives a restart.
+func (c *Control) Pause(ctx context.Context, key string) error {
+	return c.order(ctx, func(o *orders) {
+		o.setPaused(key, true)
+		o.addStop(key, "")
+	})
+}
+
+// Resume undoes the Pause that had the same argument: resuming everything
+// leaves the keys that were paused by name as they are.
+func (c *Control) Resume(ctx context.Context, key string) error {
+	return c.order(ctx, func(o *orders) { o.setPaused(key, false) })
+}
+
+// Pauses is what is paused.
+type Pauses struct {
+	All  bool     `json:"all"`
+	Keys []string `json:"keys"`
+}
+
+// Paused returns what this replica knows to be paused, without I/O.
+func (c *Control) Paused() Pauses {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	keys := slices.AppendSeq([]string{}, maps.Keys(c.orders.Paused))
+	slices.Sort(keys)
+	return Pauses{c.orders.PausedAll, keys}
+}
+
+// Refresh reads the orders now, rather than within the next second.
+func (c *Control) Refresh(ctx context.Context) error {
+	c.refreshing.Lock()
+	defer c.refreshing.Unlock()
+	o, _, err := c.read(ctx)
+	if err == nil {
+		c.enforce(o)
+	}
+	return err
+}
+
+func (c *Control) order(ctx context.Context, change func(*orders)) error {
+	c.refreshing.Lock()
+	defer c.refreshing.Unlock()
+	for {
+		o, old, err := c.read(ctx)
+		if err != nil {
+			return err
+		}
+		// Starting from the time keeps serials rising when the store loses the record.
+		o.V, o.Serial = ordersFormat, max(o.Serial+1, time.Now().UnixMicro())
+		maps.DeleteFunc(o.Stops, func(_ string, s stop) bool { return time.Since(s.At) > stopsLast })
+		change(&o)
+		next, err := json.Marshal(o)
+		if err != nil {
+			return err
+		}
+		if swapped, err := c.store.Swap(ctx, "", ordersName, old, next, 0); err != nil {
+			return err
+		} else if swapped {
+			c.enforce(o)
+			_ = c.store.Publish(ctx, topic, nil) // the others also poll
+			return nil
+		}
+	}
+}
+
+func (c *Control) read(ctx context.Context) (o orders, raw []byte, err error) {
+	o = orders{Paused: map[string]bool{}, Stops: map[string]stop{}}
+	values, err := c.store.Get(ctx, "", ordersName)
+	if err != nil || values[0] == nil {
+		return o, nil, err
+	}
+	err = store.Unmarshal("the record of pauses", values[0], ordersFormat, &o)
+	return o, values[0], err
+}
+
+func (c *Control) enforce(o orders) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if o.Serial == c.orders.Serial {
+		return
+	}
+	c.orders = o
+	for run := range c.runs {
+		run.obey(o)
+	}
+}
