@@ -1,0 +1,52 @@
+package testenv
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/minio/minio-go/v7"
+	"github.com/minio/minio-go/v7/pkg/credentials"
+)
+
+// S3 starts SeaweedFS on loopback, and returns the blobs setting for a bucket
+// in it. Starting takes seconds, so share it between subtests.
+func S3(t testing.TB) string {
+	t.Helper()
+	const id, secret, bucket = "test-id", "test-s3-secret", "toolgate"
+	weed, dir, addr := Need(t, "weed"), t.TempDir(), FreeAddr(t)
+	identities := fmt.Sprintf(`{"identities": [{"name": "test", "actions": ["Admin", "Read", "Write", "List"],
+		"credentials": [{"accessKey": %q, "secretKey": %q}]}]}`, id, secret)
+	if err := os.WriteFile(filepath.Join(dir, "s3.json"), []byte(identities), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	_, port, _ := net.SplitHostPort(addr)
+	args := strings.Fields(`server -dir=. -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -master.peers=none
+		-master.volumeSizeLimitMB=64 -volume.max=32 -volume.minFreeSpace=0 -filer -filer.localSocket=filer.sock
+		-s3 -s3.config=s3.json -s3.localSocket=s3.sock -s3.port.iceberg=0 -s3.port=` + port)
+	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc") {
+		_, port, _ := net.SplitHostPort(FreeAddr(t))
+		args = append(args, "-"+flag+"="+port)
+	}
+	cmd := exec.Command(weed, args...)
+	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
+	background(t, cmd)
+
+	client, err := minio.New(addr, &minio.Options{Creds: credentials.NewStaticV4(id, secret, ""), MaxRetries: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	Eventually(t, "SeaweedFS to store an object", func() bool {
+		ctx := context.Background()
+		_ = client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{}) // an earlier try may have made it
+		_, err := client.PutObject(ctx, bucket, "probe", bytes.NewReader(make([]byte, 1)), 1, minio.PutObjectOptions{})
+		return err == nil && client.RemoveObject(ctx, bucket, "probe", minio.RemoveObjectOptions{}) == nil
+	})
+	return fmt.Sprintf("s3://%s:%s@%s?endpoint=http://%s", id, secret, bucket, addr)
+}
