@@ -1,0 +1,73 @@
+package docker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/filters"
+
+	"toolgate/sandbox/internal/launch"
+)
+
+const (
+	ownerLabel = "toolgate.owner"
+	// abandonedAfter is far longer than a living owner leaves a container unstarted.
+	abandonedAfter = 5 * engineTimeout
+)
+
+// An owner is the process that made a container.
+type owner struct {
+	place string // within which its pid has meaning
+	pid   int
+	run   string // tells it from an earlier process of the same pid
+}
+
+var self = sync.OnceValue(func() owner {
+	host, _ := os.Hostname()
+	namespace, _ := os.Readlink("/proc/self/ns/pid")
+	return owner{place: strings.ReplaceAll(host+"/"+namespace, " ", ""), pid: os.Getpid(), run: launch.NewID()}
+})
+
+func (o owner) String() string { return fmt.Sprintf("v1 %s %d %s", o.place, o.pid, o.run) }
+
+// sweep removes what dead programs left behind. Their running containers have
+// ended by themselves, but not those that were paused or yet to start.
+func (b *backend) sweep(ctx context.Context) error {
+	all, err := b.client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", ownerLabel))})
+	for _, c := range all {
+		if leftover(c, time.Now()) {
+			err = errors.Join(err, b.remove(ctx, c.ID))
+		}
+	}
+	return err
+}
+
+// leftover spares a container unless it is sure that its owner has no use for it.
+func leftover(c container.Summary, now time.Time) bool {
+	var o owner
+	if _, err := fmt.Sscanf(c.Labels[ownerLabel], "v1 %s %d %s", &o.place, &o.pid, &o.run); err != nil {
+		return false
+	}
+	if me := self(); o.place == me.place && o != me && (o.pid == me.pid || !alive(o.pid)) {
+		return true
+	}
+	inUse := c.State == container.StateRunning || c.State == container.StatePaused
+	return !inUse && now.Sub(time.Unix(c.Created, 0)) > abandonedAfter
+}
+
+func alive(pid int) bool {
+	process, err := os.FindProcess(pid)
+	if err != nil {
+		return false
+	}
+	defer func() { _ = process.Release() }()
+	return runtime.GOOS == "windows" || !errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}

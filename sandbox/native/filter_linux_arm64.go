@@ -1,0 +1,10 @@
+package native
+
+import "golang.org/x/sys/unix"
+
+const auditArch = unix.AUDIT_ARCH_AARCH64
+
+var (
+	archForbidden []uint32
+	archModeCalls []argument
+)

@@ -1,0 +1,203 @@
+package sandbox
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// A Claim asks for a session's sandbox.
+type Claim struct {
+	Session  string // unique across owners
+	Owner    string
+	Share    int    // the most sandboxes that Owner may have; 0 for no limit
+	Mount    string // a host folder to use as the workspace
+	ReadOnly bool   // of Mount
+	// PutAway, if set, is the last chance to save an idle sandbox. An Acquire
+	// for the same session waits until it returns.
+	PutAway func(context.Context, *Sandbox)
+}
+
+func (c Claim) spec() Spec { return Spec{Mount: c.Mount, ReadOnly: c.ReadOnly} }
+
+var errPoolClosed = fmt.Errorf("%w: the pool is closed", ErrUnavailable)
+
+// Acquire returns the session's live sandbox, or else a fresh one. When there
+// is no room it puts away the sandbox that has been idle longest, or queues.
+// Pair every success with one Release.
+func (p *Pool) Acquire(ctx context.Context, claim Claim) (sb *Sandbox, fresh bool, err error) {
+	if claim.Session == "" {
+		return nil, false, errors.New("a claim needs a session")
+	}
+	s, was, err := p.awaitSlot(ctx, claim)
+	if err != nil {
+		return nil, false, err
+	}
+	if was == starting {
+		if err := p.fill(ctx, s, claim.spec()); err != nil {
+			if ctx.Err() != nil {
+				return nil, false, context.Cause(ctx)
+			}
+			return nil, false, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		}
+	}
+	return s.sandbox, was == starting || was == spare, nil
+}
+
+// awaitSlot gives the claim a slot, and says in which state it was found.
+func (p *Pool) awaitSlot(ctx context.Context, claim Claim) (*slot, slotState, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var patience <-chan time.Time
+	for p.ctx.Err() == nil {
+		if s := p.find(claim); s != nil {
+			return s, p.lend(s, claim), nil
+		}
+		if patience == nil {
+			if p.queued >= p.options.Queue {
+				return nil, 0, p.shortage(claim)
+			}
+			patience = time.After(p.options.QueueTimeout)
+			p.queued++
+			defer func() { p.queued--; p.announce() }()
+		}
+		p.makeRoom(claim)
+		if !p.awaitChange(ctx, patience) {
+			if ctx.Err() != nil {
+				return nil, 0, context.Cause(ctx)
+			}
+			return nil, 0, p.shortage(claim)
+		}
+	}
+	return nil, 0, errPoolClosed
+}
+
+// awaitChange lets go of the lock until the pool changes, or the caller gives up.
+func (p *Pool) awaitChange(ctx context.Context, patience <-chan time.Time) bool {
+	changed := p.changed
+	p.mu.Unlock()
+	defer p.mu.Lock()
+	select {
+	case <-changed:
+		return true
+	case <-p.ctx.Done():
+		return true
+	case <-patience:
+		return false
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// find returns a slot that the claim can have at once, or nil.
+func (p *Pool) find(claim Claim) *slot {
+	if s := p.sessions[claim.Session]; s != nil && s.state != stopping && s.dead() {
+		p.discard(s)
+	}
+	if s := p.sessions[claim.Session]; s != nil {
+		if (s.state == busy || s.state == idle) && s.claim.spec() == claim.spec() {
+			return s
+		}
+		return nil
+	}
+	if p.overShare(claim) {
+		return nil
+	}
+	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" {
+		return s
+	}
+	if len(p.slots) < p.options.Max {
+		return p.addSlot(starting)
+	}
+	return nil
+}
+
+func (p *Pool) lend(s *slot, claim Claim) (was slotState) {
+	if was = s.state; was != starting {
+		s.state = busy
+	}
+	s.claim = claim
+	s.users++
+	p.sessions[claim.Session] = s
+	if was == spare {
+		p.announce()
+	}
+	return was
+}
+
+// makeRoom retires the one sandbox that is best spared for the claim's sake,
+// unless room is already on its way.
+func (p *Pool) makeRoom(claim Claim) {
+	anyone := func(*slot) bool { return true }
+	owned := func(s *slot) bool { return s.claim.Owner == claim.Owner && p.sessions[s.claim.Session] == s }
+	var victim *slot
+	switch own := p.sessions[claim.Session]; {
+	case own != nil:
+		if own.state == idle { // it has another mount
+			victim = own
+		}
+	case p.overShare(claim):
+		if p.longestIn(stopping, owned) == nil {
+			victim = p.longestIn(idle, owned)
+		}
+	case p.count(func(s *slot) bool { return s.state == stopping || s.state == warming }) < p.queued:
+		if victim = p.longestIn(spare, anyone); victim == nil {
+			victim = p.longestIn(idle, anyone)
+		}
+	}
+	if victim != nil {
+		p.retire(victim)
+	}
+}
+
+func (p *Pool) overShare(claim Claim) bool {
+	return claim.Share > 0 && claim.Share <= p.count(func(s *slot) bool {
+		return s.claim.Owner == claim.Owner && p.sessions[s.claim.Session] == s
+	})
+}
+
+func (p *Pool) shortage(claim Claim) error {
+	if p.overShare(claim) {
+		return fmt.Errorf("%w: this key's share of %d is in use; try again shortly", ErrUnavailable, claim.Share)
+	}
+	return fmt.Errorf("%w: all %d are in use; try again shortly", ErrUnavailable, p.options.Max)
+}
+
+// Release ends one use of a sandbox. After the last it is idle: kept for its
+// session until IdleTimeout passes or its place is needed.
+func (p *Pool) Release(sb *Sandbox) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	s := p.longestIn(busy, func(s *slot) bool { return s.sandbox == sb })
+	if s == nil {
+		return
+	}
+	if s.users--; s.users > 0 {
+		return
+	}
+	s.state, s.idleSince = idle, time.Now()
+	if s.expiry == nil {
+		s.expiry = time.AfterFunc(p.options.IdleTimeout, func() { p.expire(s) })
+	} else {
+		s.expiry.Reset(p.options.IdleTimeout)
+	}
+	p.announce()
+}
+
+func (p *Pool) expire(s *slot) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s.state == idle && time.Since(s.idleSince) >= p.options.IdleTimeout {
+		p.retire(s)
+	}
+}
+
+// Discard destroys a session's sandbox, if it has one, without putting it away.
+func (p *Pool) Discard(session string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if s := p.sessions[session]; s != nil {
+		p.discard(s)
+	}
+}
