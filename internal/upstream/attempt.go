@@ -1,0 +1,174 @@
+package upstream
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+)
+
+// attempt holds, sends and settles one request. The upstream's faults come back as *failure.
+func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	held := 0
+	if x.Meter != nil {
+		var err error
+		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.endpoint.Name, Request: p.Request}); err != nil {
+			return nil, err
+		}
+	}
+	x.limitOutput(p, held)
+
+	start := time.Now()
+	t := transfer{exchange: x, plan: p}
+	reply, f := t.run(ctx)
+	outcome := Outcome{Upstream: x.endpoint.Name, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
+	var err error
+	switch {
+	case f == nil:
+		reply.Usage = t.complete(reply.Usage, t.cut)
+		outcome.Usage, outcome.Finish = reply.Usage, clip(reply.Finish, 64)
+	case t.clientErr != nil:
+		outcome.Err, err = t.clientErr, t.clientErr
+	case ctx.Err() != nil:
+		outcome.Err, err = context.Cause(ctx), context.Cause(ctx)
+	default:
+		outcome.Err, err = f.forClient(), f
+	}
+	if f != nil && f.taken {
+		outcome.Usage = t.complete(t.assembler.Usage(), f.cause != nil)
+	}
+	x.result.Usage.Add(outcome.Usage)
+	if x.Meter != nil {
+		x.Meter.Settle(context.WithoutCancel(ctx), outcome)
+	}
+	return reply, err
+}
+
+// A transfer is the HTTP part of an attempt.
+type transfer struct {
+	*exchange
+	plan *plan
+
+	assembler chat.Assembler
+	requestID string
+	clientErr error
+	cut       bool // the stream broke after its finish reason, perhaps before its usage
+}
+
+func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
+	p := t.plan
+	out := outgoing{Caller: t.Caller, method: http.MethodPost, contentType: "application/json", size: p.Size(), render: p.AppendJSON, stream: p.Stream}
+	route, handle := "chat/completions", t.assembler.Add
+	var responses *responsesReader
+	if p.responses {
+		responses = &responsesReader{assembler: &t.assembler}
+		route, handle, out.render = "responses", responses.add, p.appendResponsesJSON
+	}
+	if t.OnDelta != nil && p.Stream && !p.formatHeld {
+		t.assembler.OnDelta = t.pass
+	}
+	out.target = t.endpoint.locate(route, p.Model, "")
+
+	in, f := t.endpoint.send(ctx, out)
+	if t.requestID = in.requestID(); f != nil {
+		return nil, f
+	}
+	defer in.Body.Close()
+	if err := t.read(in, handle); err != nil {
+		f = in.broken(err)
+		f.callersToken = t.endpoint.takesToken(t.Caller)
+		return nil, f
+	}
+	reply := t.assembler.Reply()
+	if responses != nil {
+		responses.keepReasoning(reply)
+	}
+	return reply, nil
+}
+
+func (t *transfer) pass(d chat.Delta) error {
+	t.sent, t.sentText = true, t.sentText || d.Content != ""
+	t.clientErr = t.OnDelta(d)
+	return t.clientErr
+}
+
+var errNoAnswer = fmt.Errorf("%w: it holds no completion; check that base_url ends in the API's root, such as /v1", chat.ErrMalformed)
+
+// read succeeds once the end is marked, or every choice has finished.
+func (t *transfer) read(in incoming, handle func(rawjson.Value) error) error {
+	var handleErr error
+	events := 0
+	ended, err := chat.ReadEvents(in.Body, func(event rawjson.Value) error {
+		events++
+		handleErr = handle(event)
+		return handleErr
+	})
+	switch {
+	case handleErr != nil:
+		return handleErr
+	case ended && t.assembler.Begun():
+		if in.ContentLength < 0 || t.plan.Stream {
+			in.body.drain()
+		}
+		return nil
+	case t.assembler.Finished():
+		t.cut = err != nil
+		return nil
+	case err != nil:
+		return err
+	case ended || events == 0 && in.body.read > 0 && !strings.HasPrefix(in.Header.Get("Content-Type"), "text/event-stream"):
+		return errNoAnswer
+	}
+	return io.ErrUnexpectedEOF
+}
+
+// The rates at which tokens are guessed.
+const (
+	bytesPerToken       = 4
+	tokensPerAttachment = 1000
+)
+
+// complete fills in what the upstream did not count, so that no call is free.
+// What a stream had counted before it was cut is only a lower bound.
+func (t *transfer) complete(usage chat.Usage, cut bool) chat.Usage {
+	if usage.Input == 0 {
+		usage.Input, usage.Estimated = int64(estimateInput(t.plan.Request)), true
+	}
+	written := int64(t.assembler.Written()+bytesPerToken-1) / bytesPerToken
+	if cut || usage.Output == 0 && written > 0 {
+		usage.Output, usage.Estimated = max(usage.Output, written), true
+	}
+	if usage.Estimated {
+		usage.CostUSD = nil
+	}
+	return usage
+}
+
+func estimateInput(request *chat.Request) int {
+	tokens := estimateText(request)
+	for _, m := range request.Messages {
+		_, attachments := m.Weight()
+		tokens += attachments * tokensPerAttachment
+	}
+	return tokens
+}
+
+func estimateText(request *chat.Request) int {
+	size := 0
+	for _, m := range request.Messages {
+		text, _ := m.Weight()
+		size += text
+	}
+	for _, tool := range request.Tools {
+		size += len(tool.Raw)
+	}
+	return size/bytesPerToken + 1
+}

@@ -1,0 +1,108 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"net/http"
+	"time"
+
+	"toolgate/internal/chat"
+)
+
+// A Call is one round of a conversation. Its Request is never changed.
+type Call struct {
+	Request  *chat.Request
+	OwnTools int    // the last so many of Request.Tools are the proxy's
+	Pin      string // the upstream that answered earlier rounds
+
+	// Rewrite, if set, gives the messages for an upstream other than the one that
+	// Request was made for, which is Pin or else the model's route.
+	Rewrite func(upstream string) []chat.Message
+	// WithoutTools, if set, gives the messages for a model that takes no tools:
+	// without the proxy's text about them.
+	WithoutTools func() []chat.Message
+
+	Caller
+	OnDelta func(chat.Delta) error // for streams; its error ends Complete unchanged
+	Meter   Meter                  // may be nil
+}
+
+// Caller is what may go upstream of the client's own HTTP request.
+type Caller struct {
+	// CallerToken is set in open mode only. It goes to the model's own upstream,
+	// if that has no credential, and never to a fallback.
+	CallerToken string
+	// Header is the client's. Only a few harmless fields of it are sent on.
+	Header http.Header
+}
+
+// A Result is a round's outcome. After an error, all but Reply is still set.
+type Result struct {
+	Reply          *chat.Reply // its Usage is that of the one attempt that gave it
+	Usage          chat.Usage  // of all attempts
+	Upstream       string
+	Notices        []string // what was changed or given up, for people
+	ToolsWithdrawn bool     // the model takes no tools, and answered without the proxy's
+}
+
+// A Meter is told of every HTTP attempt: retries, lessons and fallbacks too.
+// Attempts follow one another, and each Hold that succeeds gets one Settle.
+type Meter interface {
+	// Hold returns the most output tokens that the attempt may ask for, or 0 for
+	// no limit. An error ends Complete unchanged.
+	Hold(ctx context.Context, attempt Attempt) (maxOutput int, err error)
+	// Settle's context is never cancelled.
+	Settle(ctx context.Context, outcome Outcome)
+}
+
+// An Attempt is a request that is about to be sent.
+type Attempt struct {
+	Upstream string
+	Request  *chat.Request // as it will be sent, but for the output cap; not to be changed or kept
+}
+
+// An Outcome is how an attempt ended.
+type Outcome struct {
+	Upstream  string
+	RequestID string     // the upstream's own, if it gave one
+	Usage     chat.Usage // estimated where the upstream reported none; zero if Refused
+	Refused   bool       // the upstream never took the call, so it costs nothing
+	Finish    string
+	Duration  time.Duration
+	Err       error // nil, a *chat.Error (upstream_timeout for a timeout), OnDelta's error, or the context's cause
+}
+
+// A ContextError says that the messages do not fit the model's window.
+type ContextError struct {
+	Limit   int         // the window in tokens; 0 if the upstream did not say
+	Prompt  int         // what the upstream counted; 0 if it did not say
+	Refusal *chat.Error // for the client, if trimming does not help
+}
+
+func (e *ContextError) Error() string { return e.Refusal.Error() }
+func (e *ContextError) Unwrap() error { return e.Refusal }
+
+// Complete gets one reply. Its error is a *ContextError, a *chat.Error, the
+// Meter's or OnDelta's own, or the cause of the context's end.
+//
+// With tool_choice "none" and OwnTools set, the reply has no calls, whatever the model does.
+func (r *Router) Complete(ctx context.Context, call Call) (Result, error) {
+	primary := r.route(call.Request.Model)
+	if primary == nil {
+		return Result{}, unknownModel(call.Request.Model)
+	}
+	var result Result
+	err := r.failOver(ctx, primary, call.Pin, func(e *endpoint) error {
+		x := exchange{Call: call, router: r, endpoint: e, result: &result}
+		if e != primary {
+			x.CallerToken = ""
+		}
+		if e.Name != cmp.Or(call.Pin, primary.Name) && call.Rewrite != nil {
+			x.Request = call.Request.Clone()
+			x.Request.Messages = call.Rewrite(e.Name)
+		}
+		result.Upstream = e.Name
+		return x.run(ctx)
+	})
+	return result, err
+}

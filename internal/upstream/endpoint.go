@@ -1,0 +1,132 @@
+package upstream
+
+import (
+	"cmp"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"toolgate/internal/config"
+)
+
+// How long a failing upstream is passed over in favour of its fallbacks.
+const (
+	shortestRest = 30 * time.Second
+	longestRest  = 5 * time.Minute
+)
+
+// An endpoint is one configured upstream.
+type endpoint struct {
+	config.Upstream
+	chain []*endpoint // itself, then its fallbacks
+
+	sdk         *openai.Client
+	path        string // of the base URL, escaped, with no last slash
+	query       string
+	azure       bool
+	deployments bool // the model is named in the path
+	credential  bool
+	secrets     []string
+
+	ollama    atomic.Bool
+	restUntil atomic.Int64 // Unix nanoseconds
+}
+
+func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, error) {
+	base, err := url.Parse(settings.BaseURL)
+	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
+		return nil, errors.New("base_url must be an address such as https://api.openai.com/v1")
+	}
+	e := &endpoint{Upstream: settings, path: strings.TrimRight(base.EscapedPath(), "/")}
+	e.Timeout = cmp.Or(e.Timeout, config.DefaultUpstream().Timeout)
+	e.chain = []*endpoint{e}
+	e.ollama.Store(base.Port() == "11434" || e.Name == "ollama")
+	e.address(base)
+
+	e.secrets = (&config.Config{Upstreams: []config.Upstream{settings}}).Secrets()
+	slices.SortFunc(e.secrets, func(a, b string) int { return len(b) - len(a) })
+	e.credential = e.APIKey != "" || base.User != nil
+
+	// The client is not made by openai.NewClient, which would add credentials
+	// and headers from the OPENAI_* variables to every upstream.
+	origin := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: "/"}
+	e.sdk = &openai.Client{Options: []option.RequestOption{
+		option.WithBaseURL(origin.String()), option.WithHTTPClient(client), option.WithMaxRetries(0),
+		option.WithHeader("User-Agent", "toolgate"),
+	}}
+	if e.APIKey != "" {
+		e.sdk.Options = append(e.sdk.Options, option.WithHeader(e.keyHeader(e.APIKey)))
+	}
+	for name, value := range e.Headers {
+		e.sdk.Options = append(e.sdk.Options, option.WithHeader(name, value))
+		e.credential = e.credential || slices.Contains([]string{"authorization", "api-key", "x-api-key"}, strings.ToLower(name))
+	}
+	return e, nil
+}
+
+// address works out Azure's addressing. With an API version, models are
+// deployments below /openai; without one, /openai/v1 is OpenAI's own scheme.
+func (e *endpoint) address(base *url.URL) {
+	query := base.Query()
+	if e.APIVersion != "" {
+		query.Set("api-version", e.APIVersion)
+	}
+	e.query = query.Encode()
+	versioned := query.Has("api-version")
+	e.azure = versioned || slices.ContainsFunc([]string{".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"},
+		func(suffix string) bool { return strings.HasSuffix(base.Hostname(), suffix) })
+	if e.azure && (e.path == "" || strings.HasSuffix(e.path, "/openai")) {
+		e.path, e.deployments = strings.TrimSuffix(e.path, "/openai")+"/openai", versioned
+		if !versioned {
+			e.path += "/v1"
+		}
+	}
+}
+
+func (e *endpoint) keyHeader(key string) (name, value string) {
+	if e.azure {
+		return "Api-Key", key
+	}
+	return "Authorization", "Bearer " + key
+}
+
+// locate returns the path and query of a route such as "chat/completions".
+func (e *endpoint) locate(route, model, query string) string {
+	path := e.path
+	switch {
+	case e.azure && (route == "responses" || route == "models"):
+		path, _, _ = strings.Cut(path, "/deployments/")
+	case e.deployments && model != "":
+		path += "/deployments/" + url.PathEscape(model)
+		if strings.Trim(model, ".") == "" {
+			path = e.path + "/deployments/_" // dots alone would climb out of the path
+		}
+	}
+	return strings.TrimSuffix(path+"/"+route+"?"+strings.Trim(e.query+"&"+query, "&"), "?")
+}
+
+// scrub hides the upstream's credentials in text that it sent. A very short key
+// is a placeholder, and hiding it would only garble the text.
+func (e *endpoint) scrub(text string) string {
+	for _, secret := range e.secrets {
+		if len(secret) >= 6 {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	return text
+}
+
+func (e *endpoint) resting(now time.Time) bool { return now.UnixNano() < e.restUntil.Load() }
+
+func (e *endpoint) rest(now time.Time, asked time.Duration) {
+	e.restUntil.Store(now.Add(min(max(asked, shortestRest), longestRest)).UnixNano())
+}
+
+func (e *endpoint) recover() { e.restUntil.Store(0) }

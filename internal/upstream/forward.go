@@ -1,0 +1,94 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"toolgate/internal/chat"
+)
+
+// A Passage is a request for a route other than chat, which goes upstream unchanged.
+type Passage struct {
+	Caller
+	Model  string // chooses the upstream; if empty, the first one serves
+	Method string
+	Route  string // below the base URL and not escaped, such as "embeddings"
+	Query  string
+	Body   []byte
+
+	// Repeatable allows retries and fallbacks after attempts that cost nothing.
+	// It is for routes such as embeddings, that change nothing upstream.
+	Repeatable bool
+}
+
+// Forwarded is an upstream's successful response to a Passage.
+type Forwarded struct {
+	Upstream  string
+	RequestID string
+	Status    int
+	Header    http.Header   // only what describes the body
+	Body      io.ReadCloser // decompressed, and limited in time and size; must be closed
+}
+
+// Forward sends a request and returns the response unread. An upstream's
+// refusal is a *chat.Error, as from Complete. Upstream is set even then.
+func (r *Router) Forward(ctx context.Context, p Passage) (Forwarded, error) {
+	primary := r.route(p.Model)
+	if p.Model == "" && len(r.endpoints) > 0 {
+		primary = r.endpoints[0]
+	}
+	if primary == nil {
+		return Forwarded{}, unknownModel(p.Model)
+	}
+	route := strings.TrimLeft(p.Route, "/")
+	if slices.ContainsFunc(strings.Split(route, "/"), func(step string) bool { return step == ".." || step == "." }) {
+		return Forwarded{}, chat.Invalid("", "A path may not hold . or .. as a step.")
+	}
+	p.Route, p.Query = (&url.URL{Path: route}).EscapedPath(), strings.ReplaceAll(p.Query, "#", "%23")
+
+	var result Forwarded
+	err := r.failOver(ctx, primary, primaryUnless(p.Repeatable, primary), func(e *endpoint) error {
+		passage := p
+		if result.Upstream = e.Name; e != primary {
+			passage.CallerToken = ""
+		}
+		return e.forward(ctx, passage, &result)
+	})
+	return result, err
+}
+
+// primaryUnless pins a request to the upstream that holds its files or batches, failing or not.
+func primaryUnless(repeatable bool, primary *endpoint) string {
+	if repeatable {
+		return ""
+	}
+	return primary.Name
+}
+
+func (e *endpoint) forward(ctx context.Context, p Passage, result *Forwarded) error {
+	out := outgoing{Caller: p.Caller, method: p.Method, target: e.locate(p.Route, p.Model, p.Query), size: len(p.Body),
+		contentType: cmp.Or(p.Header.Get("Content-Type"), "application/json")}
+	if len(p.Body) > 0 {
+		out.render = func(dst []byte) []byte { return append(dst, p.Body...) }
+	}
+	for tries := retries(0); ; {
+		in, f := e.send(ctx, out)
+		if result.RequestID = in.requestID(); f == nil {
+			result.Status, result.Header, result.Body = in.StatusCode, http.Header{}, in.Body
+			copyAbsent(result.Header, in.Header, []string{"Content-Type", "Content-Length", "Content-Disposition"})
+			return nil
+		}
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		f.final = !p.Repeatable || f.taken
+		if err := tries.wait(ctx, f); err != nil {
+			return err
+		}
+	}
+}

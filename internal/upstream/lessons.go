@@ -1,0 +1,184 @@
+package upstream
+
+import (
+	"net/http"
+	"slices"
+	"strconv"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+)
+
+// A quirk is one way in which an upstream differs from the rest. plan acts on it.
+type quirk uint32
+
+const (
+	toolsNeedResponses quirk = 1 << iota
+	onlyResponses
+	noEncryptedReasoning
+	noTools
+	formatApart
+	plainSchemas
+	strictNames
+	completionTokens
+	noStreamOptions
+	needsReasoning
+	noUserAfterTool
+	historyNeedsTools
+	closeWithoutTools
+)
+
+// A dialect is all that is known of how an upstream wants one model to be called.
+type dialect struct {
+	quirks        quirk
+	maxOutput     int      // the highest output cap that it takes
+	refusedFields []string // of messages and calls; never changed in place
+}
+
+func (d dialect) has(q quirk) bool { return d.quirks&q != 0 }
+
+// A lesson says how to change a call that an upstream has refused.
+type lesson struct {
+	name  string
+	when  func(*exchange, *plan) bool // the attempt had what the lesson would change
+	says  [][]string                  // the error has a phrase of each group, in lower case
+	quirk quirk
+	note  func(*dialect, *plan, *failure) bool // in place of a quirk; reports whether it found anything new
+}
+
+// lessons are tried in order. To teach the proxy another upstream's wording, add a phrase.
+var lessons = []lesson{
+	{name: "tools need the Responses API", quirk: toolsNeedResponses,
+		when: func(x *exchange, p *plan) bool { return x.mayUseResponses(p) && len(p.Tools) > 0 },
+		says: [][]string{{"tools"}, {"reasoning_effort", "v1/responses"}, {"not supported", "unsupported"}}},
+	{name: "only the Responses API serves the model", quirk: onlyResponses,
+		when: (*exchange).mayUseResponses,
+		says: [][]string{{"v1/responses", "responses api"}, {"only supported", "not supported", "only available"}}},
+	{name: "no encrypted reasoning", quirk: noEncryptedReasoning,
+		when: func(_ *exchange, p *plan) bool { return p.responses },
+		says: [][]string{{"encrypted"}, {"not supported", "unsupported", "include"}}},
+	{name: "no JSON format beside tools", quirk: formatApart,
+		when: func(_ *exchange, p *plan) bool { return p.own > 0 && p.WantsJSON },
+		says: [][]string{{"tool", "function call"}, {"json mode", "response_format", "response format", "mime type", "json_object", "json_schema", "grammar", "structured output"}}},
+	{name: "plain schemas only", quirk: plainSchemas,
+		when: hasOwnTools,
+		says: [][]string{{"function_declarations", "functiondeclaration", "$schema", "$ref", "$defs", `"const"`, "'const'", "invalid schema for function", "invalid_function_parameters"}}},
+	{name: "no tools", quirk: noTools,
+		when: hasOwnTools,
+		says: [][]string{{"enable-auto-tool-choice", "does not support tool", "doesn't support tool", "not support function", "requires --jinja",
+			"tools are not supported", "tools is not supported", "tool use is not supported", "calling is not supported", "calling` is not supported",
+			"calling is not enabled", "that support tool use", "function tools with reasoning_effort", "supplied: tools", "parameter: 'tools'", "body.tools: extra"}}},
+	{name: "strict tool names in the history", quirk: strictNames,
+		when: hasCalls,
+		says: [][]string{{"function.name", "function name", "].name", "tool_use.name"}, {"pattern", "must be", "too long", "empty"}}},
+	{name: "the output cap has a maximum", note: noteMaxOutput,
+		when: hasOwnCap,
+		says: [][]string{{"max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "maximum tokens"}, {"too large", "at most", "less than", "maximum", "range", "exceed", "<="}}},
+	{name: "the output cap is max_completion_tokens", quirk: completionTokens,
+		when: hasOwnCap,
+		says: [][]string{{"max_tokens"}, refusalWords}},
+	{name: "no stream_options", quirk: noStreamOptions,
+		when: func(_ *exchange, p *plan) bool { return p.Field("stream_options") != nil },
+		says: [][]string{{"stream_options", "include_usage"}}},
+	{name: "reasoning_content on every answer", quirk: needsReasoning,
+		when: func(_ *exchange, p *plan) bool { return len(p.Tools) > 0 },
+		says: [][]string{{"reasoning_content"}, {"missing", "must be passed", "required"}}},
+	{name: "no unknown fields in messages", note: noteRefusedFields,
+		when: func(*exchange, *plan) bool { return true },
+		says: [][]string{refusalWords}},
+	{name: "no user message after a result", quirk: noUserAfterTool,
+		when: hasCalls,
+		says: [][]string{{"'user' after role 'tool'", "roles must alternate"}}},
+	{name: "calls in the history need tools", quirk: historyNeedsTools,
+		when: func(x *exchange, p *plan) bool { return len(p.Tools) == 0 && hasCalls(x, p) },
+		says: [][]string{{"toolconfig", "without `tools", "tools must be", "must define tools"}}},
+	flatClosing,
+}
+
+// flatClosing is the last resort of a closing round, whatever went wrong.
+var flatClosing = lesson{name: "no tools in the closing round", quirk: closeWithoutTools,
+	when: func(_ *exchange, p *plan) bool { return p.closing && p.own > 0 }}
+
+var refusalWords = []string{"extra_forbidden", "extra inputs", "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected"}
+
+func hasOwnTools(_ *exchange, p *plan) bool { return p.own > 0 }
+func hasOwnCap(_ *exchange, p *plan) bool   { return p.ownCap && p.MaxOutput > 0 }
+func hasCalls(_ *exchange, p *plan) bool {
+	return slices.ContainsFunc(p.Messages, chat.Message.HasCalls)
+}
+
+func (x *exchange) mayUseResponses(p *plan) bool { return x.endpoint.API != "chat" && !p.responses }
+
+// learn adopts the first lesson that fits a refusal and changes something.
+func (x *exchange) learn(p *plan, f *failure) bool {
+	// llama.cpp and some gateways refuse with 500, so there the words must decide.
+	refusal := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
+	worded := f.status == http.StatusNotFound || f.status == http.StatusInternalServerError || f.status == http.StatusNotImplemented
+	for i := range lessons {
+		l := &lessons[i]
+		fits := (refusal || worded && l.says != nil) && l.when(x, p) &&
+			!slices.ContainsFunc(l.says, func(group []string) bool { return !f.says(group...) })
+		if fits && len(x.lessons) < maxLessons && x.adopt(l, p, f) {
+			return true
+		}
+	}
+	return false
+}
+
+func (x *exchange) adopt(l *lesson, p *plan, f *failure) bool {
+	if x.dialect.has(l.quirk) || l.note != nil && !l.note(&x.dialect, p, f) {
+		return false
+	}
+	x.dialect.quirks |= l.quirk
+	x.lessons = append(x.lessons, l)
+	return true
+}
+
+var (
+	looseNumber = pattern(`(?:^|[^\w.-])(\d{3,7})\b`)
+	identifier  = pattern(`[A-Za-z_]\w*`)
+)
+
+// noteMaxOutput takes the highest number in the message that is below the cap that was sent.
+func noteMaxOutput(d *dialect, p *plan, f *failure) bool {
+	limit := 0
+	for _, match := range looseNumber().FindAllStringSubmatch(f.message, -1) {
+		if n, _ := strconv.Atoi(match[1]); n < p.MaxOutput && n > limit {
+			limit = n
+		}
+	}
+	if limit < leastOutput || limit == f.status {
+		return false
+	}
+	if f.says("(exclusive)") {
+		limit--
+	}
+	d.maxOutput = limit
+	return true
+}
+
+const maxRefusedFields = 16
+
+// noteRefusedFields takes each word of the error that is an optional field of an assistant's message or call.
+func noteRefusedFields(d *dialect, p *plan, f *failure) bool {
+	present := map[string]bool{}
+	for _, m := range p.Messages {
+		if m.Role != "assistant" {
+			continue
+		}
+		objects := slices.AppendSeq([]rawjson.Value{m.Raw}, m.Field("tool_calls").Items())
+		for _, object := range objects {
+			for name := range object.Members() {
+				present[string(name)] = true
+			}
+		}
+	}
+	essential := []string{"role", "content", "tool_calls", "function_call", "id", "type", "function", "custom", "name"}
+	before := len(d.refusedFields)
+	for _, word := range identifier().FindAllString(f.message+" "+f.param, -1) {
+		if present[word] && !slices.Contains(essential, word) && !slices.Contains(d.refusedFields, word) && len(d.refusedFields) < maxRefusedFields {
+			d.refusedFields = append(slices.Clip(d.refusedFields), word)
+		}
+	}
+	return len(d.refusedFields) > before
+}

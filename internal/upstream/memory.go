@@ -1,0 +1,60 @@
+package upstream
+
+import (
+	"sync"
+	"time"
+)
+
+const (
+	maxTopics = 4096 // clients choose model names, so there must be a bound
+	// lessonLife lets a server that was restarted with other flags be seen afresh.
+	lessonLife = time.Hour
+)
+
+type topic struct{ upstream, model string }
+
+// knowledge is what has been learned of one model at one upstream.
+type knowledge struct {
+	dialect dialect
+	window  int       // in tokens; 0 if unknown
+	asked   time.Time // when Ollama was last asked for the window
+	expires time.Time
+}
+
+type memory struct {
+	mu     sync.RWMutex
+	topics map[topic]knowledge
+}
+
+func newMemory() *memory { return &memory{topics: map[topic]knowledge{}} }
+
+func (m *memory) recall(t topic) knowledge {
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	return m.current(t)
+}
+
+func (m *memory) current(t topic) knowledge {
+	if k, known := m.topics[t]; known && time.Now().Before(k.expires) {
+		return k
+	}
+	return knowledge{}
+}
+
+// update changes what is known of a topic. When memory is full, any other topic makes room: it can be learned again.
+func (m *memory) update(t topic, change func(*knowledge)) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	k := m.current(t)
+	if change(&k); k.expires.IsZero() {
+		k.expires = time.Now().Add(lessonLife)
+	}
+	delete(m.topics, t)
+	for other := range m.topics {
+		if len(m.topics) < maxTopics {
+			break
+		}
+		delete(m.topics, other)
+	}
+	m.topics[t] = k
+}

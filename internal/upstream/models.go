@@ -1,0 +1,122 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+)
+
+const (
+	maxListSize = 16 << 20
+	listTimeout = 10 * time.Second
+)
+
+// Models merges the upstreams' lists. Each model appears once, under the
+// upstream that serves it; names that the config spells out in full appear even
+// if their upstream lists none. It fails only if that leaves nothing.
+func (r *Router) Models(ctx context.Context, callerToken string) ([]json.RawMessage, error) {
+	reachable := r.endpoints
+	if i := slices.IndexFunc(reachable, func(e *endpoint) bool { return slices.Contains(e.Models, "*") }); i >= 0 {
+		reachable = reachable[:i+1]
+	}
+	merged, seen := []json.RawMessage{}, map[string]bool{}
+	var firstErr error
+	for i, l := range listAll(ctx, reachable, callerToken) {
+		e := reachable[i]
+		if l.err != nil {
+			r.log.WarnContext(ctx, "an upstream's models are missing from the list", "upstream", e.Name, "error", l.err)
+			firstErr = cmp.Or(firstErr, l.err)
+		}
+		for _, name := range e.Models {
+			if !strings.Contains(name, "*") {
+				l.models = append(l.models, rawjson.Build("id", name))
+			}
+		}
+		for _, model := range l.models {
+			if id := model.Get("id").Text(); id != "" && !seen[id] && r.route(id) == e {
+				seen[id], merged = true, append(merged, e.describe(model))
+			}
+		}
+	}
+	if len(merged) == 0 && firstErr != nil {
+		return nil, firstErr
+	}
+	return merged, nil
+}
+
+// describe adds the fields that typed clients require.
+func (e *endpoint) describe(model rawjson.Value) json.RawMessage {
+	fields := model.Object()
+	fields.Set("object", rawjson.Quote("model"))
+	fields.Set("created", fields.Get("created").Or(rawjson.Int(0)))
+	fields.Set("owned_by", fields.Get("owned_by").Or(rawjson.Quote(e.Name)))
+	return json.RawMessage(fields.Value())
+}
+
+// Health is what a probe found at one upstream.
+type Health struct {
+	Upstream string
+	Models   int   // how many it lists
+	Err      error // a *chat.Error that names the cure, or nil
+}
+
+// Probe asks every upstream for its models, which costs nothing and checks address and key.
+func (r *Router) Probe(ctx context.Context) []Health {
+	var report []Health
+	for i, l := range listAll(ctx, r.endpoints, "") {
+		report = append(report, Health{Upstream: r.endpoints[i].Name, Models: len(l.models), Err: l.err})
+	}
+	return report
+}
+
+type listing struct {
+	models []rawjson.Value
+	err    error
+}
+
+func listAll(ctx context.Context, endpoints []*endpoint, callerToken string) []listing {
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTimeout)
+	defer cancel()
+	listings := make([]listing, len(endpoints))
+	var group sync.WaitGroup
+	for i, e := range endpoints {
+		group.Go(func() {
+			out := outgoing{Caller: Caller{CallerToken: callerToken}, method: http.MethodGet, target: e.locate("models", "", "")}
+			if len(e.Models) == 0 {
+				out.CallerToken = "" // it is only a fallback
+			}
+			list, err := e.fetch(ctx, out)
+			listings[i] = listing{slices.Collect(list.Get("data").Or(list).Items()), err}
+		})
+	}
+	group.Wait()
+	return listings
+}
+
+// fetch makes one request whose answer is a small JSON document.
+func (e *endpoint) fetch(ctx context.Context, out outgoing) (rawjson.Value, error) {
+	in, f := e.send(ctx, out)
+	if f != nil {
+		return nil, f.forClient()
+	}
+	defer in.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(in.Body, maxListSize))
+	if err != nil {
+		return nil, in.broken(err).forClient()
+	}
+	document, err := rawjson.Parse(body)
+	if err != nil {
+		return nil, in.broken(fmt.Errorf("%w: it is not JSON; check that base_url ends in the API's root, such as /v1", chat.ErrMalformed)).forClient()
+	}
+	return document, nil
+}

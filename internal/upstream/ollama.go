@@ -1,0 +1,68 @@
+package upstream
+
+import (
+	"context"
+	"net/http"
+	"strings"
+	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+)
+
+// Window returns the context window, in tokens, that an upstream has said a model has, or 0.
+//
+// Most tell only by refusing a call. Ollama never refuses, but drops old
+// messages without a word, so it is asked.
+func (r *Router) Window(ctx context.Context, upstream, model string) int {
+	t, e := topic{upstream, model}, r.named(upstream)
+	k := r.memory.recall(t)
+	if k.window > 0 || e == nil || !e.ollama.Load() || time.Since(k.asked) < time.Minute {
+		return k.window
+	}
+	window := e.askOllama(ctx, model)
+	r.memory.update(t, func(k *knowledge) { k.window, k.asked = window, time.Now() })
+	return window
+}
+
+var numCtx = pattern(`num_ctx\s+(\d+)`)
+
+// askOllama takes the window of the loaded model, else the one that its Modelfile sets.
+func (e *endpoint) askOllama(ctx context.Context, model string) int {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	root := strings.TrimSuffix(e.path, "/v1")
+	loaded, _ := e.fetch(ctx, outgoing{method: http.MethodGet, target: root + "/api/ps"})
+	for entry := range loaded.Get("models").Items() {
+		name, window := entry.Get("name").Text(), entry.Get("context_length").Int()
+		if window > 0 && (name == model || name == model+":latest") {
+			return window
+		}
+	}
+	shown, _ := e.fetch(ctx, outgoing{method: http.MethodPost, target: root + "/api/show", contentType: "application/json",
+		render: func(dst []byte) []byte { return append(dst, rawjson.Build("model", model)...) }})
+	return findNumber(numCtx(), shown.Get("parameters").Text())
+}
+
+// watchForSilentCuts gives a notice when an upstream counted far fewer tokens than it was sent.
+func (x *exchange) watchForSilentCuts(p *plan, reply *chat.Reply) {
+	if string(reply.Field("system_fingerprint")) == `"fp_ollama"` {
+		x.endpoint.ollama.Store(true)
+	}
+	ollama, counted := x.endpoint.ollama.Load(), int(reply.Usage.Input)
+	if ollama && x.router.memory.recall(x.topic()).window == 0 {
+		x.router.memory.update(x.topic(), func(k *knowledge) { k.asked = time.Time{} }) // the model is loaded now
+	}
+	if !ollama && !nearUsualWindow(counted) || reply.Usage.Estimated {
+		return
+	}
+	if sent := estimateText(p.Request); sent > 2*counted && sent > 2048 {
+		p.notice("The upstream %q counted %d of about %d prompt tokens, so it has probably dropped messages. For Ollama, raise OLLAMA_CONTEXT_LENGTH.",
+			x.endpoint.Name, counted, sent)
+	}
+}
+
+// nearUsualWindow recognises Ollama behind a gateway, by a count just within one of its default windows.
+func nearUsualWindow(tokens int) bool {
+	return tokens > 1900 && tokens <= 2048 || tokens > 3800 && tokens <= 4096
+}

@@ -1,0 +1,139 @@
+package upstream
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/openai/openai-go/v3/option"
+)
+
+// Via names this process in the Via header of every upstream call. A request
+// that arrives with it has gone round in a circle.
+var Via = "toolgate-" + strings.ToLower(rand.Text()[:12])
+
+var (
+	// passedHeaders are the client's headers that go upstream.
+	passedHeaders = []string{"Traceparent", "Tracestate", "Http-Referer", "X-Title"}
+	// accountHeaders choose an account or a paid feature, so they go only with the caller's own token.
+	accountHeaders = []string{"Openai-Organization", "Openai-Project", "Openai-Beta", "Anthropic-Beta"}
+)
+
+const maxErrorBody = 256 << 10
+
+// An outgoing is one HTTP request to an upstream.
+type outgoing struct {
+	Caller
+	method, target string
+	contentType    string
+	size           int                 // of the body, roughly
+	render         func([]byte) []byte // appends the body; nil for none
+	stream         bool
+}
+
+// An incoming is a response with a status of success. Its Body must be closed.
+type incoming struct {
+	*http.Response
+	body     *watchedBody
+	ctx      context.Context // ends with errTimeout, or with the caller's
+	endpoint *endpoint
+}
+
+// errRefused keeps the SDK from reading an error's body, which it would do without a limit.
+var errRefused = errors.New("refused")
+
+// send makes one request. A stream may be silent for the upstream's timeout; anything else has five times that in all.
+func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) {
+	in := incoming{body: &watchedBody{}, endpoint: e}
+	limit := 5 * e.Timeout
+	if out.stream {
+		limit, in.body.silence = e.Timeout, e.Timeout
+	}
+	var sent atomic.Bool
+	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
+	in.ctx, in.body.cancel, in.body.timer = ctx, cancel, time.AfterFunc(limit, func() { cancel(errTimeout) })
+
+	var handedOver *http.Response // names the body as ours to close
+	err := e.sdk.Execute(ctx, out.method, out.target, nil, &handedOver, option.WithMiddleware(
+		func(request *http.Request, next option.MiddlewareNext) (response *http.Response, err error) {
+			e.prepare(request, out)
+			if in.Response, err = next(request); err == nil && in.StatusCode >= 300 {
+				return nil, errRefused
+			}
+			return in.Response, err
+		}))
+	if in.Response != nil {
+		if undone := in.body.decompress(in.Response); err == nil {
+			err = undone
+		}
+		in.Body = in.body
+	}
+	if err == nil {
+		return in, nil
+	}
+	defer in.body.Close()
+	if in.Response != nil && in.StatusCode >= 300 {
+		body, _ := io.ReadAll(io.LimitReader(in.body, maxErrorBody))
+		f := e.readFailure(in.StatusCode, in.Header, body)
+		f.callersToken = e.takesToken(out.Caller)
+		return in, f
+	}
+	f := in.broken(err)
+	// A server that hangs up at once did no work; one that was cut off may have.
+	f.taken = in.Response != nil || sent.Load() && ctx.Err() != nil
+	return in, f
+}
+
+func (e *endpoint) takesToken(caller Caller) bool { return caller.CallerToken != "" && !e.credential }
+
+func (e *endpoint) prepare(request *http.Request, out outgoing) {
+	header := request.Header
+	for name := range header {
+		if strings.HasPrefix(name, "X-Stainless-") { // the SDK's description of this machine
+			delete(header, name)
+		}
+	}
+	header["Via"] = append(append([]string(nil), out.Header["Via"]...), "1.1 "+Via)
+	copyAbsent(header, out.Header, passedHeaders)
+	if e.takesToken(out.Caller) {
+		header.Set(e.keyHeader(out.CallerToken))
+		copyAbsent(header, out.Header, accountHeaders)
+	}
+	if out.stream {
+		header.Set("Accept", "text/event-stream, application/json")
+		header.Set("Accept-Encoding", "identity")
+	} else {
+		header.Set("Accept-Encoding", "gzip")
+	}
+	if out.render != nil {
+		header.Set("Content-Type", out.contentType)
+		setBody(request, out.size, out.render)
+	}
+}
+
+func copyAbsent(to, from http.Header, names []string) {
+	for _, name := range names {
+		if values := from[name]; values != nil && to[name] == nil {
+			to[name] = values
+		}
+	}
+}
+
+// requestID returns the name under which the vendor's support knows the call.
+func (in incoming) requestID() string {
+	if in.Response == nil {
+		return ""
+	}
+	for _, name := range [...]string{"X-Request-Id", "Request-Id", "Apim-Request-Id", "X-Amzn-Requestid", "X-Generation-Id"} {
+		if id := in.Header.Get(name); id != "" {
+			return clip(id, 128)
+		}
+	}
+	return ""
+}
