@@ -1,0 +1,76 @@
+package rawjson
+
+import (
+	"bytes"
+	"encoding/json"
+	"strings"
+	"testing"
+	"unicode/utf8"
+)
+
+var samples = []string{
+	``, ` `, `null`, `nul`, `true `, `-0`, `-`, `01`, `1.`, `1.5e+3`, `1e`, `"a`, `"\x"`, `"\u12g4"`, "\"a\nb\"", `"\ud83d\ude00 \ud83d \/"`,
+	`"0123456789abcdef\"0123456789 é \\"`, `"!#$ !#$ !#$ ]][[ ]]"`, `[]`, `[,]`, `[1,]`, `[1 2]`, `{"a":1,}`, `{"a" 1}`, `{a:1}`, "{}\x00",
+	`{"a":{"b":[1,"two",null]},"\u0061":false}`, `{} {}`, "\"\xff\"",
+}
+
+// FuzzAgainstStandardLibrary holds the scanner and the string codec to encoding/json's results.
+func FuzzAgainstStandardLibrary(f *testing.F) {
+	for _, sample := range samples {
+		f.Add([]byte(sample))
+	}
+	f.Fuzz(func(t *testing.T, data []byte) {
+		value, err := Parse(data)
+		if valid := json.Valid(data); valid != (err == nil) && (!valid || !strings.Contains(err.Error(), "nested")) {
+			t.Fatalf("encoding/json says valid=%v, Parse says %v", valid, err)
+		}
+		var want string
+		if value.Kind() == String && utf8.Valid(data) && (json.Unmarshal(data, &want) != nil || value.Text() != want) {
+			t.Fatalf("Text = %q, want %q", value.Text(), want)
+		}
+		quoted := Quote(string(data))
+		if err := json.Unmarshal(quoted, &want); err != nil || want != string(bytes.Runes(data)) || !utf8.Valid(quoted) {
+			t.Fatalf("Quote gave %s: %v", quoted, err)
+		}
+	})
+}
+
+func TestEveryByteAtEveryPlaceOfAWord(t *testing.T) {
+	for c := range 256 {
+		for place := range 17 {
+			data := []byte(`"` + strings.Repeat("!", 17) + `"`)
+			data[1+place] = byte(c)
+			if _, err := Parse(data); (err == nil) != json.Valid(data) {
+				t.Errorf("%q: %v", data, err)
+			}
+		}
+	}
+}
+
+func TestNestingIsLimited(t *testing.T) {
+	nested := func(depth int) []byte { return []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth)) }
+	if _, err := Parse(nested(MaxDepth)); err != nil {
+		t.Error(err)
+	}
+	if _, err := Parse(nested(MaxDepth + 1)); err == nil {
+		t.Error("one level too many was accepted")
+	}
+}
+
+func TestEditingKeepsOrderAndBytes(t *testing.T) {
+	object := Value(`{"z": 1.0, "gone": 2, "a": {"b" : "\u00e9"}}`).Object()
+	object.Set("z", Int(3))
+	object.Set("gone", nil)
+	object.Set("new", Build("text", "x\n", "absent", Value(nil), "list", Array(Float(0.5), Quote(""))))
+	if got, want := string(object.Value()), `{"z":3,"a":{"b" : "\u00e9"},"new":{"text":"x\n","list":[0.5,""]}}`; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestWholeHoldsBackHalfACharacter(t *testing.T) {
+	for escaped, want := range map[string]int{`ab`: 2, `ab\ud83d`: 2, `ab\\ud83d`: 9, `\ud83d\ude00`: 12, "ab\xe2\x82": 2, "ab€": 5} {
+		if got := Whole([]byte(escaped)); got != want {
+			t.Errorf("Whole(%q) = %d, want %d", escaped, got, want)
+		}
+	}
+}
