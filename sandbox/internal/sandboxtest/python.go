@@ -1,0 +1,64 @@
+package sandboxtest
+
+import (
+	"strings"
+	"time"
+
+	"toolgate/sandbox"
+)
+
+var pythonRows = map[string]func(box){
+	"Python keeps its variables and shows the last value": func(b box) {
+		b.equal(b.py("x = 20\nprint('first')\nx + 1"), "first\n21")
+		b.equal(b.py("None"), "")
+		for source, words := range map[string]string{
+			"input('name? ')":         "EOFError",
+			"import sys; sys.exit(4)": "SystemExit: 4",
+			"exit()":                  "SystemExit",
+			"y = (":                   "SyntaxError",
+			"def f():\n  1 / 0\nf()":  "1 / 0",
+		} {
+			out := b.tryPython(source)
+			if out.ExitStatus != 1 || out.Reset || !strings.Contains(out.Text, words) || strings.Contains(out.Text, "<kernel>") {
+				b.Errorf("%s: got %+v, want an error with %q", source, out, words)
+			}
+			b.equal(b.py("x"), "20")
+		}
+	},
+
+	"Python runs coroutines, workers and programs": func(b box) {
+		b.equal(b.py("import asyncio\nasync def f(): return 1\nasyncio.run(f())"), "1")
+		b.equal(b.py("await f() + 1"), "2")
+		b.equal(b.py("import multiprocessing\ndef square(n): return n * n\nwith multiprocessing.Pool(2) as p: r = p.map(square, [2, 3])\nr"), "[4, 9]")
+		b.equal(b.py("import subprocess\nprint('a')\nsubprocess.run(['echo', 'b']).returncode"), "a\nb\n0")
+		b.equal(b.py("import os\npid = os.fork()\nif pid: os.waitpid(pid, 0)"), "")
+		b.equal(b.py("os.getcwd(), os.environ['CONFIGURED']"), `('/workspace', "it's here")`)
+	},
+
+	"a timeout interrupts Python and ends what that call started": func(b box) {
+		b.py("import subprocess, time\nx = 1\nearlier = subprocess.Popen(['sleep', '900'])")
+		out := b.untilTimeout(func(timeout time.Duration) (sandbox.Output, error) {
+			const source = "p = subprocess.Popen(['sleep', '999'], start_new_session=True)\nprint('ready')\ntime.sleep(999)"
+			return b.Python(b.Context(), sandbox.Code{Source: source, Timeout: timeout})
+		})
+		b.equal(b.sleepers(), "900")
+		if next := b.tryPython("x"); (next.Text == "1\n") == out.Reset {
+			b.Errorf("after %+v, the variable gave %+v", out, next)
+		}
+	},
+
+	"Python that cannot be interrupted or that crashes is replaced": func(b box) {
+		b.py("import signal, time")
+		out := b.untilTimeout(func(timeout time.Duration) (sandbox.Output, error) {
+			const source = "import signal, time\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\nprint('ready')\ntime.sleep(999)"
+			return b.Python(b.Context(), sandbox.Code{Source: source, Timeout: timeout})
+		})
+		crash := b.tryPython("import os\nprint('last words')\nos._exit(7)")
+		if !out.Reset || !crash.Reset || crash.ExitStatus != 7 || crash.Text != "last words\n" {
+			b.Errorf("got %+v and then %+v", out, crash)
+		}
+		if out := b.tryPython("1"); out != (sandbox.Output{Text: "1\n"}) {
+			b.Errorf("got %+v from the next interpreter", out)
+		}
+	},
+}
