@@ -1,0 +1,182 @@
+package toolexec
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"sync"
+	"sync/atomic"
+
+	"toolgate/internal/egress"
+	"toolgate/internal/event"
+	"toolgate/internal/policy"
+	"toolgate/internal/tool"
+	"toolgate/sandbox"
+)
+
+var errRunOver = errors.New("the request that this code belongs to has ended")
+
+// outlet is the sandbox's two ways out, tool calls and egress. They are open
+// from a run's first use of the sandbox until the run is closed.
+type outlet struct {
+	mu         sync.Mutex
+	box        *sandbox.Sandbox
+	disconnect func()
+	life       context.Context // has the request's values, and ends with the run
+	end        context.CancelCauseFunc
+	closed     bool
+	serving    sync.WaitGroup
+
+	order sync.RWMutex // threads of sandboxed code read side by side, and write alone
+	calls atomic.Int64
+	spent atomic.Bool // a call from code has met the session's limit
+
+	taken   atomic.Pointer[tool.Source] // what last came in from outside
+	refusal atomic.Pointer[string]      // why a connection was last refused
+}
+
+// watch returns a function that tells a program's result what has passed the
+// outlet since. The program may print whatever it took in, and pip, for one,
+// does not show why a connection was refused.
+func (o *outlet) watch() func(*tool.Result) {
+	taken, refusal := o.taken.Load(), o.refusal.Load()
+	return func(result *tool.Result) {
+		if now := o.taken.Load(); now != taken {
+			result.Source = *now
+		}
+		if now := o.refusal.Load(); now != refusal {
+			result.Note("A connection was refused: %s.", *now)
+		}
+	}
+}
+
+// sandboxFor returns the sandbox that a call runs in, the same for the whole call.
+func (r *Run) sandboxFor(ctx context.Context, c *call) (*sandbox.Sandbox, error) {
+	if c.box != nil {
+		return c.box, nil
+	}
+	box, err := r.opts.Session.Sandbox(ctx)
+	if err != nil {
+		return nil, tool.Outage{Err: err}
+	}
+	r.connect(ctx, box)
+	c.box = box
+	return box, nil
+}
+
+func (r *Run) connect(ctx context.Context, box *sandbox.Sandbox) {
+	o := &r.outlet
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.box == box || o.closed {
+		return
+	}
+	if o.box == nil {
+		o.life, o.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	} else {
+		o.serving.Go(o.disconnect)
+	}
+	ways := sandbox.Outlet{Tool: r.callFromCode, Tools: r.set.namesForCode()}
+	if len(r.set.profile.Policy.Egress) > 0 {
+		ways.Proxy = r.serveEgress
+	}
+	o.box, o.disconnect = box, box.Connect(ways)
+}
+
+// enter lets one use of the outlet in. The context ends with the caller's, or with the run.
+func (o *outlet) enter(caller context.Context) (ctx context.Context, leave func(), err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.closed {
+		return nil, nil, errRunOver
+	}
+	o.serving.Add(1)
+	ctx, cancel := context.WithCancel(o.life)
+	stop := context.AfterFunc(caller, cancel)
+	return ctx, func() { stop(); cancel(); o.serving.Done() }, nil
+}
+
+func (o *outlet) close() {
+	o.mu.Lock()
+	connected := o.box != nil && !o.closed
+	o.closed = true
+	o.mu.Unlock()
+	if connected {
+		o.end(errRunOver)
+		o.disconnect()
+		o.serving.Wait()
+	}
+}
+
+func (s *Set) namesForCode() (names []string) {
+	for _, e := range s.entries {
+		if !e.ModelOnly {
+			names = append(names, e.Name)
+		}
+	}
+	return names
+}
+
+// callFromCode serves `import tools`. An error becomes an exception.
+func (r *Run) callFromCode(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
+	o := &r.outlet
+	ctx, leave, err := o.enter(ctx)
+	if err != nil {
+		return "", err
+	}
+	defer leave()
+	if r.spent() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
+		return "", errors.New("this session has no tool calls left")
+	}
+	c := r.newCall(fmt.Sprintf("code_%d", o.calls.Add(1)), name, string(arguments), true)
+	defer o.takeTurn(c)()
+	if _, err = r.admit(ctx, c); err != nil {
+		return "", errors.New("the proxy could not take this call")
+	}
+	_ = r.dispatch(ctx, c)                                  // code learns of an outage as of any failure
+	if size := len(c.result.Text); size > codeResultLimit { // a program would not notice a cut
+		c.end(tool.Failed, "Error: the call ran, but its result has %d bytes and code can take %d; ask for less.", size, codeResultLimit)
+	}
+	if source := c.result.Source; source.Kind != "" {
+		o.taken.Store(&source)
+	}
+	text := r.finish(ctx, c)
+	if c.result.Outcome != tool.OK {
+		return "", errors.New(text)
+	}
+	return text, nil
+}
+
+// takeTurn orders calls from code. Programs don't wait their turn: code could
+// start them itself, and they may call tools in turn.
+func (o *outlet) takeTurn(c *call) (release func()) {
+	switch {
+	case c.tool == nil || c.tool.Effect == tool.Execute:
+		return func() {}
+	case c.tool.Effect.ReadOnly():
+		o.order.RLock()
+		return o.order.RUnlock
+	}
+	o.order.Lock()
+	return o.order.Unlock
+}
+
+func (r *Run) serveEgress(ctx context.Context, conn net.Conn) {
+	ctx, leave, err := r.outlet.enter(ctx)
+	if err != nil {
+		_ = conn.Close()
+		return
+	}
+	defer leave()
+	egress.New(r.set.policy).Serve(ctx, conn, func(e event.Egress) error {
+		if e.Verdict == string(policy.Allow) {
+			r.opts.Session.MarkOutside()
+			r.outlet.taken.Store(&tool.Source{Kind: tool.FromWeb, Name: e.Host})
+		} else {
+			r.outlet.refusal.Store(&e.Reason)
+		}
+		return r.record(ctx, e)
+	})
+}

@@ -1,0 +1,100 @@
+package toolexec
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"strings"
+	"unicode/utf8"
+
+	"toolgate/internal/event"
+	"toolgate/internal/tool"
+)
+
+// finish makes a call's text fit to leave the gate, and records it. Masking
+// comes first, so that no cut leaves half a secret.
+func (r *Run) finish(ctx context.Context, c *call) string {
+	text, secrets := r.opts.Masker.Mask(strings.ToValidUTF8(c.result.Text, "\uFFFD"))
+	if secrets > 0 {
+		r.report(ctx, event.SecretRedacted{Call: c.Call, Count: secrets})
+	}
+	if !c.FromCode {
+		text = defuse(text)
+	}
+	if len(text) > c.env.ResultLimit {
+		text = cut(text, c.env.ResultLimit, cmp.Or(c.result.Rest, r.restHint(c)))
+	}
+	ended := event.ToolResult{Call: c.Call, Outcome: string(c.result.Outcome), ExitStatus: c.result.ExitStatus, Duration: c.duration, Result: text}
+	if c.box != nil {
+		ended.Sandbox, ended.Warm = c.box.ID(), c.box.Warm()
+	}
+	r.report(ctx, ended)
+	return text
+}
+
+func (r *Run) restHint(c *call) string {
+	if !c.FromCode && c.tool != nil && c.tool.Effect.ReadOnly() && r.set.Has(codeTool) {
+		return "To get all of it, call this tool from " + codeTool + " (import tools) and print the part that you need."
+	}
+	return "Ask for less at a time to see the rest."
+}
+
+func (r *Run) resultForModel(ctx context.Context, c *call) Result {
+	text := r.finish(ctx, c)
+	if source := c.result.Source; source.Kind != "" {
+		text = enclose(externalTag, text, "kind", source.Kind, "source", r.mask(source.Name))
+	}
+	if c.box != nil {
+		if notice := r.opts.Session.TakeNotice(); notice != "" {
+			text = "[" + defuse(notice) + "]\n" + text
+		}
+	}
+	text = enclose(resultTag, cmp.Or(text, "(no output)"), "name", c.Tool)
+	if c.resume != nil && c.resume.Answer != "" && c.result.Outcome == tool.Refused {
+		text += "\nThe user replied: " + defuse(c.resume.Answer)
+	}
+	return Result{
+		Done:     true,
+		Text:     text,
+		Outcome:  string(c.result.Outcome),
+		Verdict:  string(c.verdict.Decision),
+		Reason:   r.mask(c.verdict.Reason),
+		Duration: c.duration,
+	}
+}
+
+func (r *Run) mask(text string) string {
+	masked, _ := r.opts.Masker.Mask(text)
+	return masked
+}
+
+// cut shortens text to limit bytes, its own note included, and keeps both ends:
+// what a thing is stands at the head, and how it went at the tail.
+func cut(text string, limit int, rest string) string {
+	note := func(missing int) string {
+		return fmt.Sprintf("\n[... %d of %d bytes cut. %s]\n", missing, len(text), rest)
+	}
+	room := max(limit-len(note(len(text))), 0)
+	first := head(text, room*2/3)
+	last := tail(text, room-len(first))
+	return first + note(len(text)-len(first)-len(last)) + last
+}
+
+// head returns at most the first n bytes of text, in whole characters.
+func head(text string, n int) string {
+	if len(text) <= n {
+		return text
+	}
+	for n > 0 && !utf8.RuneStart(text[n]) {
+		n--
+	}
+	return text[:n]
+}
+
+func tail(text string, n int) string {
+	start := max(len(text)-n, 0)
+	for start < len(text) && !utf8.RuneStart(text[start]) {
+		start++
+	}
+	return text[start:]
+}
