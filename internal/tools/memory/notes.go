@@ -1,0 +1,110 @@
+// Package memory keeps short Markdown notes that outlive conversations, for each
+// key and for each of its end users. They live in the store, out of the sandbox's reach.
+package memory
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"toolgate/internal/store"
+)
+
+const (
+	// MaxSize is the most that one scope's notes may hold, in bytes.
+	MaxSize = 16 << 10
+	format  = 1
+)
+
+// ErrFull is wrapped by the refusal of notes over MaxSize.
+var ErrFull = errors.New("the notes are full")
+
+// Notes reads and writes memory. Where a method takes a user, "" means the key's own notes.
+type Notes struct{ store store.Store }
+
+// NewNotes keeps notes in s. It holds no state of its own.
+func NewNotes(s store.Store) *Notes { return &Notes{s} }
+
+type record struct {
+	V        int    `json:"v"`
+	Markdown string `json:"markdown"`
+}
+
+// Read returns the notes, or "" if there are none.
+func (n *Notes) Read(ctx context.Context, key, user string) (string, error) {
+	markdown, _, err := n.load(ctx, key, user)
+	return markdown, err
+}
+
+// Replace overwrites the notes. Blank text deletes them.
+func (n *Notes) Replace(ctx context.Context, key, user, markdown string) error {
+	if len(markdown) > MaxSize {
+		return fmt.Errorf("%w: shorten them from %d bytes to %d", ErrFull, len(markdown), MaxSize)
+	}
+	if strings.TrimSpace(markdown) == "" {
+		return n.store.Delete(ctx, key, name(user))
+	}
+	return n.store.Put(ctx, key, name(user), encode(markdown), 0)
+}
+
+// add appends one list item, unless it is there already. Writers that race,
+// on any replica, each get theirs in.
+func (n *Notes) add(ctx context.Context, key, user, note string) (added bool, err error) {
+	for {
+		markdown, stored, err := n.load(ctx, key, user)
+		if err != nil {
+			return false, err
+		}
+		for line := range strings.Lines(markdown) {
+			if strings.EqualFold(gist(line), gist(note)) {
+				return false, nil
+			}
+		}
+		if markdown != "" && !strings.HasSuffix(markdown, "\n") {
+			markdown += "\n"
+		}
+		if markdown += "- " + oneLine(note) + "\n"; len(markdown) > MaxSize {
+			return false, ErrFull
+		}
+		if added, err = n.store.Swap(ctx, key, name(user), stored, encode(markdown), 0); added || err != nil {
+			return added, err
+		}
+	}
+}
+
+func (n *Notes) load(ctx context.Context, key, user string) (markdown string, stored []byte, err error) {
+	values, err := n.store.Get(ctx, key, name(user))
+	if err != nil || values[0] == nil {
+		return "", nil, err
+	}
+	var r record
+	err = store.Unmarshal("the memory of key "+key, values[0], format, &r)
+	return r.Markdown, values[0], err
+}
+
+func encode(markdown string) []byte {
+	data, _ := json.Marshal(record{format, markdown})
+	return data
+}
+
+// name hashes the user, who is any text that a client cares to send.
+func name(user string) string {
+	if user == "" {
+		return "memory"
+	}
+	return fmt.Sprintf("memory:%x", sha256.Sum256([]byte(user)))
+}
+
+// oneLine returns a note without its bullet or line breaks.
+func oneLine(note string) string {
+	words := strings.Fields(note)
+	if len(words) > 0 && (words[0] == "-" || words[0] == "*") {
+		words = words[1:]
+	}
+	return strings.Join(words, " ")
+}
+
+func gist(note string) string { return strings.TrimSuffix(oneLine(note), ".") }
