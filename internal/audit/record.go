@@ -72,6 +72,8 @@ func appendString(dst []byte, text string) []byte {
 		switch {
 		case r == '"' || r == '\\':
 			dst = append(dst, '\\', byte(r))
+		case ' ' <= r && r <= '~':
+			dst = append(dst, byte(r))
 		case r == '\n':
 			dst = append(dst, `\n`...)
 		case r == '\t':
