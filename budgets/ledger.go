@@ -1,0 +1,85 @@
+package budgets
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	storeTimeout = 1500 * time.Millisecond // for one step in the store
+	holdPatience = 5 * time.Second         // how long a call waits for other calls' holds
+)
+
+// A Ledger keeps what keys hold and have spent. It is safe for concurrent use,
+// and any number of processes may share its store.
+type Ledger struct {
+	book     book
+	now      func() time.Time
+	patience time.Duration
+	timeout  time.Duration
+
+	process string // makes ids unique among processes
+	serial  atomic.Uint64
+
+	live    liveLeases
+	backlog backlog
+	tallies tallies
+
+	stop    context.CancelFunc
+	workers sync.WaitGroup
+}
+
+func newLedger(b book) *Ledger {
+	return &Ledger{book: b, now: time.Now, patience: holdPatience, timeout: storeTimeout, process: rand.Text()[:13], stop: func() {}}
+}
+
+// start begins the background work. What fails there is tried again at the next tick.
+func (l *Ledger) start() *Ledger {
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	every := func(interval time.Duration, work func(context.Context) error) {
+		l.workers.Go(func() {
+			ticker := time.NewTicker(interval)
+			defer ticker.Stop()
+			for {
+				select {
+				case <-ctx.Done():
+					return
+				case <-ticker.C:
+					_ = work(ctx)
+				}
+			}
+		})
+	}
+	every(renewEvery, l.renew)
+	every(flushEvery, l.flush)
+	return l
+}
+
+// flushEvery is how often tallies are written and failed settles tried again.
+const flushEvery = 250 * time.Millisecond
+
+func (l *Ledger) flush(ctx context.Context) error {
+	return errors.Join(l.retrySettles(ctx), l.writeTallies(ctx))
+}
+
+// Close writes what is still unwritten. If that fails, the holds in question
+// lapse and are charged as estimates. The Redis client or the database stays open.
+func (l *Ledger) Close() error {
+	l.stop()
+	l.workers.Wait()
+	return errors.Join(l.flush(context.Background()), l.book.close())
+}
+
+func (l *Ledger) newID() string { return l.process + strconv.FormatUint(l.serial.Add(1), 36) }
+
+// step bounds one write. It ignores the caller's cancellation, because a write
+// that is abandoned halfway leaves its outcome unknown.
+func (l *Ledger) step(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), l.timeout)
+}

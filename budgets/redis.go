@@ -1,0 +1,192 @@
+package budgets
+
+import (
+	"context"
+	_ "embed" // the scripts
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strconv"
+	"time"
+
+	"github.com/redis/go-redis/v9"
+)
+
+// NewRedis returns a ledger in Redis, which may be down at the moment. Give the
+// client ContextTimeoutEnabled, so that a silent server is given up on in time.
+func NewRedis(client redis.UniversalClient) *Ledger {
+	return newLedger(&redisBook{client: client}).start()
+}
+
+var (
+	//go:embed redis_open.lua
+	openSource string
+	//go:embed redis_move.lua
+	moveSource string
+
+	openScript = redis.NewScript(openSource)
+	moveScript = redis.NewScript(moveSource)
+)
+
+// A redisBook keeps these for each key, all in one hash slot:
+//
+//	open          sorted set: leases by deadline
+//	lapsed        sorted set: leases by the time at which they were charged
+//	counter:NAME  hash: used, spent
+//	report:DAY    hash: COLUMN:TALLY:MODEL to a total
+type redisBook struct {
+	client    redis.UniversalClient
+	announced announcements
+}
+
+// redisPrefix starts the names of a key's records. Escaping keeps a key from
+// closing the braces, which choose the hash slot.
+func redisPrefix(key string) string { return "toolgate:{@" + url.QueryEscape(key) + "}:ledger:" }
+
+func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (opened, error) {
+	first := leases[0]
+	if err := b.announce(ctx, now, first.key, first.Day); err != nil {
+		return opened{}, err
+	}
+	prefix := redisPrefix(first.key)
+	keys := append(make([]string, 0, len(first.Claims)+2), prefix+"open")
+	args := append(make([]any, 0, 3*len(first.Claims)+7), now.UnixMilli(), now.Add(leaseTerm).UnixMilli())
+	for _, l := range leases {
+		for _, c := range l.Claims {
+			var life time.Duration
+			if !c.resetsAt.IsZero() {
+				life = c.resetsAt.Sub(now) + counterGrace
+			}
+			keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.room, c.Amount, life.Milliseconds())
+		}
+	}
+	for _, l := range leases {
+		args = append(args, l.record)
+	}
+	reply, err := openScript.Run(ctx, b.client, keys, args...).Slice()
+	if err != nil {
+		b.announced.forget() // Redis may come back empty
+		return opened{}, doubt(err)
+	}
+	counters, err := parseCounters(reply[1:])
+	return opened{ok: reply[0] == "ok", overdue: reply[0] == "overdue", counters: counters}, err
+}
+
+// doubt marks a failure unless it is sure that the command had no effect.
+func doubt(err error) error {
+	netErr, isNet := errors.AsType[*net.OpError](err)
+	if _, refused := errors.AsType[redis.Error](err); refused || isNet && netErr.Op == "dial" {
+		return err
+	}
+	return doubtfulError{err}
+}
+
+func (b *redisBook) move(ctx context.Context, now time.Time, m move) ([]counter, bool, error) {
+	l, prefix := m.lease, redisPrefix(m.lease.key)
+	set := "open"
+	if m.from == stateLapsed {
+		set = "lapsed"
+	}
+	keys := append(make([]string, 0, len(l.Claims)+3), prefix+set, prefix+"report:"+l.Day)
+	args := append(make([]any, 0, 2*(len(l.Claims)+columns)+4), l.record, "", reportKeep.Milliseconds(), lapsedKeep.Milliseconds())
+	for i, c := range l.Claims {
+		keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, m.deltas[i].used, m.deltas[i].spent)
+	}
+	if m.to == stateLapsed {
+		keys, args[1] = append(keys, prefix+"lapsed"), now.UnixMilli()
+	}
+	for column, n := range m.report {
+		if n != 0 {
+			args = append(args, reportField(column, "", l.Model), n)
+		}
+	}
+	reply, err := moveScript.Run(ctx, b.client, keys, args...).Slice()
+	if errors.Is(err, redis.Nil) {
+		return nil, false, nil
+	}
+	if err != nil {
+		return nil, false, err
+	}
+	counters, err := parseCounters(reply)
+	return counters, err == nil, err
+}
+
+func (b *redisBook) renew(ctx context.Context, now time.Time, leases []*lease) error {
+	deadline := float64(now.Add(leaseTerm).UnixMilli())
+	_, err := b.client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for _, l := range leases {
+			pipe.ZAddXX(ctx, redisPrefix(l.key)+"open", redis.Z{Score: deadline, Member: l.record})
+		}
+		return nil
+	})
+	return err
+}
+
+func (b *redisBook) overdue(ctx context.Context, now time.Time, keys []string) ([]*lease, error) {
+	due := &redis.ZRangeBy{Min: "-inf", Max: strconv.FormatInt(now.UnixMilli(), 10), Count: lapsedBatch}
+	replies, err := pipelined(ctx, b.client, keys, func(pipe redis.Pipeliner, key string) *redis.StringSliceCmd {
+		return pipe.ZRangeByScore(ctx, redisPrefix(key)+"open", due)
+	})
+	if err != nil {
+		return nil, err
+	}
+	var leases []*lease
+	for i, reply := range replies {
+		for _, record := range reply.Val() {
+			l, err := decodeLease(keys[i], record)
+			if err != nil {
+				return nil, err
+			}
+			leases = append(leases, l)
+		}
+	}
+	return leases, nil
+}
+
+func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counter, error) {
+	if err := b.checkFormat(ctx); err != nil {
+		return nil, err
+	}
+	replies, err := pipelined(ctx, b.client, names, func(pipe redis.Pipeliner, c counterName) *redis.SliceCmd {
+		return pipe.HMGet(ctx, redisPrefix(c.key)+"counter:"+c.name, "used", "spent")
+	})
+	if err != nil {
+		return nil, err
+	}
+	var values []any
+	for _, reply := range replies {
+		values = append(values, reply.Val()...)
+	}
+	return parseCounters(values)
+}
+
+func (b *redisBook) close() error { return nil }
+
+// parseCounters reads pairs of used and spent. A missing value is zero.
+func parseCounters(values []any) ([]counter, error) {
+	counters := make([]counter, len(values)/2)
+	for i := range counters {
+		for j, into := range [...]*int64{&counters[i].used, &counters[i].spent} {
+			text, present := values[2*i+j].(string)
+			n, err := strconv.ParseInt(text, 10, 64)
+			if present && err != nil {
+				return nil, fmt.Errorf("a counter is damaged: %w", err)
+			}
+			*into = n
+		}
+	}
+	return counters, nil
+}
+
+// pipelined sends one command for each item, all in one round trip.
+func pipelined[T, Reply any](ctx context.Context, client redis.UniversalClient, items []T, command func(redis.Pipeliner, T) Reply) ([]Reply, error) {
+	replies := make([]Reply, len(items))
+	_, err := client.Pipelined(ctx, func(pipe redis.Pipeliner) error {
+		for i, item := range items {
+			replies[i] = command(pipe, item)
+		}
+		return nil
+	})
+	return replies, err
+}

@@ -1,0 +1,75 @@
+package budgets
+
+import "time"
+
+// A refusal says why the store had no room.
+type refusal struct {
+	limit   Limit // one that had none
+	crowded bool  // there are too many concurrent requests
+	overdue bool  // dead holds may be to blame
+}
+
+func (r *Request) explain(hold *Hold, leases []*lease, result opened) refusal {
+	why := refusal{overdue: result.overdue}
+	for i, b := range r.balances {
+		if hold.claimOf[i] >= 0 && hold.worst.in(b.Unit) > b.Remaining() {
+			why.limit = b.Limit
+		}
+	}
+	if len(leases) > 1 {
+		why.crowded = result.counters[len(result.counters)-1].used > leases[1].Claims[0].room
+	}
+	return why
+}
+
+// judge returns the output cap that is worth another try, or the reason to give up.
+func (r *Request) judge(call Call, wanted int64, why refusal) (int64, error) {
+	output, err := r.afford(call, wanted)
+	if err != nil || r.admitted {
+		return output, err
+	}
+	now := r.ledger.now()
+	var full *Balance // of the full request limits, the last to reset
+	for i, b := range r.balances {
+		if b.Unit == Requests && b.Remaining() == 0 && !b.closed(now) && outlasts(b, full) {
+			full = &r.balances[i]
+		}
+	}
+	switch {
+	case full != nil && full.Per == Total:
+		spent := *full
+		spent.Spent, spent.Held = full.Spent+full.Held, 0 // a request in flight counts for good
+		return 0, &ExhaustedError{Balance: spent, Needed: 1}
+	case full != nil:
+		return 0, rateLimited(full.ResetsAt.Sub(now), "The limit of %s is reached", full.Limit)
+	case why.crowded:
+		return 0, rateLimited(time.Second, "The limit of %d concurrent requests is reached", r.account.Concurrent)
+	}
+	return output, nil
+}
+
+// afford lowers wanted to what is unspent, as last seen. Other calls' holds play
+// no part in it, so that an answer is never cut short by a passing crowd.
+func (r *Request) afford(call Call, wanted int64) (int64, error) {
+	now, output, least := r.ledger.now(), wanted, min(wanted, leastOutput)
+	var exhausted *Balance // of those, the last to reset
+	for i, b := range r.balances {
+		if b.Unit == Requests || b.closed(now) {
+			continue
+		}
+		affordable := call.affordable(b.Unit, b.Amount-b.Spent, wanted)
+		if affordable < least && outlasts(b, exhausted) {
+			exhausted = &r.balances[i]
+		}
+		output = min(output, affordable)
+	}
+	if exhausted != nil {
+		return 0, &ExhaustedError{Balance: *exhausted, Needed: call.worst(least).in(exhausted.Unit)}
+	}
+	return output, nil
+}
+
+// outlasts reports whether b resets after other, or there is no other.
+func outlasts(b Balance, other *Balance) bool {
+	return other == nil || other.Per != Total && (b.Per == Total || b.ResetsAt.After(other.ResetsAt))
+}

@@ -1,0 +1,131 @@
+package budgets
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"fmt"
+)
+
+// A sqliteConn runs transactions on one connection, with statements that are
+// prepared once. A sql.Tx would start a goroutine for each, and rebind them.
+type sqliteConn struct {
+	turn       chan struct{} // a lock that can be waited for with a context
+	conn       *sql.Conn
+	statements map[string]*sql.Stmt
+}
+
+func newSQLiteConn(db *sql.DB) (*sqliteConn, error) {
+	conn, err := db.Conn(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	return &sqliteConn{turn: make(chan struct{}, 1), conn: conn, statements: map[string]*sql.Stmt{}}, nil
+}
+
+// migrate refuses a newer format, and else creates what is missing.
+func (c *sqliteConn) migrate(schema string) error {
+	ctx := context.Background()
+	var found int
+	if err := c.conn.QueryRowContext(ctx, `PRAGMA user_version`).Scan(&found); err != nil {
+		return err
+	}
+	if found > formatVersion {
+		return newerFormat(found)
+	}
+	_, err := c.conn.ExecContext(ctx, fmt.Sprintf("%s PRAGMA user_version = %d", schema, formatVersion))
+	return err
+}
+
+// transact commits what work does, unless one of its statements fails. Only the
+// wait for its turn heeds ctx.
+func (c *sqliteConn) transact(ctx context.Context, work func(*sqliteTx)) error {
+	select {
+	case c.turn <- struct{}{}:
+		defer func() { <-c.turn }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	tx := &sqliteTx{conn: c}
+	tx.exec(`BEGIN IMMEDIATE`)
+	work(tx)
+	tx.exec(`COMMIT`)
+	if tx.err != nil {
+		(&sqliteTx{conn: c}).exec(`ROLLBACK`)
+	}
+	return tx.err
+}
+
+func (c *sqliteConn) close() error {
+	c.turn <- struct{}{}
+	defer func() { <-c.turn }()
+	for _, statement := range c.statements {
+		_ = statement.Close()
+	}
+	if err := c.conn.Close(); !errors.Is(err, sql.ErrConnDone) {
+		return err
+	}
+	return nil
+}
+
+// A sqliteTx remembers its first error, and does nothing after it.
+type sqliteTx struct {
+	conn *sqliteConn
+	err  error
+}
+
+// prepared returns the statement for query, or nil after an error.
+func (tx *sqliteTx) prepared(query string) *sql.Stmt {
+	if tx.err != nil {
+		return nil
+	}
+	statement := tx.conn.statements[query]
+	if statement == nil {
+		if statement, tx.err = tx.conn.conn.PrepareContext(context.Background(), query); tx.err != nil {
+			return nil
+		}
+		tx.conn.statements[query] = statement
+	}
+	return statement
+}
+
+// exec reports whether the statement changed a row.
+func (tx *sqliteTx) exec(query string, args ...any) bool {
+	statement := tx.prepared(query)
+	if statement == nil {
+		return false
+	}
+	var result sql.Result
+	if result, tx.err = statement.Exec(args...); tx.err != nil {
+		return false
+	}
+	var changed int64
+	changed, tx.err = result.RowsAffected()
+	return changed > 0
+}
+
+// row scans the query's only row, if it has one.
+func (tx *sqliteTx) row(query string, args []any, into ...any) {
+	tx.rows(query, args, into, func() error { return nil })
+}
+
+// rows scans each row into the same variables, and calls visit.
+func (tx *sqliteTx) rows(query string, args, into []any, visit func() error) {
+	statement := tx.prepared(query)
+	if statement == nil {
+		return
+	}
+	var rows *sql.Rows
+	if rows, tx.err = statement.Query(args...); tx.err != nil {
+		return
+	}
+	defer rows.Close()
+	for tx.err == nil && rows.Next() {
+		if tx.err = rows.Scan(into...); tx.err == nil {
+			tx.err = visit()
+		}
+	}
+	if tx.err == nil {
+		tx.err = rows.Err()
+	}
+}
