@@ -72,11 +72,7 @@ func check(ctx context.Context, env *tool.Env, args arguments) (policy.Verdict, 
 	}
 	var dir string
 	if !env.FromCode {
-		out, err := box.Run(ctx, sandbox.Command{Script: "pwd -P"})
-		if err != nil {
-			return policy.Verdict{}, err
-		}
-		dir = strings.TrimSuffix(out.Text, "\n")
+		dir = box.Dir()
 	}
 	found := env.Policy.Inspect(args.Command, dir)
 	if found.Decision != policy.Allow {
