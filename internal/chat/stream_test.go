@@ -178,10 +178,10 @@ func TestUsageBillsEveryTokenOnce(t *testing.T) {
 func TestUsageSumsFieldsThatOnlyTheUpstreamKnows(t *testing.T) {
 	var total Usage
 	for range 2 {
-		total.Add(ReadUsage([]byte(`{"prompt_tokens":3,"completion_tokens":1,"cost":0.25,"prompt_tokens_details":{"audio_tokens":2}}`)))
+		total.Add(ReadUsage([]byte(`{"prompt_tokens":3,"completion_tokens":1,"cost":0.25,"prompt_tokens_details":{"cache_write_tokens":2}}`)))
 	}
-	const want = `{"prompt_tokens":6,"completion_tokens":2,"cost":0.5,"prompt_tokens_details":{"audio_tokens":4},"total_tokens":8}`
-	if string(total.json()) != want || *total.CostUSD != 0.5 {
+	const want = `{"prompt_tokens":6,"completion_tokens":2,"cost":0.5,"prompt_tokens_details":{"cache_write_tokens":4},"total_tokens":8}`
+	if string(total.json()) != want || *total.CostUSD != 0.5 || total.CacheWrite != 4 {
 		t.Errorf("got %s", total.json())
 	}
 }

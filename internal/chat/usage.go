@@ -2,11 +2,12 @@ package chat
 
 import "toolgate/internal/rawjson"
 
-// Usage is what one or more upstream calls consumed. CachedInput is part of
-// Input, and Reasoning is part of Output.
+// Usage is what one or more upstream calls consumed. CachedInput and CacheWrite
+// are parts of Input, and Reasoning is part of Output.
 type Usage struct {
 	Input       int64
 	CachedInput int64
+	CacheWrite  int64
 	Output      int64
 	Reasoning   int64
 	CostUSD     *float64 // what the upstream says that it charged, if it says
@@ -29,7 +30,8 @@ func ReadUsage(raw rawjson.Value) Usage {
 		Reasoning: highest(outputDetails.Get("reasoning_tokens"), fields.Get("reasoning_tokens")),
 		CachedInput: highest(inputDetails.Get("cached_tokens"), fields.Get("prompt_cache_hit_tokens"),
 			fields.Get("cached_tokens"), fields.Get("num_cached_tokens"), fields.Get("cache_read_input_tokens")),
-		reported: string(raw),
+		CacheWrite: highest(inputDetails.Get("cache_write_tokens"), fields.Get("cache_creation_input_tokens")),
+		reported:   string(raw),
 	}
 	u.reconcile(highest(fields.Get("total_tokens")))
 	if cost := fields.Get("cost"); cost.Kind() == rawjson.Number && cost.Float() >= 0 && cost.Float() < maxCostUSD {
@@ -65,12 +67,14 @@ func (u *Usage) reconcile(total int64) {
 		u.Output += u.Reasoning
 	}
 	u.CachedInput = min(u.CachedInput, u.Input)
+	u.CacheWrite = min(u.CacheWrite, u.Input-u.CachedInput)
 }
 
 // Add adds another call's usage to u.
 func (u *Usage) Add(other Usage) {
 	u.Input += other.Input
 	u.CachedInput += other.CachedInput
+	u.CacheWrite += other.CacheWrite
 	u.Output += other.Output
 	u.Reasoning += other.Reasoning
 	u.Estimated = u.Estimated || other.Estimated

@@ -116,23 +116,27 @@ func (s *Scanner) text() (Value, error) {
 	data, start := s.data, s.pos-1
 	for i := s.pos; ; {
 		i = plainEnd(data, i)
-		if i < len(data) && data[i] == '"' {
+		switch rest := data[i:]; {
+		case isShortEscape(rest):
+			i += 2
+		case len(rest) > 0 && rest[0] == '"':
 			s.pos = i + 1
 			return s.since(start), nil
-		}
-		size := escapeSize(data[i:])
-		if size == 0 {
+		case hexEscape(rest) >= 0:
+			i += 6
+		default:
 			s.pos = i
 			return nil, s.expected("a valid escape or the end of the string")
 		}
-		i += size
 	}
 }
+
+// The lowest and the highest bit of each byte in a word.
+const ones, highs = 0x0101010101010101, 0x8080808080808080
 
 // plainEnd returns the place of the first quote, backslash or control
 // character at or after i, or len(data).
 func plainEnd(data []byte, i int) int {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
 	for ; i+8 <= len(data); i += 8 {
 		// A subtraction borrows in each byte below its subtrahend. Flipping bit 1
 		// moves the quote next to the control characters, so one test finds both.

@@ -2,6 +2,9 @@ package rawjson
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"slices"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -21,7 +24,7 @@ func (v Value) Escaped() []byte {
 func (v Value) Text() string {
 	text := v.Escaped()
 	if bytes.IndexByte(text, '\\') >= 0 {
-		text = Unescape(make([]byte, 0, len(text)), text)
+		text = Unescape(nil, text)
 	}
 	return string(text)
 }
@@ -32,35 +35,38 @@ func (v Value) AppendText(dst []byte) []byte { return Unescape(dst, v.Escaped())
 // Unescape appends the text that the inside of a string stands for. Half a
 // surrogate pair becomes U+FFFD; bytes that are not UTF-8 stay as they are.
 func Unescape(dst, escaped []byte) []byte {
-	for {
-		i := bytes.IndexByte(escaped, '\\')
-		if i < 0 {
-			return append(dst, escaped...)
+	n := len(dst)
+	dst = slices.Grow(dst, len(escaped))[:n+len(escaped)] // no escape is shorter than its text
+	for i := 0; i < len(escaped); {
+		if i+8 <= len(escaped) {
+			// Copy eight bytes, but keep only those before a backslash.
+			word := binary.LittleEndian.Uint64(escaped[i : i+8])
+			binary.LittleEndian.PutUint64(dst[n:n+8], word)
+			found := (word ^ ones*'\\' - ones) &^ word & highs
+			if found == 0 {
+				i, n = i+8, n+8
+				continue
+			}
+			plain := bits.TrailingZeros64(found) / 8
+			i, n = i+plain, n+plain
 		}
-		dst, escaped = append(dst, escaped[:i]...), escaped[i:]
-		switch escapeSize(escaped) {
-		case 2:
-			dst, escaped = append(dst, unescaped[escaped[1]]), escaped[2:]
-		case 6:
-			r, size := escapedRune(escaped)
-			dst, escaped = utf8.AppendRune(dst, r), escaped[size:]
+		switch rest := escaped[i:]; {
+		case isShortEscape(rest):
+			dst[n] = unescaped[rest[1]]
+			i, n = i+2, n+1
+		case hexEscape(rest) >= 0:
+			r, size := escapedRune(rest)
+			i, n = i+size, n+utf8.EncodeRune(dst[n:], r)
 		default:
-			dst, escaped = append(dst, '\\'), escaped[1:]
+			dst[n] = escaped[i]
+			i, n = i+1, n+1
 		}
 	}
+	return dst[:n]
 }
 
-// escapeSize returns the length of the escape that data starts with, or 0.
-func escapeSize(data []byte) int {
-	switch {
-	case len(data) < 2 || data[0] != '\\':
-		return 0
-	case unescaped[data[1]] != 0:
-		return 2
-	case hexEscape(data) >= 0:
-		return 6
-	}
-	return 0
+func isShortEscape(data []byte) bool {
+	return len(data) >= 2 && data[0] == '\\' && unescaped[data[1]] != 0
 }
 
 // hexEscape returns the value of the \uXXXX that data starts with, or -1.
