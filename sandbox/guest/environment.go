@@ -13,20 +13,24 @@ import (
 )
 
 // defaults keep programs from waiting for a person, from colouring their
-// output, and from starting a thread for each of the host's cores.
+// output, and from starting a thread for each of the host's cores. They let pip
+// install into the home folder.
 var defaults = environment{
-	"PATH":                    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-	"LANG":                    "C.UTF-8",
-	"TERM":                    "dumb",
-	"NO_COLOR":                "1",
-	"PAGER":                   "cat",
-	"GIT_PAGER":               "cat",
-	"GIT_EDITOR":              "true",
-	"GIT_TERMINAL_PROMPT":     "0",
-	"MPLBACKEND":              "Agg",
-	"OMP_NUM_THREADS":         "1",
-	"PYTHONUNBUFFERED":        "1",
-	"PYTHONDONTWRITEBYTECODE": "1",
+	"PATH":                          "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+	"LANG":                          "C.UTF-8",
+	"TERM":                          "dumb",
+	"NO_COLOR":                      "1",
+	"PAGER":                         "cat",
+	"GIT_PAGER":                     "cat",
+	"GIT_EDITOR":                    "true",
+	"GIT_TERMINAL_PROMPT":           "0",
+	"MPLBACKEND":                    "Agg",
+	"OMP_NUM_THREADS":               "1",
+	"PIP_BREAK_SYSTEM_PACKAGES":     "1",
+	"PIP_DISABLE_PIP_VERSION_CHECK": "1",
+	"PIP_NO_CACHE_DIR":              "1",
+	"PYTHONUNBUFFERED":              "1",
+	"PYTHONDONTWRITEBYTECODE":       "1",
 }
 
 // What a model is told about, if it is installed.
@@ -48,6 +52,7 @@ func newEnvironment(configured map[string]string) environment {
 		env[name] = value
 	}
 	env["HOME"] = home
+	env["PATH"] += ":" + home + "/.local/bin"
 	maps.Copy(env, configured)
 	return env
 }

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import ast
+import importlib
 import itertools
 import json
 import linecache
 import os
 import signal
+import site
 import sys
 import types
 import warnings
@@ -128,6 +130,8 @@ class Kernel:
         self.tools._cell = cell
         self.set_proxy(cell["Proxy"])
         signal.signal(signal.SIGINT, self.interrupt)
+        if getattr(sys.stdin, "closed", False):  # exit() closes it
+            sys.stdin = open(os.devnull)
         try:
             try:
                 self.busy = True
@@ -159,6 +163,8 @@ class Kernel:
         linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
         tree = compile(source, name, "exec", ast.PyCF_ONLY_AST, dont_inherit=True)
         assert isinstance(tree, ast.Module)
+        if "import" in source:
+            notice_installs()
         if "multiprocessing" in source or "ProcessPool" in source:
             prefer_fork()
         last = tree.body.pop() if tree.body and isinstance(tree.body[-1], ast.Expr) else None
@@ -182,6 +188,15 @@ class Kernel:
             return self.loop.run_until_complete(task)
         finally:
             task.cancel()  # or an interrupted cell would go on during the next
+
+
+def notice_installs() -> None:
+    """Makes what pip installed since the interpreter started importable."""
+    user_site = site.getusersitepackages()
+    if user_site not in sys.path and os.path.isdir(user_site):
+        sys.path.insert(1, user_site)  # ahead of the image's own versions
+        site.addsitedir(user_site)
+    importlib.invalidate_caches()
 
 
 def prefer_fork() -> None:

@@ -80,6 +80,9 @@ func (s streams) Close() error                { return errors.Join(s.in.Close(),
 
 // standardStreams returns input and output in non-blocking mode, in which waiting takes no thread.
 func standardStreams() (streams, error) {
+	for fd := range 3 {
+		_ = unix.Fchmod(fd, 0) // gVisor lets /proc/1/fd be opened, but heeds the mode; Linux needs neither
+	}
 	if err := errors.Join(unix.SetNonblock(0, true), unix.SetNonblock(1, true)); err != nil {
 		return streams{}, fmt.Errorf("preparing the standard streams: %w", err)
 	}

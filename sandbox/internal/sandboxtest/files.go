@@ -46,7 +46,7 @@ var fileRows = map[string]func(box){
 		b.sh("echo 'echo two' >>new/folder/run.sh && chmod 750 new/folder/run.sh && touch new/folder/other")
 		_, err := b.EditFile(b.Context(), at("/workspace/new/folder/run.sh"), sandbox.Edit{Old: "two", New: "three"})
 		b.must(err)
-		b.equal(b.sh("new/folder/run.sh; stat -c %a new/folder/run.sh; find . ! -uid $UID; ls -A new/folder"), "one\nthree\n750\nother\nrun.sh")
+		b.equal(b.sh(`new/folder/run.sh; find . ! -uid $UID; find new -type f -printf '%f %m\n' | sort`), "one\nthree\nother 644\nrun.sh 750")
 	},
 
 	"an edit leaves the rest byte for byte": func(b box) {

@@ -45,7 +45,7 @@ var limitRows = map[string]func(box){
 			b.Errorf("got %v, want ErrTooLarge", err)
 		}
 		b.equal(neighbour.sh("echo unharmed | tee file"), "unharmed")
-		b.equal(b.sh("rm big; echo ' and new' >>kept; cat kept; ls -A"), "old and new\nkept")
+		b.equal(b.sh("rm big; echo ' and new' >>kept; cat kept; find . -type f"), "old and new\n./kept")
 	},
 }
 

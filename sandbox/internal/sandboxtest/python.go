@@ -11,13 +11,14 @@ var pythonRows = map[string]func(box){
 	"Python keeps its variables and shows the last value": func(b box) {
 		b.equal(b.py("x = 20\nprint('first')\nx + 1"), "first\n21")
 		b.equal(b.py("None"), "")
-		for source, words := range map[string]string{
-			"input('name? ')":         "EOFError",
-			"import sys; sys.exit(4)": "SystemExit: 4",
-			"exit()":                  "SystemExit",
-			"y = (":                   "SyntaxError",
-			"def f():\n  1 / 0\nf()":  "1 / 0",
+		for _, c := range [][2]string{
+			{"import sys; sys.exit(4)", "SystemExit: 4"},
+			{"exit()", "SystemExit"},
+			{"input('name? ')", "EOFError"},
+			{"y = (", "SyntaxError"},
+			{"def f():\n  1 / 0\nf()", "1 / 0"},
 		} {
+			source, words := c[0], c[1]
 			out := b.tryPython(source)
 			if out.ExitStatus != 1 || out.Reset || !strings.Contains(out.Text, words) || strings.Contains(out.Text, "<kernel>") {
 				b.Errorf("%s: got %+v, want an error with %q", source, out, words)
@@ -33,6 +34,12 @@ var pythonRows = map[string]func(box){
 		b.equal(b.py("import subprocess\nprint('a')\nsubprocess.run(['echo', 'b']).returncode"), "a\nb\n0")
 		b.equal(b.py("import os\npid = os.fork()\nif pid: os.waitpid(pid, 0)"), "")
 		b.equal(b.py("os.getcwd(), os.environ['CONFIGURED']"), `('/workspace', "it's here")`)
+	},
+
+	"Python finds what was installed after it started": func(b box) {
+		site := b.py("import site; print(site.getusersitepackages())")
+		b.sh("mkdir -p " + site + " && echo 'x = 1' >" + site + "/late.py")
+		b.equal(b.py("import late; late.x"), "1")
 	},
 
 	"a timeout interrupts Python and ends what that call started": func(b box) {

@@ -53,8 +53,9 @@ var shellRows = map[string]func(box){
 		b.contains(out.Text, "1\n2\n3\n", "99999\n100000\n", "all are in "+out.Spill)
 		b.sh("seq 100000 | cmp - " + out.Spill)
 
-		out = b.run(sandbox.Command{Script: "head -c 500M /dev/zero; echo end", MaxOutput: 2000})
-		b.contains(out.Text, "524288004 bytes", "end\n")
+		mebibytes := b.scaled(500)
+		out = b.run(sandbox.Command{Script: fmt.Sprintf("dd if=/dev/zero bs=1M count=%d status=none; echo end", mebibytes), MaxOutput: 2000})
+		b.contains(out.Text, fmt.Sprint(mebibytes<<20+4, " bytes"), "end\n")
 		b.equal(b.sh("wc -c <"+out.Spill), "8388608")
 		if len(out.Text) > 2000 {
 			b.Errorf("got %d bytes, over the limit", len(out.Text))
@@ -113,7 +114,7 @@ var shellRows = map[string]func(box){
 	},
 
 	"orphans leave no zombies": func(b box) {
-		for range 1000 {
+		for range b.scaled(1000) {
 			if out := b.try(": &"); out != (sandbox.Output{}) {
 				b.Fatalf("got %+v", out)
 			}

@@ -114,7 +114,7 @@ var snapshotRows = map[string]func(box){
 	"any tree can be restored over any other": func(b box) {
 		b.sh("mkdir /tmp/outside")
 		random, store, current := rand.New(rand.NewPCG(1, 2)), blobs{}, tree{}
-		for round := range 40 {
+		for round := range 5 + b.scaled(40) {
 			next := randomTree(random, store)
 			b.must(b.Restore(b.Context(), current.changesTo(next), store.open))
 			b.equal(b.checkpoint(tree{}, store), "")
@@ -126,7 +126,7 @@ var snapshotRows = map[string]func(box){
 				b.Fatalf("round %d: the workspace still needs %v", round, current.changesTo(next))
 			}
 		}
-		b.equal(b.sh("ls -A /tmp/outside"), "")
+		b.equal(b.sh("find /tmp/outside -mindepth 1"), "")
 	},
 
 	"a restore replaces a link that is in its way": func(b box) {
@@ -135,7 +135,7 @@ var snapshotRows = map[string]func(box){
 		b.checkpoint(saved, store)
 		b.sh("rm -r dir; ln -s /tmp/outside dir")
 		b.must(b.Restore(b.Context(), []sandbox.Entry{saved["dir/file"], {Path: "dir/gone", Kind: sandbox.Removed}}, store.open))
-		b.equal(b.sh("ls /tmp/outside; cat dir/file"), "gone\nkept")
+		b.equal(b.sh("echo /tmp/outside/*; cat dir/file"), "/tmp/outside/gone\nkept")
 	},
 
 	"a snapshot has what changed, however quickly": func(b box) {
@@ -143,7 +143,7 @@ var snapshotRows = map[string]func(box){
 		b.sh("mkdir dir; touch dir/a dir/b; mkfifo fifo")
 		b.equal(b.checkpoint(t, store), "dir dir/a dir/b")
 		b.py("import os\nf = os.open('dir/a', os.O_WRONLY)")
-		for i := range 50 {
+		for i := range 5 + b.scaled(50) {
 			b.py(fmt.Sprintf("os.pwrite(f, b'%02d', 0); os.utime(f, (0, 0))", i))
 			b.equal(b.checkpoint(t, store), "dir/a")
 		}

@@ -82,6 +82,16 @@ func (b box) need(programs ...string) {
 	}
 }
 
+// scaled cuts an amount of work down for gVisor, whose system calls are many times slower.
+func (b box) scaled(n int) int {
+	if b.onGVisor() {
+		return n / 20
+	}
+	return n
+}
+
+func (b box) onGVisor() bool { return strings.Contains(b.backend.Info().Isolation, "runsc") }
+
 func (b box) run(command sandbox.Command) sandbox.Output {
 	b.Helper()
 	out, err := b.Run(b.Context(), command)
