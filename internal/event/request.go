@@ -28,10 +28,11 @@ type RequestEnd struct {
 	Stopped    string
 }
 
-// Tokens counts tokens by type. CachedInput is part of Input, and Reasoning of Output.
+// Tokens counts tokens by type. CachedInput and CacheWrite are parts of Input, and Reasoning of Output.
 type Tokens struct {
 	Input       int64 `json:"input"`
 	CachedInput int64 `json:"cached_input"`
+	CacheWrite  int64 `json:"cache_write,omitempty"`
 	Output      int64 `json:"output"`
 	Reasoning   int64 `json:"reasoning"`
 }
@@ -40,6 +41,7 @@ type Tokens struct {
 type Prices struct {
 	Input       float64 `json:"input"`
 	CachedInput float64 `json:"cached_input"`
+	CacheWrite  float64 `json:"cache_write,omitempty"`
 	Output      float64 `json:"output"`
 }
 
