@@ -1,0 +1,25 @@
+package app
+
+import (
+	"context"
+	"slices"
+
+	"toolgate/internal/admin"
+	"toolgate/internal/config"
+	"toolgate/internal/tools/memory"
+)
+
+// openAdmin sets what the admin listener serves.
+func (a *App) openAdmin(_ context.Context, cfg *config.Config) error {
+	token, err := admin.Token(cfg)
+	if err != nil {
+		return err
+	}
+	a.secrets = append(a.secrets, token)
+	a.masker.Replace(slices.Concat(cfg.Secrets(), a.secrets))
+	a.admin = admin.New(admin.Options{
+		Token: token, Version: a.version, Keys: a.keys, Control: a.control, Sessions: a.sessions, Ledger: a.stores.Ledger,
+		Pool: a.pool, Notes: memory.NewNotes(a.stores.Records), Events: a.events, Log: a.log, Health: a.health(),
+	})
+	return nil
+}

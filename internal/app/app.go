@@ -1,0 +1,163 @@
+// Package app puts the proxy together from its parts, and runs it.
+package app
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"path/filepath"
+	"sync/atomic"
+
+	"toolgate/internal/audit"
+	"toolgate/internal/config"
+	"toolgate/internal/control"
+	"toolgate/internal/event"
+	"toolgate/internal/isolation"
+	"toolgate/internal/keys"
+	"toolgate/internal/logging"
+	"toolgate/internal/secret"
+	"toolgate/internal/session"
+	"toolgate/internal/tools"
+	"toolgate/internal/upstream"
+	"toolgate/proxy"
+	"toolgate/sandbox"
+)
+
+// An App is one running proxy.
+type App struct {
+	version string
+	config  atomic.Pointer[config.Config]
+	masker  *secret.Masker
+	secrets []string // beyond those of the config
+	log     *slog.Logger
+
+	stores   *Stores
+	pool     *sandbox.Pool
+	tools    *tools.Tools
+	keys     *keys.Registry
+	control  *control.Control
+	events   event.Sinks
+	sessions *session.Sessions
+	router   *upstream.Router
+	api      *proxy.Server
+
+	observers
+	listeners
+	closers
+}
+
+// Open builds a proxy that listens, and answers once Serve is called. The caller must Close it.
+func Open(ctx context.Context, cfg *config.Config, version string, logTo io.Writer) (*App, error) {
+	if err := Check(cfg); err != nil {
+		return nil, err
+	}
+	a := &App{version: version, masker: secret.NewMasker(cfg.Secrets())}
+	a.config.Store(cfg)
+	a.log = logging.New(logTo, cfg.Log, a.masker)
+
+	for _, step := range []func(context.Context, *config.Config) error{
+		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys,
+		a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin,
+	} {
+		if err := step(ctx, cfg); err != nil {
+			return nil, errors.Join(err, a.Close())
+		}
+	}
+	if err := a.announce(ctx, cfg, false); err != nil {
+		return nil, errors.Join(err, a.Close())
+	}
+	return a, nil
+}
+
+// Log is the proxy's logger.
+func (a *App) Log() *slog.Logger { return a.log }
+
+func (a *App) openStores(ctx context.Context, cfg *config.Config) (err error) {
+	if a.stores, err = OpenStores(ctx, cfg); err == nil {
+		a.onClose(a.stores.Close)
+	}
+	return err
+}
+
+func (a *App) openSandboxes(ctx context.Context, cfg *config.Config) (err error) {
+	if a.pool, err = isolation.Open(ctx, cfg, a.log); err != nil {
+		return fmt.Errorf("no sandbox can start, and tools never run outside one: %w", err)
+	}
+	a.onClose(a.pool.Close)
+	return nil
+}
+
+func (a *App) openTools(_ context.Context, cfg *config.Config) (err error) {
+	a.tools, err = tools.New(tools.Options{Config: cfg, Store: a.stores.Records, Programs: a.pool.Programs(), Version: a.version, Log: a.log})
+	if err != nil {
+		return misconfigured(err)
+	}
+	a.onStop(a.tools.Close)
+	return nil
+}
+
+func (a *App) openKeys(ctx context.Context, cfg *config.Config) (err error) {
+	if a.keys, err = keys.New(ctx, a.stores.Records, cfg); err != nil {
+		return err
+	}
+	a.onStop(a.keys.Close)
+	a.keys.Vet = a.vet
+	if a.control, err = control.New(ctx, a.stores.Records); err != nil {
+		return err
+	}
+	a.onStop(a.control.Close)
+	return nil
+}
+
+func (a *App) openTrail(_ context.Context, cfg *config.Config) error {
+	trail, err := audit.Open(filepath.Join(cfg.DataDir, "audit"), cfg.Audit, a.masker)
+	if err != nil {
+		return err
+	}
+	a.onClose(trail.Close)
+	a.events = append(a.events, recorded(trail, a.log), logging.Requests{Log: a.log, LevelOf: a.logLevelOf})
+	return nil
+}
+
+func (a *App) logLevelOf(name string) string {
+	key := a.keys.OpenKey()
+	if key == nil {
+		key = a.keys.Lookup(name)
+	}
+	if key == nil {
+		return ""
+	}
+	return key.Profile.LogLevel
+}
+
+func (a *App) openSessions(ctx context.Context, cfg *config.Config) (err error) {
+	a.sessions, err = session.New(ctx, session.Options{
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Pool: a.pool, Events: a.events,
+		TTL: cfg.Sessions.TTL, Quota: int64(cfg.Sessions.Quota), Log: a.log,
+	})
+	if err == nil {
+		a.onClose(a.sessions.Close)
+	}
+	return err
+}
+
+func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
+	if a.router, err = upstream.New(cfg.Upstreams, upstream.Options{Log: a.log}); err != nil {
+		return misconfigured(err)
+	}
+	a.onStop(func() { a.router.Close() })
+	a.api = proxy.New(proxy.Options{
+		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Sessions: a.sessions,
+		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
+	})
+	return nil
+}
+
+// announce records which settings are in force.
+func (a *App) announce(ctx context.Context, cfg *config.Config, reload bool) error {
+	return a.events.Emit(ctx, event.Scope{}, event.Config{
+		Version: a.version, File: cfg.File, SHA256: cfg.SHA256, Sandbox: isolation.Describe(a.pool.Info()), Reload: reload,
+	})
+}

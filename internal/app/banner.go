@@ -1,0 +1,73 @@
+package app
+
+import (
+	"fmt"
+	"io"
+	"net"
+	"net/url"
+	"strings"
+
+	"toolgate/internal/config"
+	"toolgate/internal/isolation"
+)
+
+// BaseURL is what a client on this machine gives its SDK.
+func (a *App) BaseURL() string { return localURL(a.apiListener) + "/v1" }
+
+// Sandbox says in one line which isolation is in force.
+func (a *App) Sandbox() string { return isolation.Describe(a.pool.Info()) }
+
+// PrintBanner tells a person what is running, and how to try it.
+func (a *App) PrintBanner(w io.Writer) {
+	cfg := a.config.Load()
+	upstreams := make([]string, len(cfg.Upstreams))
+	for i, u := range cfg.Upstreams {
+		upstreams[i] = u.Name + " at " + hostOf(u.BaseURL)
+	}
+	access, header := "keys only", ` -H "Authorization: Bearer $KEY"`
+	if a.keys.Open() {
+		access, header = "open to this machine, since there are no keys", ""
+	}
+	fmt.Fprintf(w, `Toolgate %s
+  Base URL  %s (%s)
+  Upstream  %s
+  Store     %s
+  Sandbox   %s
+  Console   %s
+
+  curl %s/chat/completions%s \
+    -d '{"model": "%s", "messages": [{"role": "user", "content": "Which Python version do you have?"}]}'
+
+`, a.version, a.BaseURL(), access, strings.Join(upstreams, ", "), a.stores.Description, a.Sandbox(),
+		localURL(a.adminListener), a.BaseURL(), header, sampleModel(cfg.Upstreams[0]))
+}
+
+// sampleModel is a model that the upstream is known to serve, or a placeholder.
+func sampleModel(u config.Upstream) string {
+	for _, model := range u.Models {
+		if !strings.ContainsAny(model, `*?'"\`) {
+			return model
+		}
+	}
+	if hostOf(u.BaseURL) == "api.openai.com" {
+		return "gpt-4o-mini"
+	}
+	return "MODEL"
+}
+
+func localURL(l net.Listener) string {
+	addr := *l.Addr().(*net.TCPAddr)
+	if addr.IP.IsUnspecified() {
+		addr.IP = net.IPv4(127, 0, 0, 1)
+	}
+	return "http://" + addr.String()
+}
+
+// hostOf is the part of an address that holds no credential.
+func hostOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return "an unreadable address"
+	}
+	return u.Host
+}

@@ -1,0 +1,58 @@
+package app
+
+import (
+	"context"
+	"time"
+
+	"toolgate/budgets"
+	"toolgate/internal/account"
+	"toolgate/internal/config"
+	"toolgate/internal/metrics"
+	"toolgate/internal/tracing"
+)
+
+// lastExportTimeout keeps a dead collector from holding up the exit.
+const lastExportTimeout = 5 * time.Second
+
+type observers struct{ metrics *metrics.Metrics }
+
+// observe adds the metrics and the traces to the readers of events.
+func (a *App) observe(ctx context.Context, _ *config.Config) error {
+	a.metrics = metrics.New(metrics.Options{
+		Version: a.version, Ping: a.stores.Records.Ping, Sandboxes: a.pool.Stats,
+		Approvals: a.pendingApprovals, Ledger: a.stores.Ledger, Accounts: a.accounts,
+	})
+	a.events = append(a.events, a.metrics)
+
+	tracer, err := tracing.New(ctx, a.version, a.log)
+	if tracer == nil {
+		return err
+	}
+	a.events = append(a.events, tracer)
+	a.onStop(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), lastExportTimeout)
+		defer cancel()
+		if err := tracer.Close(ctx); err != nil {
+			a.log.Warn("the last traces were lost", "error", err)
+		}
+	})
+	return nil
+}
+
+func (a *App) pendingApprovals(ctx context.Context) (int, error) {
+	pending, err := a.control.Approvals(ctx)
+	return len(pending), err
+}
+
+func (a *App) accounts() []budgets.Account {
+	if open := a.keys.OpenKey(); open != nil {
+		return []budgets.Account{account.Of(open, "")}
+	}
+	var accounts []budgets.Account
+	for _, info := range a.keys.List() {
+		if info.Key != nil {
+			accounts = append(accounts, account.Of(info.Key, ""))
+		}
+	}
+	return accounts
+}

@@ -1,0 +1,95 @@
+// Package demo shows the proxy at work with nothing set up: a real SDK asks, a
+// scripted model calls tools, and a real sandbox runs them.
+package demo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+	"github.com/tidwall/gjson"
+
+	"toolgate/internal/app"
+	"toolgate/internal/config"
+	"toolgate/internal/scripted"
+)
+
+// Run plays the demo to out. It fails unless the task was really solved.
+func Run(ctx context.Context, out io.Writer, version string) (err error) {
+	dir, err := os.MkdirTemp("", "toolgate-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		return err
+	}
+	model := &http.Server{Handler: narrated(out), ReadHeaderTimeout: time.Minute}
+	go model.Serve(listener) //nolint:errcheck // Close ends it, and a failure shows as the upstream's
+	defer model.Close()
+
+	proxy, err := open(ctx, config.Flags{Upstream: "http://" + listener.Addr().String() + "/v1", Listen: "127.0.0.1:0", DataDir: dir}, version)
+	if err != nil {
+		return err
+	}
+	serving, stop := context.WithCancel(ctx)
+	served := make(chan error, 1)
+	go func() { served <- proxy.Serve(serving, ctx) }()
+	defer func() {
+		stop()
+		err = errors.Join(err, <-served, proxy.Close())
+	}()
+
+	fmt.Fprintf(out, "The model is scripted. The client, the proxy and the sandbox are real.\nSandbox: %s\n\nYou: %s\n", proxy.Sandbox(), task)
+	return ask(ctx, out, proxy.BaseURL())
+}
+
+// open prefers the native sandbox, which needs no image. Of the environment it
+// reads only the sandbox settings, so that it never touches a real store.
+func open(ctx context.Context, flags config.Flags, version string) (*app.App, error) {
+	chosen := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.HasPrefix(v, "TOOLGATE_SANDBOX__") })
+	cfg, err := config.Load(config.Source{Flags: flags, Environ: append(chosen, "TOOLGATE_ADMIN__LISTEN=127.0.0.1:0", "TOOLGATE_LOG__LEVEL=error")})
+	if err != nil {
+		return nil, err
+	}
+	if cfg.Sandbox.Backend == "auto" && runtime.GOOS == "linux" {
+		native := *cfg
+		native.Sandbox.Backend = "native"
+		if proxy, err := app.Open(ctx, &native, version, os.Stderr); err == nil {
+			return proxy, nil
+		}
+	}
+	return app.Open(ctx, cfg, version, os.Stderr)
+}
+
+func ask(ctx context.Context, out io.Writer, baseURL string) error {
+	// Unlike a client, a service takes no key from the environment.
+	completions := openai.NewChatCompletionService(option.WithBaseURL(baseURL), option.WithHTTPClient(http.DefaultClient))
+	answer, err := completions.New(ctx, openai.ChatCompletionNewParams{
+		Model:    scripted.Model,
+		Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(task)},
+	})
+	if err != nil {
+		return err
+	}
+	report := gjson.Get(answer.RawJSON(), "toolgate")
+	fmt.Fprintf(out, "\nAnswer: %s\n\nThe client made one ordinary request. Behind it ran %d rounds with %d tool calls.\n",
+		answer.Choices[0].Message.Content, report.Get("iterations").Int(), report.Get("tool_calls.#").Int())
+	if report.Get("tool_calls|@reverse|0.outcome").String() != "ok" {
+		return errors.New("the repaired script did not run; toolgate doctor checks the sandbox")
+	}
+	fmt.Fprintln(out, "For a real model: toolgate --upstream URL")
+	return nil
+}
