@@ -1,0 +1,86 @@
+package session
+
+import (
+	"context"
+	"errors"
+
+	"toolgate/internal/blob"
+	"toolgate/internal/store"
+)
+
+// Delete removes the session with its history, transcript, files and links. A
+// request that is working in it fails. Its forks are sessions of their own, and
+// keep the history and the files that they inherited.
+func (s *Session) Delete(ctx context.Context) error {
+	ctx, cancel := detach(ctx, saveTimeout)
+	defer cancel()
+	return s.s.delete(ctx, s.rec)
+}
+
+func (s *Sessions) delete(ctx context.Context, r *record) error {
+	// Whatever fails below, or is still being written, is left to the collector.
+	if err := s.sweepAt(ctx, r.Key, r.Family, s.opts.Now()); err != nil {
+		return err
+	}
+	last, err := s.removeRecord(ctx, r)
+	if err != nil {
+		return err
+	}
+	s.opts.Pool.Discard(last.berth())
+	if err := s.removePointers(ctx, last); err != nil {
+		return err
+	}
+	if err := s.sweep(ctx, r.Key, r.Family); err != nil {
+		return err
+	}
+	if last.Holder == "" {
+		return nil
+	}
+	return s.sweepAt(ctx, r.Key, r.Family, s.opts.Now().Add(saveTimeout))
+}
+
+// removeRecord returns the record as it last was. It spares a new session that
+// has taken the same name.
+func (s *Sessions) removeRecord(ctx context.Context, r *record) (*record, error) {
+	for {
+		now, err := s.record(ctx, r.Key, r.UID)
+		if err != nil || now == nil {
+			return r, err
+		}
+		r = now
+		if removed, err := s.opts.Store.Swap(ctx, r.Key, recordName(r.UID), r.raw, nil, 0); removed || err != nil {
+			return r, err
+		}
+	}
+}
+
+// removePointers spares fingerprints that a look-alike conversation has taken over.
+func (s *Sessions) removePointers(ctx context.Context, r *record) error {
+	if r.Head == "" {
+		return nil
+	}
+	var m memory
+	if err := s.getBlob(ctx, r.blobName("turns", r.Head), &m); err != nil && !errors.Is(err, blob.ErrNotFound) {
+		return err
+	}
+	var names, own []string
+	for _, fingerprint := range m.Fingerprints {
+		names = append(names, pointerName(fingerprint))
+	}
+	values, err := s.opts.Store.Get(ctx, r.Key, names...)
+	if err != nil {
+		return err
+	}
+	for i, raw := range values {
+		var p pointer
+		if raw != nil && store.Unmarshal(names[i], raw, format, &p) == nil && p.Session == r.UID {
+			own = append(own, names[i])
+		}
+	}
+	for _, t := range m.Turns {
+		if t.Open != nil && t.Open.Kind == Approval {
+			own = append(own, approvalName(r.UID+t.Open.Code))
+		}
+	}
+	return s.opts.Store.Delete(ctx, r.Key, own...)
+}

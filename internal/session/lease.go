@@ -1,0 +1,185 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"sync"
+	"time"
+)
+
+const (
+	// leaseTime is how long a claim outlives a dead replica. It is well below
+	// the time that another request will wait.
+	leaseTime = 15 * time.Second
+	// storeTimeout bounds store calls that no request is waiting for.
+	storeTimeout = 10 * time.Second
+)
+
+// A lease is the right to write one session. Every write is a compare-and-set
+// against the bytes last written, so once another has taken the session or
+// deleted it, all further writes fail. Clocks only decide when taking is
+// allowed: a wrong one can end a turn early, but cannot let two write.
+type lease struct {
+	s     *Sessions
+	token string
+	mount *mountLock // nil without a writable mount
+
+	mu    sync.Mutex
+	rec   record
+	ended bool
+	timer *time.Timer
+}
+
+// take claims a session as it was read, and applies change in the same write.
+// It returns nil if the session is claimed or has changed since.
+func (s *Sessions) take(ctx context.Context, r *record, mount *mountLock, change func(*record)) (*lease, error) {
+	if r.claimed(s.opts.Now()) {
+		return nil, nil
+	}
+	l := &lease{s: s, token: nonce(16), mount: mount, rec: *r}
+	next := *r
+	if next.Holder != "" {
+		next.Epoch++
+	}
+	next.Holder, next.Updated = l.token, s.opts.Now().UTC()
+	change(&next)
+
+	ctx, cancel := detach(ctx, storeTimeout)
+	defer cancel()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if won, err := l.write(ctx, next); !won {
+		return nil, err
+	}
+	if next.Epoch != r.Epoch {
+		s.opts.Pool.Discard(r.berth())
+	}
+	l.timer = time.AfterFunc(leaseTime/3, l.renew)
+	return l, nil
+}
+
+// read returns the record as last written.
+func (l *lease) read() *record {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	r := l.rec
+	return &r
+}
+
+func (l *lease) lost() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.ended
+}
+
+// commit changes the record, or fails with ErrClaimLost.
+func (l *lease) commit(ctx context.Context, change func(*record)) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ended {
+		return ErrClaimLost
+	}
+	next := l.rec
+	change(&next)
+	written, err := l.write(ctx, next)
+	if err == nil && !written {
+		l.lose()
+		return ErrClaimLost
+	}
+	if written && next.Holder == "" {
+		l.end()
+	}
+	return err
+}
+
+// release makes a last change and frees the claim.
+func (l *lease) release(ctx context.Context, change func(*record)) error {
+	return l.commit(ctx, func(r *record) {
+		change(r)
+		r.Holder, r.Updated = "", l.s.opts.Now().UTC()
+	})
+}
+
+// abandon stops renewing, so that a claim that could not be freed runs out.
+func (l *lease) abandon() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.end()
+}
+
+func (l *lease) write(ctx context.Context, next record) (bool, error) {
+	ttl := l.s.opts.TTL
+	if next.Until = (time.Time{}); next.Holder != "" {
+		next.Until, ttl = l.s.opts.Now().Add(leaseTime).UTC(), ttl+leaseTime
+	}
+	next.raw = encode(next)
+	for old := l.rec.raw; ; {
+		swapped, err := l.s.opts.Store.Swap(ctx, next.Key, recordName(next.UID), old, next.raw, ttl)
+		if err != nil {
+			return false, err
+		}
+		if !swapped {
+			// A write of this lease's own may have landed while its reply was lost.
+			stored, err := l.s.record(ctx, next.Key, next.UID)
+			if err != nil || stored == nil {
+				return false, err
+			}
+			if old = stored.raw; !bytes.Equal(old, next.raw) {
+				if stored.Holder != l.token {
+					return false, nil
+				}
+				continue
+			}
+		}
+		l.rec = next
+		return true, nil
+	}
+}
+
+// renew goes on after a failure: a store that comes back in time costs nothing.
+func (l *lease) renew() {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	mountLost := l.mount.renew(ctx)
+	_ = l.commit(ctx, func(*record) {})
+
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	switch {
+	case l.ended:
+	case mountLost:
+		l.lose()
+	default:
+		l.timer.Reset(leaseTime / 3)
+	}
+}
+
+// lose also stops whatever still runs in the sandbox, which on a mount would go
+// on changing the new holder's files.
+func (l *lease) lose() {
+	l.end()
+	l.s.opts.Pool.Discard(l.rec.berth())
+}
+
+func (l *lease) end() {
+	l.ended = true
+	l.timer.Stop()
+}
+
+// await calls try until it succeeds, and gives up with ErrBusy.
+func (s *Sessions) await(ctx context.Context, try func() (bool, error)) error {
+	deadline := time.Now().Add(s.patience)
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		if done, err := try(); done || err != nil {
+			return err
+		}
+		if time.Now().After(deadline) {
+			return ErrBusy
+		}
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
+}

@@ -1,0 +1,114 @@
+package session
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/base64"
+	"errors"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"toolgate/internal/workspace"
+)
+
+// LinkPrefix begins every link. The rest is a token, a slash and the file's path.
+const LinkPrefix = "/v1/files/"
+
+// maxOutputs is how many files one answer links.
+const maxOutputs = 20
+
+// An Output is a file to link from the answer.
+type Output struct {
+	// Path comes from the sandbox, and may hold any character.
+	Path string
+	// Link goes after the proxy's base URL. It is escaped, also for Markdown.
+	Link  string
+	Image bool
+}
+
+// Outputs lists what this request's rounds left in outputs/, and then new images
+// elsewhere. The links show the files as of the last Checkpoint, for good.
+func (c *Conversation) Outputs(ctx context.Context) []Output {
+	c.work.Lock()
+	defer c.work.Unlock()
+	if c.desk == nil || len(c.desk.written) == 0 {
+		return nil
+	}
+	now, _ := c.desk.files.Tree(ctx) // in memory, since a round has been saved
+	r := c.desk.lease.read()
+	expires := strconv.FormatInt(c.s.opts.Now().Add(c.s.opts.TTL).Unix(), 36)
+	var outputs, images []Output
+	for _, name := range c.desk.written.Paths() {
+		if e := now[name]; e.Kind != workspace.File || !e.Same(c.desk.written[name]) || isClutter(name) {
+			continue
+		}
+		switch o := (Output{Path: name, Image: imageTypes[strings.ToLower(path.Ext(name))] != ""}); {
+		case strings.HasPrefix(name, "outputs/"):
+			outputs = append(outputs, o)
+		case o.Image:
+			images = append(images, o)
+		}
+	}
+	outputs = append(outputs, images...)
+	outputs = outputs[:min(len(outputs), maxOutputs)]
+	for i, o := range outputs {
+		grant := r.UID + "." + r.Timeline.Current().ID() + "." + expires
+		outputs[i].Link = LinkPrefix + grant + "." + r.sign(grant, o.Path) + "/" + escapePath(o.Path)
+	}
+	return outputs
+}
+
+// isClutter spots what came with a package or a repository, and is nobody's result.
+func isClutter(name string) bool {
+	return slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool {
+		return strings.HasPrefix(part, ".") || part == "node_modules" || part == "site-packages" || part == "__pycache__"
+	})
+}
+
+func escapePath(name string) string {
+	parts := strings.Split(name, "/")
+	for i, part := range parts {
+		parts[i] = strings.ReplaceAll(url.QueryEscape(part), "+", "%20")
+	}
+	return strings.Join(parts, "/")
+}
+
+// sign uses the session's own secret. So replicas need no shared setting, and
+// links end with their session.
+func (r *record) sign(grant, name string) string {
+	mac := hmac.New(sha256.New, []byte(r.Secret))
+	writeFields(mac, grant, name)
+	return base64.RawURLEncoding.EncodeToString(mac.Sum(nil)[:18])
+}
+
+// OpenLink opens the file behind a link, given the request's URL.Path. It needs
+// no key. A link that is forged, altered or expired is ErrNoFile.
+func (s *Sessions) OpenLink(ctx context.Context, urlPath string) (*Content, error) {
+	token, name, _ := strings.Cut(strings.TrimPrefix(urlPath, LinkPrefix), "/")
+	fields := strings.Split(token, ".")
+	if len(fields) != 4 {
+		return nil, ErrNoFile
+	}
+	uid, checkpoint, signature := fields[0], fields[1], fields[3]
+	expires, err := strconv.ParseInt(fields[2], 36, 64)
+	if err != nil || s.opts.Now().After(time.Unix(expires, 0)) {
+		return nil, ErrNoFile
+	}
+	session, err := s.Locate(ctx, uid)
+	if errors.Is(err, ErrNotFound) {
+		return nil, ErrNoFile
+	} else if err != nil {
+		return nil, err
+	}
+	r := session.rec
+	at := r.Timeline.Index(checkpoint)
+	if at < 0 || !hmac.Equal([]byte(signature), []byte(r.sign(strings.Join(fields[:3], "."), name))) {
+		return nil, ErrNoFile
+	}
+	return session.open(ctx, r.Timeline.Checkpoints[at], name)
+}

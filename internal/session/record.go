@@ -1,0 +1,234 @@
+package session
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"io"
+	"strings"
+	"time"
+
+	"toolgate/internal/store"
+	"toolgate/internal/workspace"
+)
+
+// format is the version of every record and blob that this package writes.
+const format = 1
+
+// Totals are a session's counters, over all its requests.
+type Totals struct {
+	Rounds    int     `json:"rounds"`
+	ToolCalls int     `json:"tool_calls"`
+	CostUSD   float64 `json:"cost_usd"`
+}
+
+func (t Totals) plus(more Totals) Totals {
+	return Totals{t.Rounds + more.Rounds, t.ToolCalls + more.ToolCalls, t.CostUSD + more.CostUSD}
+}
+
+// A record is a session in the store. It is only ever written by
+// compare-and-set, so it is also the lease and the fence; see lease.
+type record struct {
+	V int `json:"v"`
+	// UID is unique across keys, and across sessions that had the same name.
+	UID  string `json:"uid"`
+	Key  string `json:"key"`
+	User string `json:"user,omitempty"`
+	Name string `json:"name,omitempty"`
+	// Family is the UID of the first of the sessions that share an archive.
+	Family     string    `json:"family"`
+	ForkedFrom string    `json:"forked_from,omitempty"`
+	Secret     string    `json:"secret"` // signs links
+	Title      string    `json:"title,omitempty"`
+	Model      string    `json:"model,omitempty"`
+	Created    time.Time `json:"created"`
+	Updated    time.Time `json:"updated"`
+
+	Holder string    `json:"holder,omitempty"` // the claim's token
+	Until  time.Time `json:"until,omitzero"`
+	// Epoch rises when a claim is taken from a holder who may still be at work.
+	Epoch int `json:"epoch,omitempty"`
+	// Sandbox is the only one, on any replica, that is in step with Timeline.
+	Sandbox string `json:"sandbox,omitempty"`
+	// Untold says that a route replaced the sandbox, and the model does not know.
+	Untold bool `json:"untold,omitempty"`
+
+	Head  string `json:"head,omitempty"` // the last finished turn
+	Turns int    `json:"turns,omitempty"`
+	// Spoiled says that a turn began after Head and has not finished.
+	Spoiled bool   `json:"spoiled,omitempty"`
+	Start   string `json:"start,omitempty"` // the checkpoint that the last turn began with
+	Stopped string `json:"stopped,omitempty"`
+	Entries int    `json:"entries,omitempty"` // in the transcript
+	Totals  Totals `json:"totals"`
+	Outside bool   `json:"outside,omitempty"`
+
+	Mount    string             `json:"mount,omitempty"`
+	ReadOnly bool               `json:"read_only,omitempty"`
+	Timeline workspace.Timeline `json:"timeline"`
+	SweepAt  time.Time          `json:"sweep_at,omitzero"`
+
+	raw []byte // as read from the store; nil for a new session
+}
+
+func (s *Sessions) newRecord(c Caller, name string) *record {
+	uid := "s_" + nonce(20)
+	if name != "" {
+		uid = namedSlot(c.User, name) + "-" + nonce(16)
+	}
+	now := s.opts.Now().UTC()
+	r := &record{V: format, UID: uid, Key: c.Key, User: c.User, Name: name, Family: uid, Secret: rand.Text(), Created: now}
+	r.resetWorkspace(c, now)
+	return r
+}
+
+// id is what the session's own key calls it.
+func (r *record) id() string {
+	if r.Name != "" {
+		return r.Name
+	}
+	return r.UID
+}
+
+func (r *record) claimed(now time.Time) bool { return r.Holder != "" && now.Before(r.Until) }
+
+// berth is the session's name in the pool. A holder whose claim was taken keeps
+// the old name, and so never shares a sandbox with its successor.
+func (r *record) berth() string { return fmt.Sprintf("%s.%d", r.UID, r.Epoch) }
+
+func (r *record) hasWorkspaceOf(c Caller) bool {
+	return r.Mount == c.Workspace.Mount && r.ReadOnly == c.Workspace.ReadOnly
+}
+
+// resetWorkspace forgets all checkpoints, which are of no use in another folder.
+func (r *record) resetWorkspace(c Caller, now time.Time) {
+	r.Mount, r.ReadOnly, r.Timeline = c.Workspace.Mount, c.Workspace.ReadOnly, workspace.Timeline{}
+	if r.Mount == "" {
+		r.Timeline = workspace.NewTimeline(now)
+	}
+}
+
+// followTimeline makes the head turn continue from the current checkpoint, after
+// files changed between turns. A later regenerate then sees that change too.
+func (r *record) followTimeline() {
+	if r.Name == "" && r.Turns > 0 && !r.Spoiled {
+		r.Timeline = r.Timeline.Pin(r.Turns)
+	}
+}
+
+func namedSlot(user, name string) string { return "n_" + digest(user, name)[:24] }
+
+// recordName leaves out what tells apart sessions of the same name.
+func recordName(uid string) string {
+	slot, _, _ := strings.Cut(uid, "-")
+	return "session/" + slot
+}
+
+// records reads sessions in one round trip. A missing one is nil.
+func (s *Sessions) records(ctx context.Context, key string, uids ...string) ([]*record, error) {
+	names := make([]string, len(uids))
+	for i, uid := range uids {
+		names[i] = recordName(uid)
+	}
+	values, err := s.opts.Store.Get(ctx, key, names...)
+	if err != nil {
+		return nil, err
+	}
+	found := make([]*record, len(uids))
+	for i, raw := range values {
+		if raw == nil {
+			continue
+		}
+		r := &record{raw: raw}
+		if err := store.Unmarshal(names[i], raw, format, r); err != nil {
+			return nil, err
+		}
+		if r.UID == uids[i] || !strings.Contains(uids[i], "-") {
+			found[i] = r
+		}
+	}
+	return found, nil
+}
+
+func (s *Sessions) record(ctx context.Context, key, uid string) (*record, error) {
+	found, err := s.records(ctx, key, uid)
+	if err != nil {
+		return nil, err
+	}
+	return found[0], nil
+}
+
+// lookUp finds what a client means by id: its own name for a session, or else
+// an id that the proxy gave out. Naming no end user reaches all of the latter.
+func (s *Sessions) lookUp(ctx context.Context, key, user, id string) (*record, error) {
+	uids := []string{namedSlot(user, id)}
+	if strings.HasPrefix(id, "s_") && len(id) <= maxName {
+		uids = append(uids, id)
+	}
+	found, err := s.records(ctx, key, uids...)
+	for _, r := range found {
+		if r != nil && (user == "" || r.User == user) {
+			return r, nil
+		}
+	}
+	return nil, err
+}
+
+func familyPrefix(key, family string) string {
+	return "sessions/" + digest(key)[:24] + "/" + family + "/"
+}
+
+func (s *Sessions) archive(r *record) workspace.Archive {
+	return workspace.Archive{Blobs: s.opts.Blobs, Prefix: familyPrefix(r.Key, r.Family)}
+}
+
+func (r *record) blobName(kind, name string) string {
+	return familyPrefix(r.Key, r.Family) + r.UID + "/" + kind + "/" + name + ".json"
+}
+
+func (s *Sessions) putBlob(ctx context.Context, name string, value any) error {
+	data := encode(value)
+	return s.opts.Blobs.Put(ctx, name, bytes.NewReader(data), int64(len(data)))
+}
+
+func (s *Sessions) getBlob(ctx context.Context, name string, into any) error {
+	r, err := s.opts.Blobs.Get(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	data, err := io.ReadAll(r)
+	if err != nil {
+		return fmt.Errorf("%w: reading %s: %w", store.ErrUnavailable, name, err)
+	}
+	return store.Unmarshal(name, data, format, into)
+}
+
+// encode leaves "<" alone, so that messages come back in the bytes they had.
+func encode(value any) []byte {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		panic(err) // only this package's own types and validated messages come here
+	}
+	return out.Bytes()
+}
+
+func nonce(length int) string { return strings.ToLower(rand.Text()[:length]) }
+
+func digest(fields ...string) string {
+	h := sha256.New()
+	writeFields(h, fields...)
+	return hex.EncodeToString(h.Sum(nil))
+}
+
+func writeFields(w io.Writer, fields ...string) {
+	for _, field := range fields {
+		_, _ = fmt.Fprintf(w, "%d:%s", len(field), field)
+	}
+}

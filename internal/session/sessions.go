@@ -1,0 +1,107 @@
+// Package session remembers what a plain chat client cannot: the tool rounds
+// that it never saw, and the workspace that they left.
+//
+// A request calls Resume, and defers Close on the Conversation that it gets:
+//
+//	History, Waiting       what to send to the model
+//	Claim                  before the first tool
+//	Checkpoint, SaveRound  after each round
+//	Outputs, Finish        before the answer's last byte
+//
+// A request that never claims stores nothing. Routes and the console reach
+// stored sessions through Find, Locate and List.
+//
+// Small records live in the store, in their key's space. Hidden history,
+// transcripts and files live in blobs, below a prefix for each key.
+package session
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"toolgate/internal/blob"
+	"toolgate/internal/chat"
+	"toolgate/internal/config"
+	"toolgate/internal/event"
+	"toolgate/internal/store"
+	"toolgate/sandbox"
+)
+
+// These, like all errors here that are a *chat.Error, can go to the client as they are.
+var (
+	ErrNotFound = &chat.Error{Status: http.StatusNotFound, Code: "session_not_found",
+		Message: "there is no such session for this key and end user; it may have expired or been deleted"}
+	ErrNoFile = &chat.Error{Status: http.StatusNotFound, Code: "file_not_found",
+		Message: "there is no such file; if you followed a link, it may have expired"}
+	ErrBusy = &chat.Error{Status: http.StatusConflict, Code: "session_busy",
+		Message: "another request is working in this session or its mounted folder; try again when it has finished"}
+	ErrClaimLost = &chat.Error{Status: http.StatusConflict, Code: "session_busy",
+		Message: "the session was deleted or taken over while this request worked in it; send the request again"}
+)
+
+// Options are what Sessions is built on. Events, Log and Now may be left out.
+type Options struct {
+	Store  store.Store
+	Blobs  blob.Store
+	Pool   *sandbox.Pool
+	Events event.Sink
+	TTL    time.Duration // of a session that nobody continues, and of a link
+	Quota  int64         // bytes of file contents in one session's checkpoints
+	Log    *slog.Logger
+	Now    func() time.Time
+}
+
+// Sessions is one replica's access to all sessions. It keeps none in memory.
+type Sessions struct {
+	opts     Options
+	patience time.Duration // how long to wait for another's claim
+	stop     func()
+}
+
+// New starts collecting expired sessions in the background, until Close.
+func New(ctx context.Context, o Options) (*Sessions, error) {
+	if o.TTL <= 0 || o.Quota <= 0 {
+		return nil, fmt.Errorf("sessions.ttl is %s and sessions.quota is %d; both must be above zero", o.TTL, o.Quota)
+	}
+	if o.Events == nil {
+		o.Events = event.Sinks{}
+	}
+	if o.Log == nil {
+		o.Log = slog.New(slog.DiscardHandler)
+	}
+	if o.Now == nil {
+		o.Now = time.Now
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	done := make(chan struct{})
+	s := &Sessions{opts: o, patience: 30 * time.Second, stop: func() { cancel(); <-done }}
+	go func() {
+		defer close(done)
+		s.collectUntilDone(ctx)
+	}()
+	return s, nil
+}
+
+// Close stops the background work. It closes nothing in Options.
+func (s *Sessions) Close() error {
+	s.stop()
+	return nil
+}
+
+// A Caller is whoever works in a session, with what their key's profile allows.
+type Caller struct {
+	Key       string
+	User      string // the end user, or ""
+	Request   string // the request's id, for events
+	Workspace config.Workspace
+	Share     int      // the key's limit on sandboxes
+	DenyPaths []string // what PutFile refuses, as sandbox.Path takes it
+}
+
+// detach is for work that must not stop half-way because a client has left.
+func detach(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeout(context.WithoutCancel(ctx), limit)
+}

@@ -1,0 +1,125 @@
+package session
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+	"unicode"
+
+	"toolgate/internal/chat"
+)
+
+const (
+	maxUploads    = 1000 // in one request; further parts are left as they are
+	maxUploadName = 120
+)
+
+// An upload is the contents of a file part.
+type upload struct {
+	path string
+	id   string // of path and contents
+	data []byte
+}
+
+// extractUploads replaces each file part that carries its data by a line that
+// says where the file is. A PDF, which models can read, also stays. The outcome
+// depends on nothing but the messages, and that of earlier ones not on later
+// ones, so prompt caches keep working.
+func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
+	var uploads []upload
+	rewritten := messages
+	for i, m := range messages {
+		if _, attachments := m.Weight(); attachments == 0 || m.Role != "user" {
+			continue
+		}
+		var parts []chat.Part
+		before := len(uploads)
+		for _, part := range m.Parts() {
+			name, data, ok := decodeFile(part)
+			if !ok || len(uploads) == maxUploads {
+				parts = append(parts, part)
+				continue
+			}
+			u := nameUpload(uploads, name, data)
+			uploads = append(uploads, u)
+			parts = append(parts, chat.TextPart(fmt.Sprintf("[The attached file is in the workspace at %s (%d bytes).]", u.path, len(data))))
+			if bytes.HasPrefix(data, []byte("%PDF-")) {
+				parts = append(parts, part)
+			}
+		}
+		if len(uploads) == before {
+			continue
+		}
+		if before == 0 {
+			rewritten = slices.Clone(messages)
+		}
+		rewritten[i] = m.WithParts(parts)
+	}
+	return rewritten, uploads
+}
+
+// decodeFile reads file_data as a data URL or as bare base64.
+func decodeFile(part chat.Part) (name string, data []byte, ok bool) {
+	var p struct {
+		File struct {
+			Name string  `json:"filename"`
+			Data *string `json:"file_data"`
+		} `json:"file"`
+	}
+	if part.Type != "file" || json.Unmarshal(part.Raw, &p) != nil || p.File.Data == nil {
+		return "", nil, false
+	}
+	encoded := *p.File.Data
+	if strings.HasPrefix(encoded, "data:") {
+		if _, encoded, ok = strings.Cut(encoded, ";base64,"); !ok {
+			return "", nil, false
+		}
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
+	return p.File.Name, data, err == nil
+}
+
+// nameUpload numbers a name that an earlier upload has taken for other contents.
+func nameUpload(earlier []upload, name string, data []byte) upload {
+	name = safeName(name)
+	ext := path.Ext(name)
+	contents := sha256.Sum256(data)
+	taken := make(map[string]string, len(earlier))
+	for _, u := range earlier {
+		taken[u.path] = u.id
+	}
+	for n, candidate := 2, "uploads/"+name; ; n++ {
+		id := digest(candidate, string(contents[:]))[:24]
+		if other, used := taken[candidate]; !used || other == id {
+			return upload{candidate, id, data}
+		}
+		candidate = fmt.Sprintf("uploads/%s-%d%s", strings.TrimSuffix(name, ext), n, ext)
+	}
+}
+
+// safeName makes one path element that needs no quoting in a shell, is neither
+// hidden nor an option, and keeps its extension.
+func safeName(name string) string {
+	name = strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) {
+			return r
+		}
+		return '_'
+	}, name[strings.LastIndexAny(name, `/\`)+1:])
+	if name = strings.TrimLeft(name, ".-"); name == "" {
+		return "file"
+	}
+	if len(name) <= maxUploadName {
+		return name
+	}
+	ext := path.Ext(name)
+	if len(ext) > 16 {
+		ext = ""
+	}
+	return strings.ToValidUTF8(name[:maxUploadName-len(ext)], "") + ext
+}

@@ -1,0 +1,73 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// maxEntries bounds the memory that one workspace's tree takes in the proxy.
+const maxEntries = 100_000
+
+// ErrQuota is wrapped by the refusal to save a workspace that is too large.
+// Nothing has been written by then.
+var ErrQuota = errors.New("the workspace is over its checkpoint quota")
+
+// makeRoom returns the timeline to which tree, with added new bytes, can be
+// appended within the quota. Older checkpoints give way to newer ones.
+func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timeline, error) {
+	t := w.timeline
+	if len(tree) > maxEntries {
+		return t, fmt.Errorf("%w: it has %d files and folders, and %d are allowed; remove some", ErrQuota, len(tree), maxEntries)
+	}
+	if t.Stored += added; t.Stored <= w.Quota {
+		return t, nil
+	}
+	counted := tally{}
+	if t.Stored = counted.cost(tree); t.Stored > w.Quota {
+		return t, w.overQuota(t.Stored)
+	}
+	counted.add(tree)
+	t.Checkpoints = nil
+	near := w.current
+	for _, c := range slices.Backward(w.timeline.Checkpoints) {
+		s, err := w.Archive.load(ctx, c.Manifest, near)
+		if err != nil {
+			return t, err
+		}
+		if cost := counted.cost(s.tree); t.Stored+cost <= w.Quota {
+			counted.add(s.tree)
+			t.Stored += cost
+			t.Checkpoints = append(t.Checkpoints, c)
+		}
+		near = s
+	}
+	slices.Reverse(t.Checkpoints)
+	return t, nil
+}
+
+func (w *Workspace) overQuota(size int64) error {
+	return fmt.Errorf("%w: its files take %d bytes or more, and sessions.quota allows %d; remove some, or raise the quota", ErrQuota, size, w.Quota)
+}
+
+// tally is a set of stored contents.
+type tally map[[2]string]bool
+
+func (t tally) add(tree Tree) {
+	for _, e := range tree {
+		t[[2]string{e.SHA256, e.origin}] = true
+	}
+}
+
+// cost is the size of those contents of tree that are not in t.
+func (t tally) cost(tree Tree) (size int64) {
+	seen := tally{}
+	for _, e := range tree {
+		if id := [2]string{e.SHA256, e.origin}; e.hasContents() && !t[id] && !seen[id] {
+			seen[id] = true
+			size += e.Size
+		}
+	}
+	return size
+}

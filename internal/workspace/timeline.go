@@ -1,0 +1,126 @@
+package workspace
+
+import (
+	"slices"
+	"strconv"
+	"time"
+)
+
+const (
+	// newest checkpoints are always kept, quota permitting.
+	newest = 50
+	// maxCheckpoints also bounds those that turns point to, so that a session's
+	// record stays small.
+	maxCheckpoints = 500
+)
+
+// Cause says why a checkpoint was taken.
+type Cause string
+
+// The causes.
+const (
+	Start    Cause = "start"    // the workspace as the session found it
+	Upload   Cause = "upload"   // the client sent files
+	Round    Cause = "round"    // tools ran
+	Rollback Cause = "rollback" // an earlier checkpoint was put back
+	Idle     Cause = "idle"     // a background process wrote before its sandbox was put away
+	Outside  Cause = "outside"  // someone else changed a mounted folder
+)
+
+// A Checkpoint names one saved state of a workspace.
+type Checkpoint struct {
+	N        int    `json:"n"`
+	At       int64  `json:"at"` // Unix milliseconds
+	Cause    Cause  `json:"cause"`
+	Changed  int    `json:"changed,omitempty"`
+	Manifest string `json:"manifest,omitempty"` // "" is the empty workspace
+	// Turn is the first turn that continues from here. Later ones do too, up to
+	// the next checkpoint that has a Turn.
+	Turn int `json:"turn,omitempty"`
+	// Pinned says that a turn, or a link in its answer, points here.
+	Pinned bool `json:"pinned,omitempty"`
+}
+
+// ID is the name by which clients and the model know the checkpoint.
+func (c Checkpoint) ID() string { return "c" + strconv.Itoa(c.N) }
+
+// Time is when the checkpoint was taken.
+func (c Checkpoint) Time() time.Time { return time.UnixMilli(c.At).UTC() }
+
+// A Timeline is a session's checkpoints, oldest first. It is a value: methods
+// return a changed copy. It is stored inside the session's record, whose format
+// version covers it.
+type Timeline struct {
+	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
+	// Stored is at least the size of all contents that the checkpoints refer to.
+	Stored int64 `json:"stored,omitempty"`
+}
+
+// NewTimeline starts from an empty workspace. A mount's timeline is the zero
+// one instead: it must not be possible to roll someone's folder back to nothing.
+func NewTimeline(now time.Time) Timeline {
+	return Timeline{Checkpoints: []Checkpoint{{At: now.UnixMilli(), Cause: Start}}}
+}
+
+// Current returns the newest checkpoint.
+func (t Timeline) Current() Checkpoint {
+	if len(t.Checkpoints) == 0 {
+		return Checkpoint{}
+	}
+	return t.Checkpoints[len(t.Checkpoints)-1]
+}
+
+// Index finds a checkpoint by its ID, or returns -1.
+func (t Timeline) Index(id string) int {
+	return slices.IndexFunc(t.Checkpoints, func(c Checkpoint) bool { return c.ID() == id })
+}
+
+// Pin says that a turn, the newest so far, continues from the current checkpoint.
+func (t Timeline) Pin(turn int) Timeline {
+	if len(t.Checkpoints) == 0 || t.Current().Turn != 0 {
+		return t
+	}
+	t.Checkpoints = slices.Clone(t.Checkpoints)
+	current := &t.Checkpoints[len(t.Checkpoints)-1]
+	current.Turn, current.Pinned = turn, true
+	return t
+}
+
+// Branch returns the timeline of a fork from a turn: all up to the checkpoint
+// that the turn continues from. If that one had to go, an older or else the
+// oldest one stands in, and exact is false.
+func (t Timeline) Branch(turn, ended int) (branch Timeline, exact bool) {
+	if len(t.Checkpoints) == 0 {
+		return t, true
+	}
+	last := 0
+	for i, c := range t.Checkpoints {
+		if c.N <= ended || c.Turn != 0 && c.Turn <= turn {
+			last = i
+			exact = c.N >= ended
+		}
+	}
+	t.Checkpoints = slices.Clone(t.Checkpoints[:last+1])
+	for i := range t.Checkpoints {
+		t.Checkpoints[i].Turn, t.Checkpoints[i].Pinned = 0, false
+	}
+	return t, exact
+}
+
+// Holds reports whether t still has every checkpoint of other.
+func (t Timeline) Holds(other Timeline) bool {
+	return !slices.ContainsFunc(other.Checkpoints, func(c Checkpoint) bool { return t.Index(c.ID()) < 0 })
+}
+
+// add appends a checkpoint, and drops those that are neither recent nor pinned.
+func (t Timeline) add(c Checkpoint) Timeline {
+	kept := make([]Checkpoint, 0, len(t.Checkpoints)+1)
+	for i, old := range t.Checkpoints {
+		if old.Pinned || len(t.Checkpoints)-i < newest {
+			kept = append(kept, old)
+		}
+	}
+	kept = append(kept, c)
+	t.Checkpoints = kept[max(0, len(kept)-maxCheckpoints):]
+	return t
+}
