@@ -14,6 +14,9 @@ import (
 type Assembler struct {
 	// OnDelta, if set, gets each piece that can be shown at once.
 	OnDelta func(Delta) error
+	// N is how many choices were asked for. If it is one, then whatever their
+	// numbers they are parts of one answer, as when calls come apart from the text.
+	N int
 
 	envelope envelope
 	choices  map[int]*draft
@@ -130,7 +133,9 @@ func (a *Assembler) addChoice(choice rawjson.Value, index int) error {
 	if word := string(finish.Escaped()); failed || word == "error" || word == "insufficient_system_resource" {
 		return &ReportedError{bytes.Clone(choice)}
 	}
-	if index < 0 || index >= maxChoices {
+	if a.N <= 1 {
+		index = 0
+	} else if index < 0 || index >= min(a.N, maxChoices) {
 		return fmt.Errorf("%w: a choice is numbered %d", ErrMalformed, index)
 	}
 	d := a.draft(index)
@@ -138,7 +143,7 @@ func (a *Assembler) addChoice(choice rawjson.Value, index int) error {
 		d.finish = finish.Text()
 	}
 	// Beside deltas, a message only repeats them.
-	whole := delta.Empty() && !d.begun && !message.Empty()
+	whole := delta.Empty() && !d.streamed && !message.Empty()
 	if whole {
 		delta = message
 	}
@@ -207,8 +212,8 @@ func (a *Assembler) Reply() *Reply {
 	r.Choice = first.choice()
 	r.Message = first.message(r.Choice)
 	if len(a.choices) > 1 {
-		for _, index := range slices.Sorted(maps.Keys(a.choices))[1:] {
-			r.others = append(r.others, a.choices[index].choice())
+		for index := range slices.Max(slices.Collect(maps.Keys(a.choices))) {
+			r.others = append(r.others, a.draft(index+1).choice())
 		}
 	}
 	return r

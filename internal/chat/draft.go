@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"strings"
 
 	"toolgate/internal/rawjson"
@@ -8,10 +9,10 @@ import (
 
 // A draft is a choice that is still arriving.
 type draft struct {
-	index   int
-	begun   bool
-	finish  string
-	written int
+	index    int
+	streamed bool // something of it has come as a delta
+	finish   string
+	written  int
 
 	text, refusal strings.Builder
 	halfCharacter []byte  // escaped; the end of the text, when a chunk split a character
@@ -40,7 +41,10 @@ func (d *draft) add(delta rawjson.Value, whole bool, out *Delta) error {
 		default:
 			d.addField(string(name), value, out)
 		}
-		d.begun = d.begun || !value.Empty()
+		d.streamed = d.streamed || !whole && !value.Empty()
+	}
+	if out.Reasoning != "" {
+		out.messageFields.Delete(cmp.Or(out.reasoningKey, "reasoning_content"))
 	}
 	d.text.WriteString(out.Content)
 	d.refusal.WriteString(out.Refusal)
@@ -91,7 +95,7 @@ func (d *draft) addField(name string, value rawjson.Value, out *Delta) {
 	case value.Empty() || len(out.messageFields) == maxFields:
 	case (name == "reasoning_content" || name == "reasoning") && out.Reasoning == "" && value.Kind() == rawjson.String:
 		out.Reasoning, out.reasoningKey = value.Text(), name
-	case name != out.reasoningKey:
+	default:
 		out.messageFields.Set(name, value)
 		if name == "function_call" || name == "audio" {
 			d.written += len(value.Get("arguments").Or(value.Get("transcript")))

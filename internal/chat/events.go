@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"unicode/utf8"
 
 	"toolgate/internal/rawjson"
 )
@@ -26,9 +27,9 @@ var (
 
 // ReadEvents calls handle with each JSON object in an upstream's response, be it
 // a stream of events or one document: what comes is not always what was asked
-// for, nor what Content-Type says. An object is valid only during the call, and
-// holds no line break. The result tells whether the end was marked, by [DONE] or
-// by the end of the document.
+// for, nor what Content-Type says. An object lasts only during the call, and
+// is UTF-8 with no line break. The result tells whether the end was marked, by
+// [DONE] or by the end of the document.
 func ReadEvents(r io.Reader, handle func(rawjson.Value) error) (ended bool, err error) {
 	e := eventReader{source: r, handle: handle, buffer: make([]byte, 0, readBufferSize)}
 	if first := e.firstByte(); first == '{' || first == '[' {
@@ -210,6 +211,9 @@ func (e *eventReader) endEvent() error {
 }
 
 func (e *eventReader) dispatch(value rawjson.Value) error {
+	if !utf8.Valid(value) {
+		value = bytes.ToValidUTF8(value, []byte("\ufffd"))
+	}
 	if e.failure && value.Get("error").Empty() {
 		return e.handle(rawjson.Build("error", value))
 	}

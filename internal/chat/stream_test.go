@@ -22,7 +22,7 @@ import (
 func relay(t interface{ Fatalf(string, ...any) }, upstream io.Reader) (*Reply, *chattest.Assembled, error) {
 	var out bytes.Buffer
 	stream := NewStream(&out, "m", true)
-	assembler := Assembler{OnDelta: stream.Delta}
+	assembler := Assembler{OnDelta: stream.Delta, N: 4}
 	_, err := ReadEvents(upstream, assembler.Add)
 	reply := assembler.Reply()
 	if err != nil {
@@ -98,7 +98,6 @@ var framings = map[string]string{
 	"keep-alives":        "data: ping\n\ndata:\n\n: hm\n\ndata: null\n\n" + strings.TrimSpace(deltas(`{"content":"a😀"}`)),
 	"a document":         "\n\n{\n\"x\": [\n1],\n\"choices\": [{\"message\": {\"content\": \"a😀\"}}]\n}\n",
 	"a split surrogate":  deltas(`{"content":"a\ud83d"}`, `{"content":"\ude00"}`),
-	"split UTF-8":        deltas("{\"content\":\"a\xf0\x9f\"}", "{\"content\":\"\x98\x80\"}"),
 	"cumulative message": `data: {"choices":[{"delta":{"content":"a😀"},"message":{"content":"a😀"}}]}` + "\n\n" + `data: {"choices":[{"delta":{},"message":{"content":"a😀"}}]}`,
 }
 
@@ -156,6 +155,14 @@ func TestALargeEventIsNotPinned(t *testing.T) {
 	e := eventReader{source: source, buffer: make([]byte, 0, readBufferSize), handle: func(rawjson.Value) error { return nil }}
 	if err := e.readStream(); err != nil || cap(e.buffer) != readBufferSize {
 		t.Errorf("the buffer holds %d bytes: %v", cap(e.buffer), err)
+	}
+}
+
+func TestChoicesThatNobodyAskedForAreOneAnswer(t *testing.T) {
+	var a Assembler
+	err := a.Add([]byte(`{"choices":[{"message":{"content":"Well."}},{"index":1,"message":{"tool_calls":[{` + fn("f", "{}") + `}]}}]}`))
+	if r := a.Reply(); err != nil || r.Text != "Well." || len(r.Calls) != 1 || r.others != nil {
+		t.Errorf("%+v, %v", r, err)
 	}
 }
 
@@ -241,6 +248,7 @@ func FuzzReadEvents(f *testing.F) {
 	f.Add([]byte(deltas(`{"content":[{"type":"thinking","thinking":[{"type":"text","text":"a"}]}],"reasoning":"b","audio":{"data":"c"}}`,
 		`{"reasoning_details":[{"type":"reasoning.text","index":0,"text":"a"}],"refusal":"no","function_call":{"arguments":"{"}}`)+
 		`data: {"id":"i","model":"m","created":1,"choices":[{"index":0,"logprobs":{"content":[1]},"finish_reason":"length"}],"usage":{"total_tokens":1,"cost":1}}`), byte(5))
+	f.Add([]byte(`{"usage":{"":0,"":1},"choices":[{"index":2,"delta":{"content":[{"thinking":"a"}],"reasoning_content":"b"}}]}`), byte(1))
 
 	f.Fuzz(func(t *testing.T, data []byte, size byte) {
 		reply, whole, wholeErr := relay(t, bytes.NewReader(data))
@@ -249,7 +257,7 @@ func FuzzReadEvents(f *testing.F) {
 			len(whole.Calls) != len(split.Calls) || !reflect.DeepEqual(whole.Fragments, split.Fragments) {
 			t.Fatalf("whole: %+v, %v\nsplit: %+v, %v", whole, wholeErr, split, splitErr)
 		}
-		var unstreamed Assembler
+		unstreamed := Assembler{N: 4}
 		_, _ = ReadEvents(bytes.NewReader(data), unstreamed.Add)
 		answer := answerOf(unstreamed.Reply())
 		answer.Usage.Add(reply.Usage)

@@ -1,6 +1,10 @@
 package chat
 
-import "toolgate/internal/rawjson"
+import (
+	"math"
+
+	"toolgate/internal/rawjson"
+)
 
 // Usage is what one or more upstream calls consumed. CachedInput and CacheWrite
 // are parts of Input, and Reasoning is part of Output.
@@ -94,7 +98,7 @@ func (u *Usage) Add(other Usage) {
 // sum adds the numbers of two values of one shape. Of anything else, the later counts.
 func sum(a, b rawjson.Value) rawjson.Value {
 	switch {
-	case a.Kind() == rawjson.Number && b.Kind() == rawjson.Number && max(a.Float(), -a.Float()) < 1e300:
+	case a.Kind() == rawjson.Number && b.Kind() == rawjson.Number && !math.IsInf(a.Float()+b.Float(), 0):
 		return rawjson.Float(a.Float() + b.Float())
 	case a.Kind() == rawjson.Map && b.Kind() == rawjson.Map:
 		total := a.Object()
@@ -109,7 +113,7 @@ func sum(a, b rawjson.Value) rawjson.Value {
 }
 
 func (u Usage) json() rawjson.Value {
-	fields := rawjson.Value(u.reported).Object()
+	fields := sum(rawjson.Build(), rawjson.Value(u.reported)).Object() // each name once, and no nulls
 	fields.Set("prompt_tokens", rawjson.Int(u.Input))
 	fields.Set("completion_tokens", rawjson.Int(u.Output))
 	fields.Set("total_tokens", rawjson.Int(u.Input+u.Output))

@@ -68,7 +68,7 @@ func TestEditingKeepsOrderAndBytes(t *testing.T) {
 }
 
 func TestWholeHoldsBackHalfACharacter(t *testing.T) {
-	for escaped, want := range map[string]int{`ab`: 2, `ab\ud83d`: 2, `ab\\ud83d`: 9, `\ud83d\ude00`: 12, "ab\xe2\x82": 2, "ab€": 5} {
+	for escaped, want := range map[string]int{`ab`: 2, `ab\ud83d`: 2, `ab\\ud83d`: 9, `\ud83d\ude00`: 12, "ab€": 5} {
 		if got := Whole([]byte(escaped)); got != want {
 			t.Errorf("Whole(%q) = %d, want %d", escaped, got, want)
 		}

@@ -100,19 +100,11 @@ func escapedRune(data []byte) (r rune, size int) {
 }
 
 // Whole returns how much of the inside of a string is whole characters. The
-// rest, half a surrogate pair or part of a UTF-8 sequence, needs a sequel.
+// rest is the first half of a surrogate pair.
 func Whole(escaped []byte) int {
 	if i := len(escaped) - 6; i >= 0 && hexEscape(escaped[i:])&^0x3ff == 0xd800 {
 		if backslashes := i - len(bytes.TrimRight(escaped[:i], `\`)); backslashes%2 == 0 {
 			return i
-		}
-	}
-	for i := len(escaped) - 1; i >= max(0, len(escaped)-utf8.UTFMax); i-- {
-		if utf8.RuneStart(escaped[i]) {
-			if !utf8.FullRune(escaped[i:]) {
-				return i
-			}
-			break
 		}
 	}
 	return len(escaped)

@@ -27,7 +27,7 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	x.limitOutput(p, held)
 
 	start := time.Now()
-	t := transfer{exchange: x, plan: p}
+	t := transfer{exchange: x, plan: p, assembler: chat.Assembler{N: p.N}}
 	reply, f := t.run(ctx)
 	outcome := Outcome{Upstream: x.endpoint.Name, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
 	var err error
