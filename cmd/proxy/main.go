@@ -22,6 +22,11 @@ const (
 type cli struct {
 	Serve   serveCmd   `cmd:"" default:"withargs" help:"Run the proxy."`
 	Demo    demoCmd    `cmd:"" help:"Watch a scripted model solve a task in a real sandbox."`
+	Chat    chatCmd    `cmd:"" help:"Talk to a running proxy in the terminal."`
+	Init    initCmd    `cmd:"" help:"Write a commented config, and an .env with fresh secrets."`
+	Doctor  doctorCmd  `cmd:"" help:"Check the settings, upstreams, store and sandbox."`
+	Sandbox sandboxCmd `cmd:"" help:"Try a sandbox, or show the pool."`
+	Health  healthCmd  `cmd:"" help:"Exit with 0 if a running proxy is ready."`
 	Policy  policyCmd  `cmd:"" help:"Try the shell policy."`
 	Audit   auditCmd   `cmd:"" help:"Check the audit trail."`
 	Keys    keysCmd    `cmd:"" help:"Manage the keys of a running proxy."`

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -57,7 +58,7 @@ func dialS3(u *url.URL) (*minio.Client, error) {
 	}
 	transport.ResponseHeaderTimeout = 15 * time.Second
 	return minio.New(endpoint.Host, &minio.Options{
-		Creds: s3Credentials(u), Secure: secure, Region: query.Get("region"), Transport: transport, MaxRetries: 3,
+		Creds: s3Credentials(u), Secure: secure, Region: query.Get("region"), Transport: transport, MaxRetries: 4,
 	})
 }
 
@@ -87,12 +88,24 @@ func (b bucket) ensure(ctx context.Context, region string) error {
 	return err
 }
 
+// retryableSize is the largest blob that is read into memory first, so that the
+// client can send it again after one of S3's passing errors.
+const retryableSize = 4 << 20
+
 func (b bucket) Put(ctx context.Context, name string, r io.Reader, size int64) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
 	contents := &source{r: r, left: size}
-	_, err := b.client.PutObject(ctx, b.name, b.root+name, contents, size, minio.PutObjectOptions{DisableMultipart: size < 1<<30})
+	body := io.Reader(contents)
+	if size <= retryableSize {
+		whole := make([]byte, size)
+		if _, err := io.ReadFull(contents, whole); err != nil {
+			return err
+		}
+		body = bytes.NewReader(whole)
+	}
+	_, err := b.client.PutObject(ctx, b.name, b.root+name, body, size, minio.PutObjectOptions{DisableMultipart: size < 1<<30})
 	return contents.blame(ctx, err)
 }
 

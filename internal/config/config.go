@@ -130,7 +130,7 @@ type CustomTool struct {
 // HTTPTool is the request that a custom tool makes.
 type HTTPTool struct {
 	URL     string            `koanf:"url"`
-	Method  string            `koanf:"method" oneof:"GET,POST,PUT,PATCH,DELETE"`
+	Method  string            `koanf:"method" oneof:"GET,HEAD,POST,PUT,PATCH,DELETE"`
 	Headers map[string]string `koanf:"headers"`
 }
 

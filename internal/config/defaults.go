@@ -85,4 +85,4 @@ func builtInProfiles(base *Profile) map[string]*Profile {
 
 func (u *Upstream) setDefaults() { *u = DefaultUpstream() }
 
-func (h *HTTPTool) setDefaults() { h.Method = "POST" }
+func (h *HTTPTool) setDefaults() { h.Method = "GET" }

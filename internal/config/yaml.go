@@ -160,6 +160,10 @@ func explainYAML(err error, data []byte) string {
 		return message + `; inside {...} or [...], put "${NAME}" in quotes`
 	case strings.Contains(message, "alphabetic or numeric") && bareStar.Match(data):
 		return message + `; put a pattern that begins with * in quotes`
+	case bytes.HasPrefix(data, []byte("```")):
+		return message + "; remove the lines of backticks around the settings"
+	case bytes.Contains(data, []byte(":\u00a0")):
+		return message + "; replace the no-break space after a colon with an ordinary one"
 	case indentedWithTab.Match(data):
 		return message + "; indent with spaces, not tabs"
 	}

@@ -1,6 +1,7 @@
 package control
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -158,21 +159,32 @@ func (c *Control) Waiting() int {
 	return len(c.waiters)
 }
 
-// Decide approves or denies a pending call. Only the first decision counts.
-func (c *Control) Decide(ctx context.Context, id string, approve bool) error {
+// Decide approves or denies a pending call, and returns it. Only the first
+// decision counts.
+func (c *Control) Decide(ctx context.Context, id string, approve bool) (Approval, error) {
+	details, err := c.store.Get(ctx, "", detailsName(id))
+	if err != nil || details[0] == nil {
+		return Approval{}, cmp.Or(err, ErrNotPending)
+	}
+	a, err := parseApproval(details[0])
+	if err != nil {
+		return Approval{}, err
+	}
 	state := denied
 	if approve {
 		state = approved
 	}
-	first, err := c.store.Swap(ctx, "", stateName(id), []byte(pending), []byte(state), lease)
-	if err != nil {
-		return err
-	}
-	if !first {
-		return ErrNotPending
+	if first, err := c.store.Swap(ctx, "", stateName(id), []byte(pending), []byte(state), lease); !first {
+		return Approval{}, cmp.Or(err, ErrNotPending)
 	}
 	_ = c.store.Publish(ctx, topic, nil) // the asker also polls
-	return nil
+	return a, nil
+}
+
+func parseApproval(details []byte) (Approval, error) {
+	var stored storedApproval
+	err := store.Unmarshal("an approval", details, approvalFormat, &stored)
+	return stored.Approval, err
 }
 
 // Approvals returns the pending calls of all replicas, oldest first.
@@ -196,11 +208,11 @@ func (c *Control) Approvals(ctx context.Context) ([]Approval, error) {
 		if details == nil {
 			orphans = append(orphans, entry.Member)
 		} else if string(state) == pending {
-			var stored storedApproval
-			if err := store.Unmarshal("an approval", details, approvalFormat, &stored); err != nil {
+			a, err := parseApproval(details)
+			if err != nil {
 				return nil, err
 			}
-			list = append(list, stored.Approval)
+			list = append(list, a)
 		}
 	}
 	if len(orphans) > 0 {

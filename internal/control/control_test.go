@@ -133,17 +133,22 @@ func ask(ctx context.Context, t *testing.T, asker, decider *control.Control) (co
 	return pending[0], answers
 }
 
+func decide(t *testing.T, c *control.Control, call control.Approval, approve bool) error {
+	_, err := c.Decide(t.Context(), call.ID, approve)
+	return err
+}
+
 func TestOnlyTheFirstDecisionCounts(t *testing.T) {
 	fleet(t, func(t *testing.T, a, b *control.Control) {
 		for _, approve := range []bool{true, false} {
 			call, answers := ask(t.Context(), t, a, b)
-			is(t, b.Decide(t.Context(), call.ID, approve), nil)
-			is(t, a.Decide(t.Context(), call.ID, !approve), control.ErrNotPending)
+			is(t, decide(t, b, call, approve), nil)
+			is(t, decide(t, a, call, !approve), control.ErrNotPending)
 			asked := time.Now()
 			if got := <-answers; got != (answer{approved: approve}) || time.Since(asked) > time.Second {
 				t.Errorf("got %+v after %v", got, time.Since(asked))
 			}
-			is(t, b.Decide(t.Context(), call.ID, true), control.ErrNotPending)
+			is(t, decide(t, b, call, true), control.ErrNotPending)
 		}
 	})
 }
@@ -154,13 +159,13 @@ func TestAnApprovalEndsWithItsTimeOrItsRequest(t *testing.T) {
 		if got := <-answers; got != (answer{err: control.ErrTimeout}) {
 			t.Errorf("got %+v", got)
 		}
-		is(t, b.Decide(t.Context(), call.ID, true), control.ErrNotPending)
+		is(t, decide(t, b, call, true), control.ErrNotPending)
 
 		call, answers = ask(begin(t, a, "team", "s1"), t, a, b)
 		is(t, b.Abort(t.Context(), "team", "s1"), nil)
 		if got := <-answers; got != (answer{err: control.ErrAborted}) {
 			t.Errorf("got %+v", got)
 		}
-		is(t, b.Decide(t.Context(), call.ID, true), control.ErrNotPending)
+		is(t, decide(t, b, call, true), control.ErrNotPending)
 	})
 }

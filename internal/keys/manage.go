@@ -17,7 +17,7 @@ import (
 // one of its fields and the store's errors.
 var (
 	ErrNotFound = errors.New("there is no key of that name")
-	ErrExists   = errors.New("that is already in use")
+	ErrExists   = errors.New("belongs to another key; choose a new one")
 	ErrReadOnly = errors.New("that key comes from the config file; change it there, and send SIGHUP")
 )
 
@@ -46,6 +46,27 @@ func (r *Registry) List() []Info {
 	return list
 }
 
+// Describe returns the key of that name, or ErrNotFound.
+func (r *Registry) Describe(name string) (Info, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if key := r.file.byName[name]; key != nil {
+		return Info{Name: name, Key: key, FromFile: true}, nil
+	}
+	rec, err := r.changeable(name)
+	if err != nil {
+		return Info{}, err
+	}
+	return r.describe(rec), nil
+}
+
+// Profiles returns the names of the profiles that a key may have, in order.
+func (r *Registry) Profiles() []string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return slices.Sorted(maps.Keys(r.config.Profiles))
+}
+
 func (r *Registry) describe(rec record) Info {
 	info := Info{Name: rec.Name, Key: r.stored.byName[rec.Name], Fields: rec.Fields, Created: rec.Created}
 	if info.Key == nil && !rec.Revoked {
@@ -65,7 +86,7 @@ func (r *Registry) Create(ctx context.Context, fields map[string]any) (info Info
 	name, _ := entry["name"].(string)
 	info, err = r.change(ctx, func() (record, error) {
 		if _, stored := r.records[name]; stored || r.file.byName[name] != nil {
-			return record{}, fmt.Errorf("the name %q: %w", name, ErrExists)
+			return record{}, fmt.Errorf("the name %q %w", name, ErrExists)
 		}
 		if name == "" {
 			return record{}, &config.Error{Place: "name", Problem: "is missing; give the key a name, as a string"}
@@ -135,7 +156,7 @@ func (r *Registry) prepare(entry map[string]any, created time.Time) (record, err
 		return record{}, ErrReadOnly
 	}
 	if other := cmp.Or(r.file.byHash[key.SHA256], r.stored.byHash[key.SHA256]); other != nil && other.Name != key.Name {
-		return record{}, fmt.Errorf("the secret: %w", ErrExists)
+		return record{}, fmt.Errorf("that secret %w", ErrExists)
 	}
 	if r.Vet != nil {
 		if err := r.Vet(&key); err != nil {

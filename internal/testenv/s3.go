@@ -35,7 +35,7 @@ func S3(t testing.TB) string {
 		args = append(args, "-"+flag+"="+port)
 	}
 	cmd := exec.Command(weed, args...)
-	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir}
+	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
 	background(t, cmd)
 
 	client, err := minio.New(addr, &minio.Options{Creds: credentials.NewStaticV4(id, secret, ""), MaxRetries: 1})

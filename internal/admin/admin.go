@@ -1,0 +1,155 @@
+// Package admin serves the operator's listener: metrics, health, the admin API
+// and the console.
+//
+// The API takes a bearer token and nothing else. No cookie stands in for it, so
+// another site's page has no authority to borrow.
+package admin
+
+import (
+	"crypto/sha256"
+	"crypto/subtle"
+	"log/slog"
+	"net/http"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"toolgate/budgets"
+	"toolgate/internal/admin/console"
+	"toolgate/internal/config"
+	"toolgate/internal/control"
+	"toolgate/internal/event"
+	"toolgate/internal/keys"
+	"toolgate/internal/session"
+	"toolgate/internal/tools/memory"
+	"toolgate/sandbox"
+)
+
+// Options are the parts that the handler is made of. All are needed.
+type Options struct {
+	Token    string // see Token
+	Version  string
+	Keys     *keys.Registry
+	Control  *control.Control
+	Sessions *session.Sessions
+	Ledger   *budgets.Ledger
+	Pool     *sandbox.Pool
+	Notes    *memory.Notes
+	Events   event.Sink
+	Log      *slog.Logger
+	Metrics  http.Handler // serves /metrics
+	Health   http.Handler // serves /healthz and /readyz
+}
+
+type server struct{ Options }
+
+// New returns the handler of the admin listener.
+func New(o Options) http.Handler {
+	s := server{o}
+	e := echo.New()
+	e.HTTPErrorHandler = s.renderError
+	e.Pre(confine)
+
+	e.GET("/metrics", echo.WrapHandler(o.Metrics))
+	e.GET("/healthz", echo.WrapHandler(o.Health))
+	e.GET("/readyz", echo.WrapHandler(o.Health))
+	e.GET("/", echo.WrapHandler(console.Handler()))
+	e.GET("/console/:file", echo.WrapHandler(console.Handler()))
+
+	api := e.Group("/admin", s.authenticate)
+	api.GET("/status", s.getStatus)
+	api.GET("/sandboxes", s.getSandboxes)
+	api.POST("/pause", s.pause)
+	api.POST("/resume", s.resume)
+	api.GET("/approvals", s.listApprovals)
+	api.POST("/approvals/:id", s.decide)
+
+	api.GET("/keys", s.listKeys)
+	api.POST("/keys", s.createKey)
+	api.GET("/keys/:name", s.getKey)
+	api.PATCH("/keys/:name", s.updateKey)
+	api.DELETE("/keys/:name", s.revokeKey)
+	api.POST("/keys/:name/rotate", s.rotateKey)
+	api.GET("/memory/:name", s.getNotes)
+	api.PUT("/memory/:name", s.putNotes)
+	api.GET("/usage", s.getUsage)
+
+	api.GET("/sessions", s.listSessions)
+	api.GET("/sessions/:id", s.withSession(s.getTranscript))
+	api.GET("/sessions/:id/summary", s.withSession(getSummary))
+	api.GET("/sessions/:id/checkpoints/:checkpoint", s.withSession(s.getDiff))
+	api.POST("/sessions/:id/abort", s.withSession(s.abort))
+	api.POST("/sessions/:id/rollback", s.withSession(s.rollBack))
+	return e
+}
+
+// contentPolicy lets the console load and call only its own origin. Trusted
+// types make the browser refuse any attempt to turn a string into markup.
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+
+// confine keeps other sites from framing, reading or posting to this listener.
+func confine(next echo.HandlerFunc) echo.HandlerFunc {
+	crossOrigin := http.NewCrossOriginProtection()
+	return func(c echo.Context) error {
+		header := c.Response().Header()
+		header.Set("Content-Security-Policy", contentPolicy)
+		header.Set("Cross-Origin-Opener-Policy", "same-origin")
+		header.Set("Cross-Origin-Resource-Policy", "same-origin")
+		header.Set("Referrer-Policy", "no-referrer")
+		header.Set("X-Content-Type-Options", "nosniff")
+		header.Set("Cache-Control", "no-store")
+		if crossOrigin.Check(c.Request()) != nil {
+			return errCrossSite
+		}
+		return next(c)
+	}
+}
+
+func (s server) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
+	want := sha256.Sum256([]byte(s.Token))
+	return func(c echo.Context) error {
+		scheme, token, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
+		got := sha256.Sum256([]byte(token))
+		if token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
+			c.Response().Header().Set("WWW-Authenticate", "Bearer")
+			return errNoToken
+		}
+		return next(c)
+	}
+}
+
+// record writes an admin_action. Handlers that reveal what people or models
+// wrote call it first, and stop if it fails.
+func (s server) record(c echo.Context, action, target string, scope event.Scope) error {
+	e := event.AdminAction{Action: action, Target: target, Remote: c.Request().RemoteAddr}
+	if err := s.Events.Emit(c.Request().Context(), scope, e); err != nil {
+		return unrecorded(err)
+	}
+	return nil
+}
+
+// recordDone writes an admin_action for a change that was made. A change does
+// not wait for the audit trail: a full disk must not disarm the kill switch.
+func (s server) recordDone(c echo.Context, action, target string, scope event.Scope) {
+	if err := s.record(c, action, target, scope); err != nil {
+		s.Log.Error("an admin action is missing from the audit trail", "action", action, "target", target, "error", err)
+	}
+}
+
+// knownKey finds a key by name. An open proxy's callers have names of their
+// own, which share the open key's profile.
+func (s server) knownKey(c echo.Context, name string) (*config.Key, error) {
+	if s.Keys.Lookup(name) == nil {
+		if err := s.Keys.Refresh(c.Request().Context()); err != nil {
+			return nil, err
+		}
+	}
+	if key := s.Keys.Lookup(name); key != nil {
+		return key, nil
+	}
+	if open := s.Keys.OpenKey(); open != nil && strings.HasPrefix(name, "caller-") {
+		return open, nil
+	}
+	return nil, keys.ErrNotFound
+}

@@ -1,0 +1,32 @@
+// Numbers and times as people read them.
+
+const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+
+export const count = (n) => (n < 10000 ? n.toLocaleString("en") : compact.format(n));
+
+export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
+
+/** Small sums keep two significant digits, since most calls cost less than a cent. */
+export function usd(amount = 0) {
+  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
+  return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+}
+
+export const milliseconds = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
+
+const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
+
+export function ago(time) {
+  const seconds = (new Date(time) - Date.now()) / 1000;
+  for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
+    if (Math.abs(seconds) >= size) return relative.format(Math.round(seconds / size), unit);
+  }
+  return seconds > 5 ? "in under a minute" : "just now";
+}
+
+/** The UTC day, as budgets count days. */
+export const day = (daysAgo = 0) => new Date(Date.now() - daysAgo * 86400e3).toISOString().slice(0, 10);
+
+export const shortDay = (text) => new Date(text).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+
+export const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);

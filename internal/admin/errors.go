@@ -1,0 +1,79 @@
+package admin
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"toolgate/budgets"
+	"toolgate/internal/admin/adminclient"
+	"toolgate/internal/chat"
+	"toolgate/internal/config"
+	"toolgate/internal/control"
+	"toolgate/internal/keys"
+	"toolgate/internal/store"
+	"toolgate/internal/tools/memory"
+	"toolgate/sandbox"
+)
+
+var (
+	errNoToken = &chat.Error{Status: http.StatusUnauthorized, Code: "invalid_api_key",
+		Message: "send the admin token as Authorization: Bearer TOKEN; it is admin.token, or else in the file " + adminclient.TokenFile + " in data_dir"}
+	errCrossSite = &chat.Error{Status: http.StatusForbidden, Code: "origin_not_allowed",
+		Message: "the admin API takes no requests from other sites' pages"}
+	errTooLarge = &chat.Error{Status: http.StatusRequestEntityTooLarge, Code: "request_too_large",
+		Message: "a body for the admin API has at most 256 KiB"}
+)
+
+func unrecorded(cause error) error {
+	return &chat.Error{Status: http.StatusServiceUnavailable, Code: "store_unavailable", Cause: cause,
+		Message: "this may only be read once that is in the audit trail, which cannot be written; check the space in data_dir"}
+}
+
+var knownErrors = []struct {
+	err    error
+	status int
+	code   string
+}{
+	{keys.ErrNotFound, http.StatusNotFound, "key_not_found"},
+	{keys.ErrExists, http.StatusConflict, "key_exists"},
+	{keys.ErrReadOnly, http.StatusConflict, "key_read_only"},
+	{control.ErrNotPending, http.StatusNotFound, "approval_not_found"},
+	{memory.ErrFull, http.StatusRequestEntityTooLarge, "request_too_large"},
+	{store.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
+	{store.ErrNewerFormat, http.StatusServiceUnavailable, "store_unavailable"},
+	{budgets.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
+	{sandbox.ErrUnavailable, http.StatusServiceUnavailable, "sandbox_unavailable"},
+}
+
+// explain puts an error in OpenAI's envelope. The reader is the operator, so
+// the message may tell all.
+func explain(err error) *chat.Error {
+	if e, ok := errors.AsType[*chat.Error](err); ok {
+		return e
+	}
+	if e, ok := errors.AsType[*config.Error](err); ok {
+		return chat.Invalid(e.Place, "%v", e)
+	}
+	if e, ok := errors.AsType[*echo.HTTPError](err); ok {
+		return &chat.Error{Status: e.Code, Code: "unknown_route", Message: "the admin listener has no such route; docs/admin.md lists them"}
+	}
+	for _, known := range knownErrors {
+		if errors.Is(err, known.err) {
+			return &chat.Error{Status: known.status, Code: known.code, Message: err.Error()}
+		}
+	}
+	return &chat.Error{Status: http.StatusInternalServerError, Code: "internal_error", Message: err.Error()}
+}
+
+func (s server) renderError(err error, c echo.Context) {
+	if c.Response().Committed || c.Request().Context().Err() != nil {
+		return
+	}
+	e := explain(err)
+	if e.Status >= http.StatusInternalServerError {
+		s.Log.Warn("an admin request failed", "route", c.Path(), "error", err)
+	}
+	_ = c.JSONBlob(e.Status, e.AppendJSON(nil))
+}

@@ -1,0 +1,123 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+
+	"github.com/labstack/echo/v4"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/event"
+	"toolgate/internal/session"
+)
+
+func (s server) listSessions(c echo.Context) error {
+	size, err := pageSize(c)
+	if err != nil {
+		return err
+	}
+	found, err := s.Sessions.List(c.Request().Context(), session.Query{
+		Key: c.QueryParam("key"), Search: c.QueryParam("search"), Live: c.QueryParam("live") == "true", After: c.QueryParam("after"), Limit: size,
+	})
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, page[*session.Session]{append([]*session.Session{}, found.Data...), found.Next})
+}
+
+// withSession finds the session in the path: by its uid, or by the id that its
+// client knows, with ?key= and ?user= where that alone is ambiguous.
+func (s server) withSession(next func(echo.Context, *session.Session) error) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		ctx, id := c.Request().Context(), param(c, "id")
+		found, err := s.Sessions.Locate(ctx, id)
+		if key := c.QueryParam("key"); errors.Is(err, session.ErrNotFound) && key != "" {
+			found, err = s.Sessions.Find(ctx, key, c.QueryParam("user"), id)
+		} else if errors.Is(err, session.ErrNotFound) {
+			found, err = s.findNamed(ctx, id)
+		}
+		if err != nil {
+			return err
+		}
+		return next(c, found)
+	}
+}
+
+func (s server) findNamed(ctx context.Context, name string) (*session.Session, error) {
+	var named []*session.Session
+	for query := (session.Query{Search: name}); ; {
+		found, err := s.Sessions.List(ctx, query)
+		if err != nil {
+			return nil, err
+		}
+		for _, candidate := range found.Data {
+			if candidate.ID == name {
+				named = append(named, candidate)
+			}
+		}
+		switch query.After = found.Next; {
+		case len(named) > 1:
+			return nil, chat.Invalid("key", "several sessions have that name; add ?key= and ?user=, or use a uid from the list")
+		case found.Next == "" && len(named) == 1:
+			return named[0], nil
+		case found.Next == "":
+			return nil, session.ErrNotFound
+		}
+	}
+}
+
+func scopeOf(sess *session.Session) event.Scope {
+	return event.Scope{Key: sess.Key, User: sess.User, Session: sess.UID}
+}
+
+func getSummary(c echo.Context, sess *session.Session) error { return c.JSON(http.StatusOK, sess) }
+
+func (s server) getTranscript(c echo.Context, sess *session.Session) error {
+	if err := s.record(c, "read_transcript", sess.UID, scopeOf(sess)); err != nil {
+		return err
+	}
+	transcript, err := sess.Transcript(c.Request().Context())
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, transcript)
+}
+
+func (s server) getDiff(c echo.Context, sess *session.Session) error {
+	if err := s.record(c, "read_diff", sess.UID, scopeOf(sess)); err != nil {
+		return err
+	}
+	changes, err := sess.Diff(c.Request().Context(), param(c, "checkpoint"))
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, page[session.Change]{Data: append([]session.Change{}, changes...)})
+}
+
+func (s server) abort(c echo.Context, sess *session.Session) error {
+	if err := s.Control.Abort(c.Request().Context(), sess.Key, sess.UID); err != nil {
+		return err
+	}
+	s.recordDone(c, "abort", sess.UID, scopeOf(sess))
+	return c.JSON(http.StatusOK, echo.Map{"id": sess.ID, "aborted": sess.Live, "checkpoint": sess.StartCheckpoint})
+}
+
+func (s server) rollBack(c echo.Context, sess *session.Session) error {
+	var body struct {
+		Checkpoint string `json:"checkpoint"`
+	}
+	if err := readJSON(c, &body); err != nil {
+		return err
+	}
+	caller := session.Caller{Key: sess.Key, User: sess.User}
+	if key, err := s.knownKey(c, sess.Key); err == nil { // a revoked key's disposable workspace can be rolled back too
+		caller.Workspace, caller.Share = key.Profile.Workspace, key.Profile.Limits.Sandboxes
+	}
+	rewind, err := sess.Rollback(c.Request().Context(), caller, body.Checkpoint)
+	if err != nil {
+		return err
+	}
+	s.recordDone(c, "rollback", sess.UID, scopeOf(sess))
+	return c.JSON(http.StatusOK, rewind)
+}
