@@ -14,9 +14,23 @@ import (
 	"toolgate/sandbox/native"
 )
 
+var errNoSandbox = errors.New("no sandbox can start, and tools never run without one")
+
 // Open returns a pool whose back end has passed a trial run, and logs the
 // warnings that come with it. It fails where no sandbox can start.
 func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.Pool, error) {
+	pool, err := Try(ctx, cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	for _, warning := range pool.Info().Warnings {
+		log.Warn("sandbox: " + warning)
+	}
+	return pool, nil
+}
+
+// Try is Open for a caller that shows the warnings itself.
+func Try(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.Pool, error) {
 	if err := CheckMounts(cfg); err != nil {
 		return nil, err
 	}
@@ -26,9 +40,6 @@ func Open(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.P
 	}
 	if err := tryMounts(ctx, pool, cfg); err != nil {
 		return nil, errors.Join(err, pool.Close())
-	}
-	for _, warning := range pool.Info().Warnings {
-		log.Warn("sandbox: " + warning)
 	}
 	return pool, nil
 }
@@ -41,9 +52,9 @@ func choose(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox
 	case s.Backend == "native" && needsDocker:
 		return nil, &config.Error{Place: "sandbox.backend", Problem: "is native, but sandbox.runtime and sandbox.network need Docker; remove them, or set it to docker"}
 	case s.Backend == "native":
-		return openNative(ctx, cfg, log)
+		return orExplain(openNative(ctx, cfg, log))
 	case s.Backend == "docker" || needsDocker:
-		return openDocker(ctx, cfg, log)
+		return orExplain(openDocker(ctx, cfg, log))
 	}
 	pool, dockerErr := openDocker(ctx, cfg, log)
 	if dockerErr == nil || ctx.Err() != nil {
@@ -51,10 +62,17 @@ func choose(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox
 	}
 	pool, nativeErr := openNative(ctx, cfg, log)
 	if nativeErr != nil {
-		return nil, fmt.Errorf("no sandbox can start, and tools never run without one; mend either of these:\n  docker: %w\n  native: %w", dockerErr, nativeErr)
+		return nil, fmt.Errorf("%w; mend either of these:\n  docker: %w\n  native: %w", errNoSandbox, dockerErr, nativeErr)
 	}
 	if !errors.Is(dockerErr, docker.ErrNoEngine) {
 		log.Warn("using the native sandbox, since Docker cannot be used", "error", dockerErr)
+	}
+	return pool, nil
+}
+
+func orExplain(pool *sandbox.Pool, err error) (*sandbox.Pool, error) {
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errNoSandbox, err)
 	}
 	return pool, nil
 }
