@@ -36,6 +36,7 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 		Hostname:    launch.Hostname,
 		WorkingDir:  sandbox.Workspace,
 		Labels:      map[string]string{ownerLabel: self().String()},
+		StopSignal:  "SIGKILL", // the guest heeds no other, and would delay the engine's shutdown
 		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
 		// The guest's input ends with our connection, and the container with that.
 		OpenStdin: true, StdinOnce: true,
@@ -53,13 +54,15 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 		LogConfig:      container.LogConfig{Type: "none"}, // any other would copy the protocol to disk
 		Resources:      b.resources(),
 		ShmSize:        launch.ShmSize(b.Limits),
-		Mounts:         []mount.Mount{{Type: mount.TypeVolume, Target: path.Dir(guestPath)}},
-		Tmpfs:          map[string]string{},
+		Mounts:         []mount.Mount{{Type: mount.TypeVolume, Target: path.Dir(guestPath), VolumeOptions: &mount.VolumeOptions{Labels: config.Labels}}},
+		Tmpfs:          map[string]string{"/tmp": scratch("mode=1777", launch.TmpSize(b.Limits))},
 	}
 	for _, volume := range b.image.volumes {
-		host.Tmpfs[path.Clean(volume)] = "ro" // or it would be unlimited room on the host's disk
+		// Uncovered, it would be unlimited room on the host's disk.
+		if volume = path.Clean(volume); volume != "/tmp" && volume != sandbox.Workspace {
+			host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeTmpfs, Target: volume, ReadOnly: true})
+		}
 	}
-	host.Tmpfs["/tmp"] = scratch("mode=1777", launch.TmpSize(b.Limits))
 	b.addWorkspace(host, spec)
 	return config, host, nil
 }
@@ -67,7 +70,6 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 func (b *backend) addWorkspace(host *container.HostConfig, spec sandbox.Spec) {
 	switch {
 	case spec.Mount != "":
-		delete(host.Tmpfs, sandbox.Workspace)
 		host.Mounts = append(host.Mounts, mount.Mount{
 			Type: mount.TypeBind, Source: spec.Mount, Target: sandbox.Workspace, ReadOnly: spec.ReadOnly,
 			// Older engines leave the mounts below a read-only one writable.

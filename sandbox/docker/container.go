@@ -33,6 +33,7 @@ type process struct {
 	*backend
 	id        string
 	container string
+	volume    string // that holds the guest
 	streams   types.HijackedResponse
 	unread    int // of the current frame of standard output
 	lastWords launch.LastWords
@@ -68,6 +69,15 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 }
 
 func (p *process) install(ctx context.Context) error {
+	made, err := p.client.ContainerInspect(ctx, p.container)
+	if err != nil {
+		return err
+	}
+	for _, m := range made.Mounts {
+		if m.Destination == path.Dir(guestPath) {
+			p.volume = m.Name
+		}
+	}
 	return p.client.CopyToContainer(ctx, p.container, path.Dir(guestPath), bytes.NewReader(p.guest), container.CopyToContainerOptions{})
 }
 
@@ -139,6 +149,7 @@ func (p *process) Close() error {
 		ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
 		defer cancel()
 		p.closeErr = p.remove(ctx, p.container)
+		p.removeVolume(ctx, p.volume)
 	})
 	return p.closeErr
 }

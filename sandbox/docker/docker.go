@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"sync"
 	"time"
 
 	"github.com/docker/docker/client"
@@ -47,6 +48,8 @@ type backend struct {
 	image  localImage
 	guest  []byte // a tar archive
 	info   sandbox.Info
+
+	orphans sync.Map // the names of volumes that are yet to be seen gone
 }
 
 // New connects to the engine, pulls the image if need be, and sweeps what a

@@ -19,13 +19,13 @@ type endpoint struct {
 	certificates string // a folder with ca.pem, cert.pem and key.pem, or empty
 }
 
-// Sockets lists the paths at which an engine's socket is or might be. Whoever
-// can reach one of them controls the host.
+// Sockets lists the paths at which an engine's socket is or might be, the
+// likeliest first. Whoever can reach one of them controls the host.
 func Sockets() []string {
 	sockets := usualSockets(os.Getenv)
 	at, _ := locate("", os.Getenv, nil)
 	if path, ok := strings.CutPrefix(at.host, "unix://"); ok {
-		sockets = append(sockets, path)
+		sockets = append([]string{path}, sockets...)
 	}
 	return sockets
 }

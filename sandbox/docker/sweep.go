@@ -11,8 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
+	"github.com/docker/docker/api/types/volume"
 
 	"toolgate/sandbox/internal/launch"
 )
@@ -46,6 +48,31 @@ func (b *backend) sweep(ctx context.Context) error {
 		if leftover(c, time.Now()) {
 			err = errors.Join(err, b.remove(ctx, c.ID))
 		}
+	}
+	return errors.Join(err, b.sweepVolumes(ctx))
+}
+
+// removeVolume sees to a volume that has outlived its container, as happens
+// after `docker rm` or when the engine stops. What fails is tried again next time.
+func (b *backend) removeVolume(ctx context.Context, name string) {
+	if name != "" {
+		b.orphans.Store(name, nil)
+	}
+	for orphan := range b.orphans.Range {
+		err := b.client.VolumeRemove(ctx, orphan.(string), false)
+		if err == nil || errdefs.IsNotFound(err) {
+			b.orphans.Delete(orphan)
+		}
+	}
+}
+
+// sweepVolumes removes guests' volumes that have no container, whoever made them.
+func (b *backend) sweepVolumes(ctx context.Context) error {
+	orphans, err := b.client.VolumeList(ctx, volume.ListOptions{
+		Filters: filters.NewArgs(filters.Arg("label", ownerLabel), filters.Arg("dangling", "true")),
+	})
+	for _, v := range orphans.Volumes {
+		_ = b.client.VolumeRemove(ctx, v.Name, false) // its container's removal may be ahead of us
 	}
 	return err
 }

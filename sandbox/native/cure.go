@@ -13,7 +13,7 @@ import (
 
 // withCure adds to a failed start what to do about it.
 func withCure(fault error) error {
-	return fmt.Errorf("the native sandbox cannot start: %w. %s", fault, cure(fault, os.DirFS("/"), privileged()))
+	return fmt.Errorf("this host refuses the native sandbox, at %w. %s", fault, cure(fault, os.DirFS("/"), privileged()))
 }
 
 // cure finds the likeliest reason for which a host refuses sandboxes.
