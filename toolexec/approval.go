@@ -14,6 +14,9 @@ func (r *Run) approve(ctx context.Context, c *call) (*Pause, error) {
 	switch approver := r.set.profile.Policy.Approver; {
 	case c.resume != nil && !c.resume.Approved:
 		c.deny("the user did not approve this call")
+		if c.resume.Answer != "" { // which may well ask for it again, or for something like it
+			c.end(tool.Refused, "Denied: the user replied without approving this call. Go by that reply.")
+		}
 		return nil, r.recordApproval(ctx, c, "user", "denied")
 	case approver == "operator":
 		return nil, r.askOperator(ctx, c)

@@ -39,6 +39,7 @@ func TestCodeCallsTools(t *testing.T) {
 		t.Errorf("counted %d calls, with decisions %.500v", r.Session.ToolCalls(), decisions)
 	}
 	r.Expect(python(`tools.say(text="`+tooltest.Secret+`")[::-1].count("terces")`), tool.OK, "\n0\n")
+	r.Expect(python(`tools.write_file(path="a", content="x\n" * 2001)`, `tools.read_file(path="a")`), tool.Failed, "goes on past line 2000")
 	r.Expect(python(`[name for name in dir(tools) if "code" in name]`), tool.OK, "[]")
 }
 

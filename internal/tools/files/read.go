@@ -34,6 +34,8 @@ func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArg
 	first := max(args.Offset, 1)
 	switch {
 	case env.FromCode && (page.Next == 0 || page.Lines == args.Limit): // it has all that it asked for
+	case env.FromCode: // a program would take a page for the whole
+		return tool.Result{}, fmt.Errorf("%s goes on past line %d; pass offset and limit, or use open()", page.Path, page.Next-1)
 	case page.Next > 0 && page.Total > 0:
 		result.Note("Lines %d-%d of %d. Go on with offset %d.", first, first+page.Lines-1, page.Total, page.Next)
 	case page.Next > 0:
