@@ -25,6 +25,7 @@ func (s *Server) complete(x *exchange) error {
 		caller:   x.caller(),
 		request:  request,
 		linkBase: x.baseURL(),
+		progress: x.key.Profile.Progress == "reasoning" || x.Request().Header.Get("X-Toolgate-Progress") == "reasoning",
 		out:      bodyWriter{x},
 	}
 	wanted, err := s.wantedTools(x, request, suffix)

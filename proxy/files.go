@@ -59,7 +59,13 @@ func (s *Server) putFile(x *exchange) error {
 		return err
 	}
 	defer live.End()
-	file, err := s.opts.Sessions.PutFile(ctx, x.sessionCaller(), x.pathParam("id"), x.pathParam("*"), body)
+	rules, err := policy.New(x.key.Profile.Policy)
+	if err != nil {
+		return err
+	}
+	caller := x.sessionCaller()
+	caller.DenyPaths = rules.DenyPaths()
+	file, err := s.opts.Sessions.PutFile(ctx, caller, x.pathParam("id"), x.pathParam("*"), body)
 	if err != nil {
 		return err
 	}

@@ -126,11 +126,6 @@ func (m *meter) report(ctx context.Context, outcome upstream.Outcome, cost budge
 	summary.Served = summary.Served || outcome.Err == nil
 	summary.Tokens, summary.CostUSD = tokensOf(m.usage), m.cost.Dollars()
 	_ = m.events.Emit(ctx, m.x.scope, call)
-	for _, b := range m.request.Balances() {
-		if !b.EachUser {
-			_ = m.events.Emit(ctx, m.x.scope, event.BudgetUse{Unit: string(b.Unit), Per: string(b.Per), Ratio: float64(b.Spent) / float64(b.Amount)})
-		}
-	}
 }
 
 // endRound notes the messages that a round adds to the input, and returns what the round used.

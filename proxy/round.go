@@ -102,7 +102,7 @@ func (t *turn) claim(ctx context.Context) error {
 }
 
 func (t *turn) toolEvent(ctx context.Context, e event.Event) error {
-	if t.profile.Progress == "reasoning" {
+	if t.progress {
 		// A client that has gone cancels the turn by itself.
 		_ = t.out.Delta(chat.Delta{Reasoning: progressOf(e, t.parts.Masker)})
 	}

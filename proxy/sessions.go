@@ -16,7 +16,6 @@ func (x *exchange) sessionCaller() session.Caller {
 		Request:   x.scope.Request,
 		Workspace: profile.Workspace,
 		Share:     profile.Limits.Sandboxes,
-		DenyPaths: profile.Policy.DenyPaths,
 	}
 }
 

@@ -23,6 +23,7 @@ type turn struct {
 	caller   upstream.Caller
 	request  *chat.Request // the client's
 	linkBase string
+	progress bool // tool activity goes to the client as reasoning
 
 	out   writer
 	meter *meter

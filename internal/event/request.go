@@ -77,13 +77,6 @@ type ToolsWithdrawn struct {
 	Model    string
 }
 
-// BudgetUse is how much of one of a key's own budgets is spent, as last seen.
-type BudgetUse struct {
-	Unit  string
-	Per   string
-	Ratio float64
-}
-
 // ContextTrim says that history was shortened to fit the window.
 type ContextTrim struct {
 	TokensBefore int `json:"tokens_before"`
@@ -112,7 +105,6 @@ type CostLimitHit struct {
 func (RequestStart) Name() string    { return "" }
 func (RequestEnd) Name() string      { return "" }
 func (ToolsWithdrawn) Name() string  { return "" }
-func (BudgetUse) Name() string       { return "" }
 func (ContextTrim) Name() string     { return "context_trim" }
 func (LoopDetected) Name() string    { return "loop_detected" }
 func (IterationCapHit) Name() string { return "iteration_cap_hit" }
