@@ -288,5 +288,5 @@ func (d *desk) takeNotice() string {
 
 func (d *desk) emit(ctx context.Context, e event.Event) error {
 	r := d.lease.read()
-	return d.s.opts.Events.Emit(ctx, event.Scope{Key: r.Key, User: r.User, Request: d.caller.Request, Session: r.id()}, e)
+	return d.s.opts.Events.Emit(ctx, event.Scope{Key: r.Key, User: r.User, Request: d.caller.Request, Session: r.UID}, e)
 }

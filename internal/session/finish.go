@@ -55,9 +55,6 @@ func (c *Conversation) Finish(ctx context.Context, answer chat.Message, open *Op
 		c.saveCounters(r)
 		r.Head, r.Turns, r.Spoiled, r.Start = t.ID, m.Number, false, d.start
 		r.Timeline = r.Timeline.Pin(m.Number)
-		if open != nil && open.Kind != Client {
-			r.Stopped = string(open.Kind)
-		}
 	})
 	if err != nil {
 		return err
@@ -136,6 +133,8 @@ func (c *Conversation) Close(stopped string) {
 	defer cancel()
 	if !c.finished {
 		c.giveUp(ctx, stopped)
+	} else if stopped != "" {
+		c.noteStop(ctx, stopped)
 	}
 	if c.claimed != nil {
 		t := c.Totals()
@@ -157,4 +156,11 @@ func (c *Conversation) giveUp(ctx context.Context, stopped string) {
 	if err != nil && !errors.Is(err, ErrClaimLost) {
 		c.s.opts.Log.Warn("a session's claim could not be freed, and is left to run out", "session", d.lease.read().UID, "error", err)
 	}
+}
+
+// noteStop is only for the console, so it yields to any write since Finish.
+func (c *Conversation) noteStop(ctx context.Context, stopped string) {
+	r := c.desk.lease.read()
+	r.Stopped = stopped
+	_, _ = c.s.opts.Store.Swap(ctx, r.Key, recordName(r.UID), r.raw, encode(r), c.s.opts.TTL)
 }

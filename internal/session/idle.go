@@ -40,6 +40,6 @@ func (s *Sessions) saveIdle(ctx context.Context, key, uid string, sb *sandbox.Sa
 	if saved == nil || err != nil {
 		return err
 	}
-	return s.opts.Events.Emit(ctx, event.Scope{Key: key, User: r.User, Session: r.id()},
+	return s.opts.Events.Emit(ctx, event.Scope{Key: key, User: r.User, Session: uid},
 		event.Checkpoint{ID: saved.ID(), Changed: saved.Changed, Bytes: saved.Bytes})
 }
