@@ -67,7 +67,7 @@ func (e environment) pairs() []string {
 
 // find returns the path of a program, or "".
 func (e environment) find(program string) string {
-	for _, dir := range filepath.SplitList(e["PATH"] + ":/usr/bin:/bin") {
+	for _, dir := range filepath.SplitList(e["PATH"]) {
 		if path := filepath.Join(dir, program); filepath.IsAbs(path) && unix.Access(path, unix.X_OK) == nil {
 			return path
 		}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import importlib
 import itertools
 import json
@@ -127,6 +128,9 @@ class Kernel:
             raise KeyboardInterrupt
 
     def run(self, cell: dict[str, Any]) -> int:
+        for pid in cell["Reap"] or []:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, os.WNOHANG)
         self.tools._cell = cell
         self.set_proxy(cell["Proxy"])
         signal.signal(signal.SIGINT, self.interrupt)
@@ -239,10 +243,8 @@ def report(error: BaseException) -> None:
 
 def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
-        try:
+        with contextlib.suppress(Exception):  # a cell may have closed or replaced it
             stream.flush()
-        except Exception:  # a cell may have closed or replaced it
-            continue
 
 
 if __name__ == "__main__":

@@ -40,8 +40,8 @@ func newLauncher(hello wire.Hello, outlet *outlet) (*launcher, error) {
 		last:    firstMark,
 		running: map[mark]bool{},
 	}
-	if l.shell = cmp.Or(l.env.find("bash"), l.env.find("sh")); l.shell == "" {
-		return nil, errors.New("neither bash nor sh is on PATH; use an image that has a shell")
+	if l.shell = cmp.Or(l.env.find("bash"), l.env.find("sh"), "/bin/sh"); unix.Access(l.shell, unix.X_OK) != nil {
+		return nil, errors.New("there is neither bash nor sh; use an image that has a shell")
 	}
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, fmt.Errorf("/tmp must be writable: %w", err)
@@ -51,14 +51,15 @@ func newLauncher(hello wire.Hello, outlet *outlet) (*launcher, error) {
 }
 
 // confinement makes tool code the first choice when memory runs out, and sets
-// the rlimits. Bash calls the limit on processes -u, and dash calls it -p.
+// the rlimits. Bash calls the limit on processes -u, and dash calls it -p;
+// the guest's threads count towards it.
 func confinement(rlimits wire.Rlimits) string {
 	script := "{ echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; "
 	if rlimits.Data > 0 {
 		script += fmt.Sprintf("ulimit -d %d || exit; ", rlimits.Data>>10)
 	}
 	if rlimits.Processes > 0 {
-		script += fmt.Sprintf("ulimit -u %[1]d 2>/dev/null || ulimit -p %[1]d || exit; ", rlimits.Processes)
+		script += fmt.Sprintf("ulimit -u %[1]d 2>/dev/null || ulimit -p %[1]d || exit; ", rlimits.Processes+spareThreads)
 	}
 	return script
 }

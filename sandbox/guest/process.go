@@ -4,8 +4,10 @@ package guest
 
 import (
 	"bytes"
+	"maps"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"sync"
 	"syscall"
@@ -35,16 +37,15 @@ func markOf(pid int) mark {
 	return mark(limit.Cur)
 }
 
-// kill ends the processes with this mark, except spared. It stops them all
-// first, since a fork bomb would fill each place as it came free.
-func (m mark) kill(spared int) {
+// kill ends the processes with this mark, except spared, and lists them. It stops
+// them all first, since a fork bomb would fill each place as it came free.
+func (m mark) kill(spared int) []int {
 	stopped := map[int]bool{}
-	for found := true; found; {
-		found = false
+	for quiet := 0; quiet < 2; quiet++ { // twice, as a process may hand over to a child during one look
 		for _, pid := range allPids() {
 			if pid != spared && !stopped[pid] && markOf(pid) == m {
 				_ = unix.Kill(pid, unix.SIGSTOP)
-				stopped[pid], found = true, true
+				stopped[pid], quiet = true, -1
 			}
 		}
 	}
@@ -57,6 +58,7 @@ func (m mark) kill(spared int) {
 			time.Sleep(time.Millisecond)
 		}
 	}
+	return slices.Collect(maps.Keys(stopped))
 }
 
 // freed reports whether a killed process is as far gone as the guest can make it.

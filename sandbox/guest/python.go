@@ -45,6 +45,7 @@ type cell struct {
 	Tools    []string
 	ToolPort int
 	Proxy    string
+	Reap     []int // killed children, which keep their pids until the kernel collects them
 }
 
 func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err error) {
@@ -80,8 +81,13 @@ func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err err
 	}
 	k.output.redirect(nil)
 	output.finish(&exit)
-	if exit.Limit = p.limits.hit(&exit); exit.Limit == wire.LimitPids {
-		job.mark.kill(k.pid)
+	if exit.Limit = p.limits.hit(&exit); exit.Limit == wire.LimitPids && p.kernel != nil {
+		select {
+		case <-k.ask(cell{Reap: job.mark.kill(k.pid)}):
+		case <-time.After(interruptGrace):
+			p.discard()
+			exit.Reset = true
+		}
 	}
 	return exit, nil
 }

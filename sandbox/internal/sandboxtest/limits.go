@@ -19,18 +19,32 @@ var limitRows = map[string]func(box){
 			"import subprocess\nfor _ in range(%d): subprocess.Popen(['sleep', '900'])", 3*tight.PIDs)))
 		b.awaitSleepers("")
 
-		b.try("bomb() { while :; do bomb & done; }; bomb &")
+		const bomb, count = "bomb() { while :; do bomb & done; }; bomb &", "set -- /proc/[0-9]*; echo $#"
+		before := b.sh(count)
+		_, err := b.Run(b.Context(), sandbox.Command{Script: bomb}) // a failure shows again below
 		b.equal(neighbour.sh("echo unharmed"), "unharmed")
 		testenv.Eventually(b, "the sandbox to recover", func() bool {
-			out := b.run(sandbox.Command{Script: "set -- /proc/[0-9]*; echo $#", Timeout: 2 * time.Second})
-			return out.Text == "2\n"
+			var out sandbox.Output
+			out, err = b.Run(b.Context(), sandbox.Command{Script: count, Timeout: 2 * time.Second})
+			return err != nil || out.Text == before+"\n"
 		})
+		if b.onGVisor() && errors.Is(err, sandbox.ErrGone) {
+			return // it ran out of host threads first, so the pool has to replace it
+		}
+		b.must(err)
 		b.equal(b.sh("echo recovered | cat"), "recovered")
 	},
 
 	"endless allocating stops at the limit": func(b box) {
 		neighbour := b.limitedBy("memory", b.backend.Info().Limits.Memory > 0)
-		b.stoppedAt("memory", b.try(fmt.Sprintf(`python3 -c 'b"x" * %d'`, 2*tight.Memory)))
+		tooMuch := fmt.Sprintf(`python3 -c 'b"x" * %d'`, 2*tight.Memory)
+		if b.onGVisor() { // to the host it is one process, so the pool has to replace it
+			_, err := b.Run(b.Context(), sandbox.Command{Script: tooMuch})
+			b.fails(err, "memory limit")
+			b.equal(neighbour.sh("echo unharmed"), "unharmed")
+			return
+		}
+		b.stoppedAt("memory", b.try(tooMuch))
 		b.stoppedAt("memory", b.tryPython("hoard = []\nwhile True: hoard.append(b'x' * (8 << 20))"))
 		b.equal(neighbour.sh("echo unharmed"), "unharmed")
 		b.equal(b.py("hoard = None\n'recovered'"), "'recovered'")

@@ -7,6 +7,17 @@ import (
 	"toolgate/sandbox"
 )
 
+// fakePyplot has what the kernel uses of matplotlib, which test images lack.
+const fakePyplot = `
+import pathlib, sys
+class Pyplot:
+    open = []
+    def get_fignums(self): return self.open
+    def figure(self, number): return self
+    def savefig(self, path, **options): pathlib.Path(path).touch()
+    def close(self, which): self.open = []
+plt = sys.modules["matplotlib.pyplot"] = Pyplot()`
+
 var pythonRows = map[string]func(box){
 	"Python keeps its variables and shows the last value": func(b box) {
 		b.equal(b.py("x = 20\nprint('first')\nx + 1"), "first\n21")
@@ -40,6 +51,15 @@ var pythonRows = map[string]func(box){
 		site := b.py("import site; print(site.getusersitepackages())")
 		b.sh("mkdir -p " + site + " && echo 'x = 1' >" + site + "/late.py")
 		b.equal(b.py("import late; late.x"), "1")
+	},
+
+	"open figures are saved": func(b box) {
+		b.py(fakePyplot)
+		b.equal(b.py("plt.open += [1, 2]"), "[figure saved as outputs/figure-1.png]\n[figure saved as outputs/figure-2.png]")
+		b.equal(b.py("plt.open += [1]"), "[figure saved as outputs/figure-3.png]")
+		b.equal(b.py("plt.open += [1]; plt.savefig('outputs/mine.png')"), "")
+		b.equal(b.py("plt.open"), "[]")
+		b.equal(b.sh("cd outputs; echo *"), "figure-1.png figure-2.png figure-3.png mine.png")
 	},
 
 	"a timeout interrupts Python and ends what that call started": func(b box) {

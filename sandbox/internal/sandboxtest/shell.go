@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"time"
 	"unicode/utf8"
 
@@ -105,6 +106,17 @@ var shellRows = map[string]func(box){
 		b.contains(b.try("true\nno-such-program").Text, "line 2: no-such-program")
 	},
 
+	"sh serves where there is no bash": func(b box) {
+		b = startWith(b.TB, b.backend, map[string]string{"PATH": "/nowhere"})
+		b.equal(b.sh(`echo $0; cd /tmp; export A="it's"`), "/bin/sh")
+		if out := b.try("pwd; echo $A; export A=2; exit 3"); out != (sandbox.Output{Text: "/tmp\nit's\n", ExitStatus: 3}) {
+			b.Errorf("got %+v", out)
+		}
+		b.equal(b.sh("echo $A"), "2")
+		_, err := b.Python(b.Context(), sandbox.Code{Source: "1"})
+		b.fails(err, "not installed")
+	},
+
 	"a fresh command has its own input and state": func(b box) {
 		b.sh("cd /tmp; export A=1")
 		input := strings.Repeat("x", 1<<20)
@@ -122,6 +134,22 @@ var shellRows = map[string]func(box){
 		testenv.Eventually(b, "only the guest and one shell to be left", func() bool {
 			return b.sh("set -- /proc/[0-9]*; echo $#") == "2"
 		})
+	},
+
+	"many calls run at once": func(b box) {
+		var calls sync.WaitGroup
+		for n := range 24 {
+			calls.Go(func() {
+				name := fmt.Sprint("file", n)
+				err := b.write(name, name)
+				out, runErr := b.Run(b.Context(), sandbox.Command{Script: "cat " + name})
+				_, snapshotErr := b.Snapshot(b.Context(), 0)
+				if err = errors.Join(err, runErr, snapshotErr); err != nil || out.Text != name {
+					b.Errorf("%s gave %+v and %v", name, out, err)
+				}
+			})
+		}
+		calls.Wait()
 	},
 
 	"a closed sandbox is gone": func(b box) {

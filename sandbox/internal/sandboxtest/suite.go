@@ -50,11 +50,16 @@ type box struct {
 
 func start(t testing.TB, backend sandbox.Backend) box {
 	t.Helper()
+	return startWith(t, backend, map[string]string{"CONFIGURED": "it's here"})
+}
+
+func startWith(t testing.TB, backend sandbox.Backend, env map[string]string) box {
+	t.Helper()
 	process, err := backend.Start(t.Context(), sandbox.Spec{})
 	if err != nil {
 		t.Fatal(err)
 	}
-	sb, err := sandbox.Attach(t.Context(), process, backend.Info(), map[string]string{"CONFIGURED": "it's here"})
+	sb, err := sandbox.Attach(t.Context(), process, backend.Info(), env)
 	if err != nil {
 		t.Fatal(err)
 	}
