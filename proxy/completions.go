@@ -57,7 +57,7 @@ func (s *Server) complete(x *exchange) error {
 	}
 
 	err = t.run(x.ctx())
-	x.ranTools = t.exec != nil
+	x.ranTools = t.ranTools.Load()
 	x.summary.Stream, x.summary.Stopped = request.Stream, t.report.Stopped
 	x.summary.Iterations, x.summary.ToolCalls = t.report.Iterations, len(t.report.ToolCalls)
 	if x.stream != nil && !x.stream.firstText.IsZero() {

@@ -101,7 +101,16 @@ func (t *turn) claim(ctx context.Context) error {
 	return nil
 }
 
+func (t *turn) closeTools() {
+	if t.exec != nil {
+		t.exec.Close()
+	}
+}
+
 func (t *turn) toolEvent(ctx context.Context, e event.Event) error {
+	if _, starts := e.(event.ToolStart); starts {
+		t.ranTools.Store(true)
+	}
 	if t.progress {
 		// A client that has gone cancels the turn by itself.
 		_ = t.out.Delta(chat.Delta{Reasoning: progressOf(e, t.parts.Masker)})
@@ -126,7 +135,7 @@ func (t *turn) record(r *round, results []toolexec.Result) {
 		arguments, _ := t.parts.Masker.Mask(call.Arguments)
 		r.Results[at] = &result.Text
 		r.Calls = append(r.Calls, session.Call{Name: call.Name, Arguments: arguments, Verdict: result.Verdict, Reason: result.Reason, Outcome: result.Outcome, DurationMS: ms})
-		t.report.ToolCalls = append(t.report.ToolCalls, reportedCall{Name: call.Name, Outcome: result.Outcome, DurationMS: ms})
+		t.report.ToolCalls = append(t.report.ToolCalls, reportedCall{Name: shorten(call.Name), Outcome: result.Outcome, DurationMS: ms})
 	}
 }
 

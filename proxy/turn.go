@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
@@ -32,6 +33,8 @@ type turn struct {
 	live  *control.Run  // by which an operator stops the turn
 	exec  *toolexec.Run // nil until the first tool
 
+	ranTools atomic.Bool // sending the request again would repeat something
+
 	upstream string // that answered; later rounds stay with it
 	window   window
 	rounds   []chat.Message // this turn's hidden messages
@@ -58,9 +61,6 @@ func (t *turn) run(ctx context.Context) error {
 	defer cancel()
 
 	end, err := t.loop(work)
-	if t.exec != nil {
-		t.exec.Close()
-	}
 	if err != nil {
 		if end.stop = t.stopFor(work, err); end.stop == nil {
 			return err
@@ -71,6 +71,7 @@ func (t *turn) run(ctx context.Context) error {
 
 // loop asks the model and runs its tools until the turn has an ending.
 func (t *turn) loop(ctx context.Context) (ending, error) {
+	defer t.closeTools()
 	if end, err := t.resume(ctx); end.reached() || err != nil {
 		return end, err
 	}

@@ -1,0 +1,30 @@
+# People and CI call the same targets. `make tools` installs what the others can use.
+
+export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
+
+PYTHON := sandbox/guest/kernel.py
+
+.PHONY: build test lint tools bench real-model
+
+build:
+	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
+
+test:
+	go test -race ./...
+
+lint:
+	go vet ./...
+	golangci-lint run
+	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
+	mypy --strict --cache-dir /dev/null $(PYTHON)
+
+# Debian or Ubuntu, as root.
+tools:
+	scripts/install-tools
+
+bench:
+	go run ./cmd/bench
+
+# Needs llama.cpp's server, and downloads a small model into your cache.
+real-model:
+	scripts/real-model
