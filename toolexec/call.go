@@ -87,9 +87,14 @@ func (r *Run) dispatch(ctx context.Context, c *call) error {
 	if c.over() {
 		return nil
 	}
+	if c.tool.Sandboxed {
+		if _, err := c.env.Sandbox(ctx); err != nil {
+			return c.conclude(ctx, err)
+		}
+	}
 	r.report(ctx, event.ToolStart{Call: c.Call, Arguments: r.mask(string(c.arguments))})
 	annotate := r.outlet.watch()
-	err := r.invoke(ctx, c)
+	err := c.invoke(ctx)
 	if c.tool.Effect == tool.Execute {
 		annotate(&c.result)
 	}
@@ -102,12 +107,7 @@ func (r *Run) dispatch(ctx context.Context, c *call) error {
 	return err
 }
 
-func (r *Run) invoke(ctx context.Context, c *call) (err error) {
-	if c.tool.Sandboxed {
-		if _, err := c.env.Sandbox(ctx); err != nil {
-			return err
-		}
-	}
+func (c *call) invoke(ctx context.Context) (err error) {
 	limit := c.env.Timeout
 	if c.tool.KeepsTime {
 		limit += grace

@@ -24,7 +24,9 @@ func (r *Run) admit(ctx context.Context, c *call) (*Pause, error) {
 		return r.enforce(ctx, c)
 	}
 	pause, err := r.examine(ctx, c)
-	if pause == nil && err == nil {
+	if err != nil {
+		c.end(tool.Failed, "Error: the run was stopped, and this call was not made.")
+	} else if pause == nil {
 		r.opts.Session.CountCall() // a call that waits is counted when it resumes
 	}
 	return pause, err

@@ -142,6 +142,9 @@ func (r *Run) executeBatch(ctx context.Context, calls []*call, round *Round) err
 		pause, err := r.admit(ctx, c)
 		if err != nil {
 			_ = running.Wait() // the first failure is the one to report
+			if c.over() {
+				round.Results[c.index] = r.resultForModel(ctx, c)
+			}
 			return err
 		}
 		if round.Pause = pause; pause != nil {

@@ -130,9 +130,10 @@ func TestACancelledRoundKeepsWhatItHad(t *testing.T) {
 func TestAnOutageEndsTheRequest(t *testing.T) {
 	needy := echo("needy", tool.Read)
 	needy.Sandboxed = true
-	_, err := tooltest.New(t, []tool.Tool{needy}).Run().Execute(t.Context(), []chat.Call{call("needy")}, nil)
-	if !errors.Is(err, sandbox.ErrUnavailable) {
-		t.Errorf("got %v", err)
+	r := tooltest.New(t, []tool.Tool{needy})
+	_, err := r.Run().Execute(t.Context(), []chat.Call{call("needy")}, nil)
+	if !errors.Is(err, sandbox.ErrUnavailable) || ran(r) != 0 {
+		t.Errorf("got %v, after %d calls started", err, ran(r))
 	}
 }
 
