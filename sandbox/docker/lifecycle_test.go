@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -69,6 +70,9 @@ func TestLifeOfAnEngine(t *testing.T) {
 		for _, id := range got {
 			must(t, engine.ContainerRemove(t.Context(), id, container.RemoveOptions{Force: true, RemoveVolumes: true}))
 		}
+		if volumes, err := engine.VolumeList(t.Context(), volume.ListOptions{}); err != nil || len(volumes.Volumes) > 0 {
+			t.Errorf("volumes are left: %v, %v", volumes.Volumes, err)
+		}
 	})
 
 	t.Run("the pool outlives a restart", func(t *testing.T) {
@@ -84,10 +88,11 @@ func TestLifeOfAnEngine(t *testing.T) {
 		testenv.Eventually(t, "the pool to refill", func() bool { return pool.Stats().Warm == 1 })
 	})
 
-	testenv.Eventually(t, "all containers and volumes to go", func() bool {
-		volumes, err := engine.VolumeList(t.Context(), volume.ListOptions{})
-		return err == nil && len(volumes.Volumes)+len(containers(t, engine)) == 0
-	})
+	// An engine that stops half-way through making a container can leave an empty volume, which names no owner.
+	guests, _ := filepath.Glob(filepath.Join(engine.Dir, "data", "volumes", "*", "_data", "*"))
+	if left := append(containers(t, engine), guests...); len(left) > 0 {
+		t.Errorf("left behind: %v", left)
+	}
 }
 
 func containers(t *testing.T, engine *sandboxenv.PrivateEngine) (ids []string) {
