@@ -10,9 +10,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-
 	"toolgate/internal/config"
 )
 
@@ -27,7 +24,7 @@ type endpoint struct {
 	config.Upstream
 	chain []*endpoint // itself, then its fallbacks
 
-	sdk         *openai.Client
+	sdk         sender
 	path        string // of the base URL, escaped, with no last slash
 	query       string
 	azure       bool
@@ -54,20 +51,16 @@ func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, erro
 	slices.SortFunc(e.secrets, func(a, b string) int { return len(b) - len(a) })
 	e.credential = e.APIKey != "" || base.User != nil
 
-	// The client is not made by openai.NewClient, which would add credentials
-	// and headers from the OPENAI_* variables to every upstream.
-	origin := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: "/"}
-	e.sdk = &openai.Client{Options: []option.RequestOption{
-		option.WithBaseURL(origin.String()), option.WithHTTPClient(client), option.WithMaxRetries(0),
-		option.WithHeader("User-Agent", "toolgate"),
-	}}
+	header := http.Header{"User-Agent": {"toolgate"}}
 	if e.APIKey != "" {
-		e.sdk.Options = append(e.sdk.Options, option.WithHeader(e.keyHeader(e.APIKey)))
+		header.Set(e.keyHeader(e.APIKey))
 	}
 	for name, value := range e.Headers {
-		e.sdk.Options = append(e.sdk.Options, option.WithHeader(name, value))
+		header.Set(name, value)
 		e.credential = e.credential || slices.Contains([]string{"authorization", "api-key", "x-api-key"}, strings.ToLower(name))
 	}
+	origin := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: "/"}
+	e.sdk = newSender(origin.String(), client, header)
 	return e, nil
 }
 

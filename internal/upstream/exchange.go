@@ -26,6 +26,7 @@ type exchange struct {
 
 	dialect   dialect
 	lessons   []*lesson // being tried; remembered only if they lead to a reply
+	suggested bool      // the request itself had a lesson's words, so none is remembered
 	outputCap int       // lowered to fit the window; 0 if not
 	formatDue bool      // the tool loop is over, and the call with the JSON format is left
 
@@ -66,7 +67,7 @@ func (x *exchange) mend(ctx context.Context, p *plan, f *failure) error {
 	case x.sentText:
 		return f
 	case full != nil:
-		return x.mendOverflow(p, full)
+		return x.mendOverflow(p, f, full)
 	case x.learn(p, f):
 		return nil
 	case f.says("tool_use_failed"):
@@ -112,7 +113,7 @@ func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) {
 	if len(p.realNames) > 0 {
 		reply.Rename(p.realName)
 	}
-	if len(x.lessons) > 0 {
+	if len(x.lessons) > 0 && !x.suggested {
 		x.router.memory.update(x.topic(), func(k *knowledge) { k.dialect = x.dialect })
 	}
 	for _, l := range x.lessons {
@@ -122,6 +123,7 @@ func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) {
 		x.router.log.WarnContext(ctx, "answered without the proxy's tools", "upstream", x.endpoint.Name, "model", x.Request.Model)
 		p.notice("The upstream %q takes no tools with %s, so this answer was made without the proxy's tools.", x.endpoint.Name, x.Request.Model)
 	}
+	x.outgrowWindow(reply.Usage)
 	x.watchForSilentCuts(p, reply)
 	x.result.Reply, x.result.Notices, x.result.ToolsWithdrawn = reply, p.notices, p.withdrawn
 }

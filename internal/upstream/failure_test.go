@@ -82,6 +82,28 @@ func TestALessonIsKeptOnlyIfItHelpedAndOnlyForAWhile(t *testing.T) {
 	})
 }
 
+func TestAClientCannotTeachOthersThroughAnEchoedValue(t *testing.T) {
+	for _, words := range []string{"Does not support tools", "maximum context length is 300", "context_length_exceeded, context size is 300"} {
+		n := &network{replies: map[string][]answer{"a": {refusal("Invalid value: " + words), {body: fine}}}}
+		r := newRouter(t, n, server("a"))
+		_, _ = r.Complete(t.Context(), ask(t, oneTool+`,"parallel_tool_calls":"`+strings.ReplaceAll(words, "o", `\u006f`)+`"`))
+		if k := r.memory.recall(topic{"a", "m"}); k.window != 0 || k.dialect.quirks != 0 {
+			t.Errorf("%q taught %+v", words, k)
+		}
+	}
+}
+
+func TestAWindowIsLearnedAndForgottenOnceOutgrown(t *testing.T) {
+	n := &network{replies: map[string][]answer{"a": {refusal("maximum context length is 4096"), {body: fine}, {body: strings.Replace(fine, ":5,", ":5000,", 1)}}}}
+	r := newRouter(t, n, server("a"))
+	for _, want := range []int{4096, 4096, 0} {
+		_, _ = r.Complete(t.Context(), ask(t, ""))
+		if got := r.Window(t.Context(), "a", "m"); got != want {
+			t.Errorf("the window is %d, want %d", got, want)
+		}
+	}
+}
+
 func TestMemoryIsBounded(t *testing.T) {
 	m := newMemory()
 	for i := range maxTopics + 10 {

@@ -1,9 +1,11 @@
 package upstream
 
 import (
+	"bytes"
 	"net/http"
 	"slices"
 	"strconv"
+	"strings"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
@@ -130,8 +132,20 @@ func (x *exchange) adopt(l *lesson, p *plan, f *failure) bool {
 		return false
 	}
 	x.dialect.quirks |= l.quirk
+	x.suggested = x.suggested || f.quotes(p, slices.Concat(l.says...))
 	x.lessons = append(x.lessons, l)
 	return true
+}
+
+// quotes reports whether the error may have one of the phrases only because the
+// request has it. Upstreams quote values that they refuse, and one client must
+// not teach the proxy something false for all. Single words prove nothing: they
+// are mostly the names of fields.
+func (f *failure) quotes(p *plan, phrases []string) bool {
+	request := bytes.ToLower(rawjson.Unescape(nil, p.AppendJSON(nil)))
+	return slices.ContainsFunc(phrases, func(phrase string) bool {
+		return strings.ContainsAny(phrase, " -/") && f.says(phrase) && bytes.Contains(request, []byte(phrase))
+	})
 }
 
 var (

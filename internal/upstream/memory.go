@@ -18,6 +18,7 @@ type knowledge struct {
 	dialect dialect
 	window  int       // in tokens; 0 if unknown
 	asked   time.Time // when Ollama was last asked for the window
+	loaded  bool      // Ollama has answered, so asking is worth it at once
 	expires time.Time
 }
 

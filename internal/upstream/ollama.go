@@ -50,8 +50,8 @@ func (x *exchange) watchForSilentCuts(p *plan, reply *chat.Reply) {
 		x.endpoint.ollama.Store(true)
 	}
 	ollama, counted := x.endpoint.ollama.Load(), int(reply.Usage.Input)
-	if ollama && x.router.memory.recall(x.topic()).window == 0 {
-		x.router.memory.update(x.topic(), func(k *knowledge) { k.asked = time.Time{} }) // the model is loaded now
+	if ollama && !x.router.memory.recall(x.topic()).loaded {
+		x.router.memory.update(x.topic(), func(k *knowledge) { k.loaded, k.asked = true, time.Time{} })
 	}
 	if !ollama && !nearUsualWindow(counted) || reply.Usage.Estimated {
 		return

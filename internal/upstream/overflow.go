@@ -43,6 +43,8 @@ func readOverflow(f *failure) *ContextError {
 	}
 }
 
+func windowPhrase(f *failure) string { return strings.ToLower(windowSize().FindString(f.message)) }
+
 func findNumber(expression *regexp.Regexp, text string) int {
 	for _, group := range expression.FindStringSubmatch(text) {
 		if n, err := strconv.ParseInt(strings.ReplaceAll(group, ",", ""), 10, 32); err == nil {
@@ -53,10 +55,8 @@ func findNumber(expression *regexp.Regexp, text string) int {
 }
 
 // mendOverflow lowers the output cap if the prompt itself fits, and else leaves it to the caller to trim.
-func (x *exchange) mendOverflow(p *plan, full *ContextError) error {
-	// An error may quote the client, who must not be able to shrink a window for everyone:
-	// a window is believed only if this request could have filled it.
-	if full.Limit >= leastOutput && full.Limit <= p.Size()+p.MaxOutput {
+func (x *exchange) mendOverflow(p *plan, f *failure, full *ContextError) error {
+	if full.Limit >= leastOutput && !f.quotes(p, append([]string{windowPhrase(f)}, overflowPhrases...)) {
 		x.router.memory.update(x.topic(), func(k *knowledge) { k.window = full.Limit })
 	}
 	room := full.Limit - full.Prompt
@@ -68,6 +68,13 @@ func (x *exchange) mendOverflow(p *plan, full *ContextError) error {
 	}
 	x.outputCap = room
 	return nil
+}
+
+// outgrowWindow forgets a window that a reply has shown to be too small, as after a server's restart.
+func (x *exchange) outgrowWindow(usage chat.Usage) {
+	if window := x.router.memory.recall(x.topic()).window; window > 0 && !usage.Estimated && usage.Input > int64(window) {
+		x.router.memory.update(x.topic(), func(k *knowledge) { k.window = 0 })
+	}
 }
 
 // roomForOutput spares the proxy's own cap a refusal once the window is known. It is 0 if not.

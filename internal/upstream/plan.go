@@ -155,10 +155,9 @@ func (p *plan) bridgeResults() {
 
 // planStreamOptions asks for the usage of every stream, whether or not the client wants to see it.
 func (p *plan) planStreamOptions(d dialect) {
-	switch options := p.Field("stream_options"); {
-	case p.Stream && !d.has(noStreamOptions):
-		p.Set("stream_options", options.With("include_usage", []byte("true")))
-	case options != nil:
+	if p.Stream && !d.has(noStreamOptions) {
+		p.Set("stream_options", p.Field("stream_options").With("include_usage", []byte("true")))
+	} else {
 		p.Delete("stream_options")
 	}
 }

@@ -22,7 +22,7 @@ var (
 	// translatedFields have another name or form there, or no meaning.
 	translatedFields = []string{"max_tokens", "max_completion_tokens", "n_predict", "n", "stream_options", "tool_choice", "response_format",
 		"reasoning_effort", "reasoning", "verbosity", "modalities", "function_call", "top_logprobs", "store",
-		"input", "text", "include", "max_output_tokens"}
+		"input", "text", "include", "max_output_tokens", "previous_response_id", "conversation", "prompt", "background"}
 )
 
 func (p *plan) checkForResponses() error {

@@ -10,8 +10,6 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
-
-	"github.com/openai/openai-go/v3/option"
 )
 
 // Via names this process in the Via header of every upstream call. A request
@@ -59,15 +57,13 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) 
 	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
 	in.ctx, in.body.cancel, in.body.timer = ctx, cancel, time.AfterFunc(limit, func() { cancel(errTimeout) })
 
-	var handedOver *http.Response // names the body as ours to close
-	err := e.sdk.Execute(ctx, out.method, out.target, nil, &handedOver, option.WithMiddleware(
-		func(request *http.Request, next option.MiddlewareNext) (response *http.Response, err error) {
-			e.prepare(request, out)
-			if in.Response, err = next(request); err == nil && in.StatusCode >= 300 {
-				return nil, errRefused
-			}
-			return in.Response, err
-		}))
+	err := e.sdk(ctx, out.method, out.target, func(request *http.Request, next roundTrip) (_ *http.Response, err error) {
+		e.prepare(request, out)
+		if in.Response, err = next(request); err == nil && in.StatusCode >= 300 {
+			return nil, errRefused
+		}
+		return in.Response, err
+	})
 	if in.Response != nil {
 		if undone := in.body.decompress(in.Response); err == nil {
 			err = undone
