@@ -44,6 +44,7 @@ func CheckConfig(cfg *config.Config) error {
 		c.prompt(place+".description", tool.Description)
 		c.prompt(place+".parameters", fmt.Sprint(tool.Parameters))
 	}
+	c.profile("profiles.default", cfg.Profile("default")) // first, since the others inherit from it
 	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {
 		c.profile("profiles."+name, cfg.Profiles[name])
 	}
