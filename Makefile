@@ -4,7 +4,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
 PYTHON := sandbox/guest/kernel.py
 
-.PHONY: build test lint tools bench real-model
+.PHONY: build test lint tools bench real-model release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
@@ -28,3 +28,7 @@ bench:
 # Needs llama.cpp's server, and downloads a small model into your cache.
 real-model:
 	scripts/real-model
+
+# Needs goreleaser, and a tag.
+release:
+	goreleaser release --clean

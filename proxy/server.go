@@ -78,7 +78,7 @@ func New(opts Options) *Server {
 	return s
 }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes() *echo.Echo {
 	e := echo.New()
 	e.HTTPErrorHandler = func(error, echo.Context) {} // the routes render their own
 	e.Pre(s.crossOrigin)
