@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -196,9 +197,10 @@ func (s *Sessions) register(ctx context.Context, r *record, isNew bool) error {
 // land writes the uploads that no earlier turn has. One that the model has since
 // changed or removed stays that way.
 func (c *Conversation) land(ctx context.Context) error {
-	d := c.desk
+	d, landed := c.desk, map[string]bool{}
+	maps.Copy(landed, c.memory.Uploads)
 	for _, u := range c.uploads {
-		if c.memory.Uploads[u.id] {
+		if landed[u.id] {
 			continue
 		}
 		sb, err := d.sandbox(ctx)
@@ -212,16 +214,14 @@ func (c *Conversation) land(ctx context.Context) error {
 			d.tell(fmt.Sprintf("The attached file %s could not be written: %v.", u.path, err))
 			continue
 		}
-		if c.memory.Uploads == nil {
-			c.memory.Uploads = map[string]bool{}
-		}
-		c.memory.Uploads[u.id] = true
+		landed[u.id] = true
 	}
 	_, err := d.checkpoint(ctx, workspace.Upload)
 	if errors.Is(err, ErrNotSaved) {
 		d.tell(err.Error())
 		return nil
 	}
+	c.memory.Uploads = landed
 	return err
 }
 

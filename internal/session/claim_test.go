@@ -56,6 +56,17 @@ func TestAStaleSandboxIsNeverTrusted(t *testing.T) {
 	})
 }
 
+func TestASandboxThatIsAheadOfTheStoreIsNotTrusted(t *testing.T) {
+	onBothStores(t, func(t *testing.T, w *world) {
+		s := w.replica()
+		c, id := w.client().turn(s, "q1", "echo 1 > f")
+		beforeFailover := must(s.record(t.Context(), "k", id)).raw
+		c.turn(s, "lost", "echo 2 > f")
+		check(w.store.Put(t.Context(), "k", recordName(id), beforeFailover, 0))
+		same(t, "files", c.ask(s, "q2").bash("cat f"), "1")
+	})
+}
+
 func TestANamedSessionIsWaitedFor(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s, hasty, c := w.replica(), w.replica(), w.client()

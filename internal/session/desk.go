@@ -75,12 +75,8 @@ func (d *desk) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	if d.lease.lost() {
 		return nil, ErrClaimLost
 	}
-	if d.sb != nil {
-		select {
-		case <-d.sb.Gone():
-			d.discard()
-		default:
-		}
+	if d.sb != nil && isGone(d.sb) {
+		d.discard()
 	}
 	filled := false
 	if d.sb == nil {
@@ -107,8 +103,7 @@ func unprotected(err error) error {
 		Message: "no tool runs in a mounted folder that cannot be saved first: " + err.Error(), Cause: err}
 }
 
-// acquire trusts a live sandbox only if the record names it. Otherwise another
-// replica has worked in the session since, and this one's is stale.
+// acquire takes the session's live sandbox, unless that is stale, or else fills a new one.
 func (d *desk) acquire(ctx context.Context) (filled bool, err error) {
 	began, r, pool := time.Now(), d.lease.read(), d.s.opts.Pool
 	claim := sandbox.Claim{
@@ -116,7 +111,7 @@ func (d *desk) acquire(ctx context.Context) (filled bool, err error) {
 		PutAway: d.s.putAway(r.Key, r.UID),
 	}
 	sb, fresh, err := pool.Acquire(ctx, claim)
-	if err == nil && !fresh && sb.ID() != r.Sandbox {
+	if err == nil && !fresh && !d.s.shelf.inStep(sb, r) {
 		pool.Discard(claim.Session)
 		pool.Release(sb)
 		sb, fresh, err = pool.Acquire(ctx, claim)
@@ -256,6 +251,7 @@ func (d *desk) discard() {
 
 func (d *desk) putDown() {
 	if d.sb != nil {
+		d.s.shelf.put(d.sb, d.files.Current().Manifest)
 		d.s.opts.Pool.Release(d.sb)
 		d.sb = nil
 	}

@@ -46,6 +46,9 @@ func (c *Conversation) Finish(ctx context.Context, answer chat.Message, open *Op
 	if _, err := d.checkpoint(ctx, workspace.Round); err != nil && !errors.Is(err, ErrNotSaved) {
 		return err
 	}
+	if open != nil && open.Kind == Client {
+		c.count(Totals{Rounds: 1}) // no SaveRound will complete it
+	}
 	m := c.remember(answer, open)
 	if err := c.storeTurn(ctx, m, answer); err != nil {
 		return err

@@ -24,7 +24,7 @@ func (s *Sessions) putAway(key, uid string) func(context.Context, *sandbox.Sandb
 // only if the record is still as it was read, so such a request simply wins.
 func (s *Sessions) saveIdle(ctx context.Context, key, uid string, sb *sandbox.Sandbox) error {
 	r, err := s.record(ctx, key, uid)
-	if err != nil || r == nil || r.Holder != "" || r.Sandbox != sb.ID() || r.Mount != "" {
+	if err != nil || r == nil || r.Holder != "" || r.Mount != "" || !s.shelf.inStep(sb, r) {
 		return err
 	}
 	files := s.workspace(r, func(ctx context.Context, t workspace.Timeline) error {

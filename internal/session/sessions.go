@@ -58,6 +58,7 @@ type Options struct {
 type Sessions struct {
 	opts     Options
 	patience time.Duration // how long to wait for another's claim
+	shelf    shelf
 	stop     func()
 }
 

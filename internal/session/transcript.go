@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -14,8 +15,9 @@ import (
 )
 
 const (
-	// maxSteps is how many of its latest steps a transcript shows.
-	maxSteps = 5000
+	// A transcript shows the latest steps, up to these limits.
+	maxSteps          = 5000
+	maxTranscriptSize = 32 << 20
 	// parallelBlobs is how many blobs one request reads or deletes at a time.
 	parallelBlobs = 16
 )
@@ -49,23 +51,11 @@ type Transcript struct {
 
 // Transcript reads all that was said and done, also in turns that never finished.
 func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
-	t := &Transcript{Session: s, Messages: []chat.Message{}, Steps: []Step{}, Checkpoints: s.Checkpoints()}
-	t.Omitted = max(0, s.rec.Entries-maxSteps)
-	entries := make([]entry, s.rec.Entries-t.Omitted)
-	reads, ctx := errgroup.WithContext(ctx)
-	reads.SetLimit(parallelBlobs)
-	for i := range entries {
-		reads.Go(func() error {
-			err := s.s.getBlob(ctx, s.rec.entryName(t.Omitted+i+1), &entries[i])
-			if errors.Is(err, blob.ErrNotFound) {
-				return nil // being written, or its replica died first
-			}
-			return err
-		})
-	}
-	if err := reads.Wait(); err != nil {
+	entries, err := s.latestEntries(ctx)
+	if err != nil {
 		return nil, err
 	}
+	t := &Transcript{Session: s, Messages: []chat.Message{}, Steps: []Step{}, Checkpoints: s.Checkpoints(), Omitted: s.rec.Entries - len(entries)}
 	for _, e := range entries {
 		if e.V == 0 {
 			continue
@@ -77,6 +67,27 @@ func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
 		}
 	}
 	return t, nil
+}
+
+// latestEntries returns them oldest first, with the zero entry for one that is
+// still being written, or whose replica died first.
+func (s *Session) latestEntries(ctx context.Context) ([]entry, error) {
+	entries := make([]entry, min(s.rec.Entries, maxSteps))
+	var size atomic.Int64
+	reads, ctx := errgroup.WithContext(ctx)
+	reads.SetLimit(parallelBlobs)
+	read := 0
+	for ; read < len(entries) && size.Load() < maxTranscriptSize; read++ {
+		name, e := s.rec.entryName(s.rec.Entries-read), &entries[len(entries)-1-read]
+		reads.Go(func() error {
+			if err := s.s.getBlob(ctx, name, e); err != nil && !errors.Is(err, blob.ErrNotFound) {
+				return err
+			}
+			size.Add(int64(e.size() + Round{Messages: e.Prompt}.size()))
+			return nil
+		})
+	}
+	return entries[len(entries)-read:], reads.Wait()
 }
 
 func (r *record) entryName(n int) string { return r.blobName("log", strconv.Itoa(n)) }

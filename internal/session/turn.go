@@ -47,8 +47,9 @@ type Open struct {
 	Assistant chat.Message `json:"assistant"` // with all its calls, the client's too
 	Results   []*string    `json:"results"`   // for each of those calls; nil where there is none yet
 	Index     int          `json:"index,omitempty"`
-	Code      string       `json:"code,omitempty"`  // of an approval
-	Calls     []Call       `json:"calls,omitempty"` // for the transcript
+	Code      string       `json:"code,omitempty"`      // of an approval
+	CodeOnly  bool         `json:"code_only,omitempty"` // a bare "approve" does not count
+	Calls     []Call       `json:"calls,omitempty"`     // for the transcript
 }
 
 func (o *Open) result(i int) *string {

@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	maxUploads    = 1000 // in one request; further parts are left as they are
+	maxUploads    = 200 // in one request; further parts are left as they are
 	maxUploadName = 120
 )
 
