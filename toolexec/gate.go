@@ -13,21 +13,20 @@ import (
 
 // admit is the gate that every call passes, whoever made it. Afterwards the call
 // is over, or waits for the user, or has a recorded decision that lets it run.
-func (r *Run) admit(ctx context.Context, c *call) (*Pause, error) {
+func (r *Run) admit(ctx context.Context, c *call) (pause *Pause, err error) {
 	r.gate.Lock()
 	defer r.gate.Unlock()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if limit := r.set.profile.Limits.SessionToolCalls; r.spent() {
-		c.verdict = deny("this session has made its %d tool calls", limit)
-		return r.enforce(ctx, c)
+	if r.spent() {
+		c.verdict = deny("this session has made its %d tool calls", r.set.profile.Limits.SessionToolCalls)
+		pause, err = r.enforce(ctx, c)
+	} else if pause, err = r.examine(ctx, c); pause == nil && err == nil {
+		r.opts.Session.CountCall() // a call that waits is counted when it resumes
 	}
-	pause, err := r.examine(ctx, c)
 	if err != nil {
 		c.end(tool.Failed, "Error: the run was stopped, and this call was not made.")
-	} else if pause == nil {
-		r.opts.Session.CountCall() // a call that waits is counted when it resumes
 	}
 	return pause, err
 }

@@ -123,6 +123,20 @@ func TestTheOperatorDecides(t *testing.T) {
 	})
 }
 
+func TestACallThatIsStoppedWhileItWaitsIsEndedOnRecord(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	r := tooltest.New(t, []tool.Tool{shell()})
+	r.Profile.Policy.Approver = "operator"
+	r.Options.AskOperator = func(context.Context, string, string, string) (bool, error) {
+		cancel()
+		return true, nil
+	}
+	round, err := r.Run().Execute(ctx, []chat.Call{forcePush}, nil)
+	if got := story(r); !errors.Is(err, context.Canceled) || got != "PermissionDecision Approval ToolResult" || !strings.Contains(round.Results[0].Text, "not made") {
+		t.Errorf("got %+v and %v, with events %s", round, err, got)
+	}
+}
+
 func TestNothingRunsUnrecorded(t *testing.T) {
 	full := errors.New("disk full")
 	for _, lost := range []string{"permission_decision", "approval"} {

@@ -132,10 +132,11 @@ func (r *Run) callFromCode(ctx context.Context, name string, arguments json.RawM
 	}
 	c := r.newCall(fmt.Sprintf("code_%d", o.calls.Add(1)), name, string(arguments), true)
 	defer o.takeTurn(c)()
-	if _, err = r.admit(ctx, c); err != nil {
-		return "", errors.New("the proxy could not take this call")
+	if _, err = r.admit(ctx, c); err != nil && !c.over() {
+		return "", errRunOver
 	}
-	_ = r.dispatch(ctx, c)                                  // code learns of an outage as of any failure
+	_ = r.dispatch(ctx, c) // code learns of an outage as of any failure
+
 	if size := len(c.result.Text); size > codeResultLimit { // a program would not notice a cut
 		c.end(tool.Failed, "Error: the call ran, but its result has %d bytes and code can take %d; ask for less.", size, codeResultLimit)
 	}
