@@ -176,9 +176,7 @@ func (r *Registry) change(ctx context.Context, decide func() (record, error)) (I
 		if err := r.catchUp(ctx); err != nil {
 			return Info{}, err
 		}
-		r.mu.RLock()
-		rec, err := decide()
-		r.mu.RUnlock()
+		rec, err := r.consult(decide)
 		if err != nil {
 			return Info{}, err
 		}
@@ -190,6 +188,12 @@ func (r *Registry) change(ctx context.Context, decide func() (record, error)) (I
 			return r.commit(rec), nil
 		}
 	}
+}
+
+func (r *Registry) consult(decide func() (record, error)) (record, error) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return decide()
 }
 
 func (r *Registry) commit(rec record) Info {
