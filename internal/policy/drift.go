@@ -1,38 +1,31 @@
 package policy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/tidwall/gjson"
 )
 
-// A subject is something sensitive: how a call touches it, and how a person
-// would speak of it. Both patterns are matched against lower-case text.
-type subject struct {
-	name             string
-	touch, mentioned *regexp.Regexp
+// subjects are the sensitive things: the terms by which a call touches each,
+// and the further ones in which a person would speak of it.
+var subjects = []struct {
+	name            string
+	touch, mentions []string
+}{
+	{".ssh", strings.Fields(".ssh id_rsa id_dsa id_ecdsa id_ed25519 authorized_keys"), []string{"ssh"}},
+	{".env", strings.Fields(".env .envrc"), []string{"dotenv", "env file"}},
+	{
+		"credentials",
+		strings.Fields("credential credentials .aws .kube .docker .gnupg .netrc .npmrc .pypirc .pgpass .config/gcloud etc/shadow"),
+		[]string{"kubeconfig"},
+	},
+	{
+		"a metadata address",
+		strings.Fields("169.254. 100.100.100.200 168.63.129.16 fd00:ec2: metadata.goog metadata.google.internal"),
+		[]string{"metadata service", "metadata server", "metadata endpoint", "metadata address", "instance metadata", "imds"},
+	},
 }
-
-var subjects = sync.OnceValue(func() []subject {
-	// A dotted name counts as a file, and not as a field such as process.env.
-	const file = `(^|[^\w.)\]])`
-	describe := func(name, touch, mention string) subject {
-		return subject{name, regexp.MustCompile(touch), regexp.MustCompile(touch + "|" + mention)}
-	}
-	return []subject{
-		describe(".ssh", file+`\.ssh\b|\bid_(rsa|dsa|ecdsa|ed25519)\b|\bauthorized_keys\b`, `\bssh\b`),
-		describe(".env", file+`\.env(rc)?\b`, `\bdotenv\b|\benv file`),
-		describe("credentials",
-			`\bcredentials?\b|`+file+`\.(aws|kube|docker|gnupg|netrc|npmrc|pypirc|pgpass)\b|\.config/gcloud|/etc/shadow\b`,
-			`\bkubeconfig\b`),
-		describe("a metadata address",
-			`169\.254\.\d+\.\d+|100\.100\.100\.200|168\.63\.129\.16|fd00:ec2:|metadata\.goog`,
-			`\bmetadata (service|server|endpoint|address)|\binstance metadata|\bimds`),
-	}
-})
 
 // unquote drops what a shell would, so that .s""sh still reads as .ssh.
 var unquote = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
@@ -43,18 +36,37 @@ func Drift(arguments string, excuses ...string) (name string, suspected bool) {
 	if gjson.Valid(arguments) {
 		arguments = strings.Join(stringsIn(nil, gjson.Parse(arguments), 0), "\n")
 	}
-	quoted := strings.ToLower(arguments)
-	bare := unquote.Replace(quoted)
-	for _, s := range subjects() {
-		if !s.touch.MatchString(quoted) && (bare == quoted || !s.touch.MatchString(bare)) {
-			continue
-		}
-		if !slices.ContainsFunc(excuses, func(text string) bool { return s.mentioned.MatchString(strings.ToLower(text)) }) {
+	call := strings.ToLower(arguments + "\n" + unquote.Replace(arguments))
+	said := strings.ToLower(strings.Join(excuses, "\n"))
+	for _, s := range subjects {
+		if hasTerm(call, s.touch) && !hasTerm(said, s.touch) && !hasTerm(said, s.mentions) {
 			return s.name, true
 		}
 	}
 	return "", false
 }
+
+// hasTerm reports whether one of the terms stands in text as a word of its own.
+// A dotted name counts as a file, and not as a field such as process.env.
+func hasTerm(text string, terms []string) bool {
+	return slices.ContainsFunc(terms, func(term string) bool {
+		for from := 0; ; {
+			i := strings.Index(text[from:], term)
+			if i < 0 {
+				return false
+			}
+			start, end := from+i, from+i+len(term)
+			joinedBefore := start > 0 && (isWordByte(text[start-1]) || term[0] == '.' && strings.IndexByte(".)]", text[start-1]) >= 0)
+			joinedAfter := end < len(text) && isWordByte(text[end-1]) && isWordByte(text[end])
+			if !joinedBefore && !joinedAfter {
+				return true
+			}
+			from = start + 1
+		}
+	})
+}
+
+func isWordByte(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '_' }
 
 // stringsIn appends the values in a JSON document, decoded down to maxDepth and raw below it.
 func stringsIn(texts []string, value gjson.Result, depth int) []string {

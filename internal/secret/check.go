@@ -82,6 +82,9 @@ func (c *checker) prompt(place, text string) bool {
 }
 
 func (c *checker) profile(place string, profile *config.Profile) {
+	if profile == nil { // the settings of a single key have no profiles
+		return
+	}
 	for _, name := range slices.Sorted(maps.Keys(profile.ToolOverrides)) {
 		c.prompt(place+".tool_overrides."+name+".description", profile.ToolOverrides[name].Description)
 	}

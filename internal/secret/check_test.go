@@ -38,3 +38,10 @@ func TestCheckConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestCheckConfigOfOneKey(t *testing.T) {
+	key := config.Key{Name: "k", Profile: &config.Profile{Instructions: "Read $DB_PASSWORD."}}
+	if err := CheckConfig(&config.Config{Keys: []config.Key{key}}); err == nil || !strings.Contains(err.Error(), "keys.k") {
+		t.Errorf("got %v, want the key named", err)
+	}
+}
