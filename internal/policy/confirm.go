@@ -18,9 +18,7 @@ func (s *shell) alwaysConfirm(c command) Verdict {
 		}
 	}
 	for _, name := range emptied(c) {
-		if name != "" {
-			s.empties(s.locate(name))
-		}
+		s.empties(s.locate(name))
 	}
 	return allowed
 }

@@ -38,7 +38,7 @@ func overwrite(file string) Verdict {
 func written(c command) []string {
 	operands := c.operands()
 	switch c.name {
-	case "rm", "rmdir", "unlink", "shred", "tee", "mv":
+	case "rm", "rmdir", "unlink", "shred", "tee", "mv", "mkdir":
 		return operands
 	case "truncate", "touch":
 		return c.operands("-s", "-r", "--size", "--reference")
@@ -56,7 +56,13 @@ func written(c command) []string {
 			return operands[len(operands)-1:]
 		}
 	case "dd":
-		return []string{c.setting("of")}
+		if file := c.setting("of"); file != "" {
+			return []string{file}
+		}
+	case "curl", "wget":
+		if file, ok := outputFile(c); ok {
+			return []string{file}
+		}
 	}
 	return nil
 }

@@ -14,7 +14,7 @@ var forbidden = []struct {
 }{
 	{"raises privileges", strings.Fields("sudo sudoedit su doas pkexec runuser setpriv setcap")},
 	{"changes disks or file systems", strings.Fields("mkfs mke2fs mkdosfs mkswap fdisk sfdisk cfdisk gdisk sgdisk parted wipefs blkdiscard losetup swapon swapoff mount umount")},
-	{"stops the machine", strings.Fields("shutdown reboot halt poweroff init telinit kexec")},
+	{"stops the machine", strings.Fields("shutdown reboot halt poweroff telinit kexec")},
 	{"reaches for another container or namespace", strings.Fields("docker docker-compose dockerd podman nerdctl ctr crictl runc nsenter unshare chroot pivot_root")},
 	{"changes the kernel or its firewall", strings.Fields("insmod rmmod modprobe iptables ip6tables nft ufw")},
 	{"changes user accounts", strings.Fields("useradd userdel usermod adduser deluser groupadd groupdel passwd chpasswd visudo")},
@@ -22,7 +22,7 @@ var forbidden = []struct {
 
 var (
 	strictlyForbidden = setOf("curl wget nc ncat netcat socat chmod chown chgrp dd systemctl service crontab at batch eval exec")
-	powerVerbs        = setOf("reboot poweroff halt kexec")
+	powerVerbs        = setOf("reboot poweroff halt kexec 0 6")
 	setID             = regexp.MustCompile(`^0*[2-7][0-7]{3}$|(^|,)[ugoa]*([-+=][rwxXt]*)*[+=][rwxXt]*s[rwxXst]*(,|$)`)
 )
 
@@ -40,7 +40,7 @@ func (s *shell) preset(c command) Verdict {
 		return deny("clearing the history hides what was done")
 	case c.name == "chmod" && setID.MatchString(first(c.operands())), c.name == "install" && setID.MatchString(mode):
 		return deny("a setuid or setgid bit raises privileges")
-	case c.name == "systemctl" && powerVerbs[first(c.operands())]:
+	case (c.name == "systemctl" || c.name == "init") && powerVerbs[first(c.operands())]:
 		return deny("this stops the machine")
 	case c.name == "sysctl" && (c.has("w", "--write") || strings.Contains(first(c.operands()), "=")):
 		return deny("this changes the kernel's settings")

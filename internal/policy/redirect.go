@@ -31,7 +31,9 @@ func (s *shell) redirect(redirects []*syntax.Redirect) streams {
 			tied.from, s.stdin = file, s.read(target)
 		case syntax.DplIn:
 		case syntax.DplOut:
-			s.note(overwrite(file))
+			if strings.Trim(target, "0123456789-") != "" { // a file, not a descriptor
+				s.note(overwrite(file))
+			}
 		default:
 			s.note(overwrite(file))
 			if r.Op != syntax.RdrInOut && (r.N == nil || r.N.Value == "1") {

@@ -78,7 +78,11 @@ func (s *shell) follow(c command) string {
 		s.changeDir(c)
 	case "export", "declare", "read", "readarray", "mapfile", "unset":
 		s.forget(c)
-	case "set", "shift":
+	case "set":
+		if _, values := c.split("-o"); len(values) > 0 {
+			s.params = append([]string{unknown}, values...)
+		}
+	case "shift":
 		s.params = nil
 	}
 	return s.output(c)
@@ -156,13 +160,19 @@ func (s *shell) cat(names []string) string {
 	return output.String()
 }
 
+// outputFile returns the file that curl or wget is told to write.
+func outputFile(c command) (name string, ok bool) {
+	if c.name == "wget" {
+		name, ok = c.value("-O", "--output-document")
+	} else {
+		name, ok = c.value("-o", "--output")
+	}
+	return name, ok && name != "-"
+}
+
 // download marks the files that curl or wget would write.
 func (s *shell) download(c command) {
-	short, long := "-o", "--output"
-	if c.name == "wget" {
-		short, long = "-O", "--output-document"
-	}
-	if name, ok := c.value(short, long); ok {
+	if name, ok := outputFile(c); ok {
 		s.files[s.locate(name)] = downloaded
 		return
 	}

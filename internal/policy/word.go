@@ -1,8 +1,6 @@
 package policy
 
 import (
-	"cmp"
-	"strconv"
 	"strings"
 
 	"mvdan.cc/sh/v3/expand"
@@ -196,67 +194,4 @@ func unescape(text string) string {
 func (s *shell) substitute(stmts []*syntax.Stmt) string {
 	defer s.subshell()()
 	return strings.TrimRight(s.list(stmts), "\n")
-}
-
-// parameter returns a parameter's value, or the several of "$@".
-func (s *shell) parameter(p *syntax.ParamExp) []string {
-	if p.Param == nil || p.Excl || p.Length || p.Index != nil || p.Slice != nil || p.Repl != nil {
-		return []string{s.scan(p)}
-	}
-	if name := p.Param.Value; (name == "@" || name == "*") && p.Exp == nil && len(s.params) > 0 {
-		return s.params[1:]
-	}
-	value := s.variable(p.Param.Value)
-	if p.Exp == nil {
-		return []string{value}
-	}
-	operand := s.text(p.Exp.Word)
-	switch p.Exp.Op {
-	case syntax.ErrorUnset, syntax.ErrorUnsetOrNull:
-		return []string{value}
-	case syntax.DefaultUnset, syntax.DefaultUnsetOrNull, syntax.AssignUnset, syntax.AssignUnsetOrNull:
-		if value == unknown || value == "" {
-			return []string{operand}
-		}
-		return []string{value}
-	}
-	return []string{cmp.Or(origin(value), unknown)}
-}
-
-func (s *shell) variable(name string) string {
-	if value, ok := s.vars[name]; ok {
-		return value
-	}
-	if n, err := strconv.Atoi(name); err == nil && n >= 0 && n < len(s.params) {
-		return s.params[n]
-	}
-	if name == "PWD" {
-		return s.dir
-	}
-	return unknown
-}
-
-func (s *shell) assign(assigns []*syntax.Assign) {
-	for _, a := range assigns {
-		switch {
-		case a.Name == nil: // an option, or a quoted NAME=value
-			if name, value, ok := strings.Cut(s.text(a.Value), "="); ok {
-				s.setVar(name, value)
-			}
-		case a.Array != nil || a.Index != nil:
-			s.setVar(a.Name.Value, s.scan(a))
-		case a.Append:
-			s.setVar(a.Name.Value, s.variable(a.Name.Value)+s.text(a.Value))
-		case !a.Naked:
-			s.setVar(a.Name.Value, s.text(a.Value))
-		}
-	}
-}
-
-func (s *shell) setVar(name, value string) {
-	if name == "PATH" && s.policy.strict && !s.policy.lifts(command{name: "PATH"}) {
-		s.note(deny("the strict policy does not allow setting PATH"))
-	}
-	s.spend(len(value))
-	s.vars[name] = value
 }
