@@ -56,7 +56,7 @@ func TestAGuestsPathsNeverNameAHostFile(t *testing.T) {
 	}}
 	must(w.Save(t.Context(), guest, Round))
 
-	ours := regexp.MustCompile(`^data/blobs/family/s/files/([0-9a-f]{64}\.\w+|\w+\.json)$`)
+	ours := regexp.MustCompile(`^data/blobs/family/s/files/([0-9a-f]{64}\.\w+|\w+\.tree)$`)
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && (!entry.Type().IsRegular() || !ours.MatchString(name)) {
 			t.Errorf("the save made %s", name)
@@ -95,5 +95,17 @@ func TestANewerManifestIsRefused(t *testing.T) {
 	}
 	if _, err := w.Archive.Tree(t.Context(), Checkpoint{Manifest: "s/x"}); !errors.Is(err, store.ErrNewerFormat) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestADamagedManifestIsAnError(t *testing.T) {
+	w, blobs := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
+	for _, text := range []string{"", `{"v":1,"entries":1}` + "\na\x00", `{"v":1,"outside":1}` + "\na\x00b\x00"} {
+		if err := blobs.Put(t.Context(), w.Archive.manifestName("s/x"), strings.NewReader(text), int64(len(text))); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := w.Archive.Tree(t.Context(), Checkpoint{Manifest: "s/x"}); err == nil || !strings.Contains(err.Error(), "damaged") {
+			t.Errorf("%q: got %v", text, err)
+		}
 	}
 }
