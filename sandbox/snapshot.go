@@ -7,12 +7,15 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"toolgate/sandbox/internal/wire"
 )
 
-// maxSnapshotNames bounds the bytes of all the paths and targets in a snapshot.
-const maxSnapshotNames = 64 << 20
+const (
+	maxSnapshotNames = 64 << 20         // bytes of all the paths and targets in a snapshot
+	snapshotPatience = 10 * time.Minute // the first of a large mount reads every file
+)
 
 // Snapshot lists, in order of path, what differs from the baseline, with a
 // Removed entry for every path that has gone. The baseline starts empty, and
@@ -26,6 +29,7 @@ func (s *Sandbox) Snapshot(ctx context.Context, quota int64) ([]Entry, error) {
 		return nil, err
 	}
 	defer x.Close()
+	x.silence = snapshotPatience
 	var changes []Entry
 	var last wire.Name
 	var names, contents int64

@@ -116,6 +116,9 @@ func (r *repl) send(ctx context.Context, text string) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	bill, err := r.ask(ctx, text, r.screen)
+	if errors.Is(err, errStopped) {
+		r.screen.note("") // ends the line with the terminal's ^C
+	}
 	r.screen.endLine()
 	if err != nil {
 		return err

@@ -22,7 +22,8 @@ const (
 type screen struct {
 	out, status io.Writer
 	colour      bool
-	open        io.Writer // the one of them that is in the middle of a line
+	last        io.Writer // the one of them that was last written to
+	midLine     bool
 }
 
 func newScreen(out, status *os.File) *screen {
@@ -55,12 +56,18 @@ func printable(err error) error {
 	return errors.New(inert(err.Error()))
 }
 
-func (s *screen) answer(text string) { s.write(s.out, "", text) }
+// answer drops the blank line between two rounds if activity has parted them already.
+func (s *screen) answer(text string) {
+	if s.last != s.out {
+		text = strings.TrimLeft(text, "\n")
+	}
+	s.write(s.out, "", text)
+}
 
 // activity shows tool calls and reasoning, indented and without blank lines.
 func (s *screen) activity(text string) {
 	for line := range strings.Lines(text) {
-		if s.open != s.status {
+		if s.last != s.status || !s.midLine {
 			if strings.TrimSpace(line) == "" {
 				continue
 			}
@@ -74,9 +81,9 @@ func (s *screen) note(text string)  { s.write(s.status, dim, text+"\n") }
 func (s *screen) failure(err error) { s.write(s.status, red, err.Error()+"\n\n") }
 
 func (s *screen) endLine() {
-	if s.open != nil {
-		fmt.Fprintln(s.open)
-		s.open = nil
+	if s.midLine {
+		fmt.Fprintln(s.last)
+		s.midLine = false
 	}
 }
 
@@ -84,12 +91,10 @@ func (s *screen) write(w io.Writer, style, text string) {
 	if text = inert(text); text == "" {
 		return
 	}
-	if s.open != w {
+	if s.last != w {
 		s.endLine()
 	}
-	if s.open = w; strings.HasSuffix(text, "\n") {
-		s.open = nil
-	}
+	s.last, s.midLine = w, !strings.HasSuffix(text, "\n")
 	if s.colour && style != "" {
 		text = "\x1b[" + style + "m" + text + "\x1b[0m"
 	}

@@ -27,7 +27,7 @@ func TestActivityAndAnswersKeepToTheirOwnLines(t *testing.T) {
 	s.activity("Running ls\n\n")
 	s.activity("Think")
 	s.activity("ing")
-	s.answer("Done.")
+	s.answer("\n\nDone.")
 	s.endLine()
 	if out.String() != "Let me look.\nDone.\n" || status.String() != "  Running ls\n  Thinking\n" {
 		t.Errorf("the answer is %q and the activity %q", &out, &status)

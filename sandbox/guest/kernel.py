@@ -135,7 +135,7 @@ class Kernel:
         self.set_proxy(cell["Proxy"])
         signal.signal(signal.SIGINT, self.interrupt)
         if getattr(sys.stdin, "closed", False):  # exit() closes it
-            sys.stdin = open(os.devnull)
+            sys.stdin = open(os.devnull)  # noqa: SIM115 (it stays open)
         try:
             try:
                 self.busy = True
@@ -143,7 +143,7 @@ class Kernel:
                 save_figures(already_saved="savefig" in cell["Source"])
             finally:
                 self.busy = False
-        except BaseException as error:
+        except BaseException as error:  # noqa: BLE001 (no cell may end the kernel)
             report(error)
             return 1
         finally:

@@ -82,12 +82,10 @@ func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err err
 	k.output.redirect(nil)
 	output.finish(&exit)
 	if exit.Limit = p.limits.hit(&exit); exit.Limit == wire.LimitPids && p.kernel != nil {
-		select {
-		case <-k.ask(cell{Reap: job.mark.kill(k.pid)}):
-		case <-time.After(interruptGrace):
-			p.discard()
-			exit.Reset = true
-		}
+		exit.Reset = !p.freePids(job) || exit.Reset
+	}
+	if job.culled {
+		exit.Limit = wire.LimitPids
 	}
 	return exit, nil
 }
@@ -114,6 +112,17 @@ func (p *python) evaluate(ctx context.Context, job *job, c cell, exit *wire.Exit
 		exit.Status = status
 		return ok
 	case <-time.After(interruptGrace):
+		return false
+	}
+}
+
+// freePids ends what a cell started, and reports whether the kernel outlived that.
+func (p *python) freePids(job *job) bool {
+	select {
+	case <-p.kernel.ask(cell{Reap: job.mark.kill(p.kernel.pid)}):
+		return true
+	case <-time.After(interruptGrace):
+		p.discard()
 		return false
 	}
 }

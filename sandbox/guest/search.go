@@ -117,7 +117,7 @@ func (w *workspace) search(ctx context.Context, file wire.File, glob string, vis
 	}
 	if !info.IsDir() {
 		visit(start, path.Base(start), fs.FileInfoToDirEntry(info))
-		return nil
+		return context.Cause(ctx)
 	}
 	var walk func(dir, relative string) bool
 	walk = func(dir, relative string) bool {
@@ -133,7 +133,7 @@ func (w *workspace) search(ctx context.Context, file wire.File, glob string, vis
 		return true
 	}
 	walk(start, ".")
-	return ctx.Err()
+	return context.Cause(ctx)
 }
 
 // children lists what can be read of a folder.
