@@ -54,7 +54,8 @@ func dial(address string) (redis.UniversalClient, error) {
 	if roots != nil && scheme != "rediss" {
 		return nil, errors.New("ca_file is for TLS; begin the URL with rediss")
 	}
-	// A command whose reply was lost may have run, so none is sent again.
+	// A command whose reply was lost may have run, so the client is not to send it
+	// again. A Cluster's still may, as it looks for the slot's new node.
 	for name, value := range map[string]string{"max_retries": "-1", "dialer_retries": "1", "dial_timeout": "1s"} {
 		if !query.Has(name) {
 			query.Set(name, value)

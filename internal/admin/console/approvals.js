@@ -10,6 +10,10 @@ export function approvalCard(approval) {
     await call("POST", path`approvals/${approval.id}`, { decision });
     toast(`${done} ${approval.tool}.`);
   };
+  // Cards move up when one goes, so a click that was aimed at another must not approve this one.
+  const approve = button(".primary.approve", "Approve", decide("approve", "Approved"));
+  approve.disabled = true;
+  setTimeout(() => (approve.disabled = false), 600);
   const session = path`#/sessions/${approval.session}`;
   return h("article.card.call.approval",
     h("header", h("code.tool", approval.tool), h("span.grow", approval.reason), h("small.muted", "asked ", when(approval.created_at))),
@@ -17,7 +21,7 @@ export function approvalCard(approval) {
     h("footer.row",
       h("span.muted.grow", h("a", { href: session }, [approval.key, approval.user].filter(Boolean).join(" / ")), " · denied ", when(approval.expires_at), " unless you decide"),
       button(".deny", "Deny", decide("deny", "Denied")),
-      button(".primary.approve", "Approve", decide("approve", "Approved"))));
+      approve));
 }
 
 const draw = ({ items }) => items.length

@@ -2,7 +2,7 @@
 
 import { h, reveal } from "./dom.js";
 
-const BLOCKS = ["command", "code", "content", "old_string", "new_string"];
+const BLOCKS = ["command", "code", "content"];
 
 function parse(text) {
   try {

@@ -8,7 +8,7 @@ import { count, milliseconds, plural, usd } from "./format.js";
 import { stateBadge } from "./sessions.js";
 import { badge, button, card, dialog, heading, live, toast, when } from "./widgets.js";
 
-const TONES = { ok: "good", error: "bad", denied: "bad", deny: "bad", invalid: "warn", timeout: "warn", ask: "warn" };
+const TONES = { ok: "good", error: "bad", denied: "bad", invalid: "warn", timeout: "warn" };
 
 const CAUSES = {
   start: "At the start",
@@ -32,9 +32,9 @@ function toolCall(made, result) {
   return h("div.card.call",
     h("header",
       h("code.tool", made.name),
-      made.verdict && made.verdict !== "allow" && badge(made.verdict, TONES[made.verdict]),
+      made.verdict === "ask" && badge("needed approval", "warn"),
       h("span.muted.grow", made.reason),
-      made.outcome && [h("small.muted", milliseconds(made.duration_ms)), badge(made.outcome, TONES[made.outcome])]),
+      made.outcome && [made.verdict !== "deny" && h("small.muted", milliseconds(made.duration_ms)), badge(made.outcome, TONES[made.outcome])]),
     showArguments(made.arguments),
     showResult(result));
 }
@@ -65,11 +65,14 @@ function changes(session, id) {
   return details;
 }
 
+function bill({ model, tokens, cost_usd }) {
+  return [model, tokens && `${count(tokens.input)} in, ${count(tokens.output)} out`, cost_usd && usd(cost_usd)].filter(Boolean).join(" · ");
+}
+
 function round(session, step, number) {
   const [request, ...rest] = step.messages ?? [];
   const results = rest.filter((message) => message.role === "tool");
-  const used = step.tokens && `${count(step.tokens.input)} in, ${count(step.tokens.output)} out`;
-  return entry("round", `Round ${number}`, [step.model, used, step.cost_usd && usd(step.cost_usd)].filter(Boolean).join(" · "),
+  return entry("round", `Round ${number}`, bill(step),
     textOf(request) && h("div.prose", textOf(request)),
     step.calls.map((made, i) => toolCall(made, results[i])),
     changes(session, step.checkpoint));
