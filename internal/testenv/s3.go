@@ -16,7 +16,7 @@ import (
 )
 
 // S3 starts SeaweedFS on loopback, and returns the blobs setting for a bucket
-// in it. Starting takes seconds, so share it between subtests.
+// in it. Starting takes a quarter of a minute, so share it between subtests.
 func S3(t testing.TB) string {
 	t.Helper()
 	const id, secret, bucket = "test-id", "test-s3-secret", "toolgate"
@@ -33,6 +33,10 @@ func S3(t testing.TB) string {
 	for _, flag := range strings.Fields("master.port master.port.grpc volume.port volume.port.grpc filer.port filer.port.grpc s3.port.grpc") {
 		_, port, _ := net.SplitHostPort(FreeAddr(t))
 		args = append(args, "-"+flag+"="+port)
+		if service, ok := strings.CutSuffix(flag, ".port.grpc"); ok {
+			// No flag moves this socket, and a killed server leaves it behind.
+			t.Cleanup(func() { _ = os.Remove("/tmp/seaweedfs-" + service + "-grpc-" + port + ".sock") })
+		}
 	}
 	cmd := exec.Command(weed, args...)
 	cmd.Dir, cmd.Env = dir, []string{"HOME=" + dir, "TMPDIR=" + dir, "WEED_MASTER_VOLUME_GROWTH_COPY_1=1"}
@@ -42,11 +46,16 @@ func S3(t testing.TB) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	Eventually(t, "SeaweedFS to store an object", func() bool {
+	// A new master takes a write or two, and then stalls until it has settled.
+	stored := 0
+	Eventually(t, "SeaweedFS to store objects", func() bool {
 		ctx := context.Background()
 		_ = client.MakeBucket(ctx, bucket, minio.MakeBucketOptions{}) // an earlier try may have made it
 		_, err := client.PutObject(ctx, bucket, "probe", bytes.NewReader(make([]byte, 1)), 1, minio.PutObjectOptions{})
-		return err == nil && client.RemoveObject(ctx, bucket, "probe", minio.RemoveObjectOptions{}) == nil
+		if err == nil && client.RemoveObject(ctx, bucket, "probe", minio.RemoveObjectOptions{}) == nil {
+			stored++
+		}
+		return stored == 5
 	})
 	return fmt.Sprintf("s3://%s:%s@%s?endpoint=http://%s", id, secret, bucket, addr)
 }
