@@ -39,6 +39,9 @@ func revealed(text string) string {
 	return out.String()
 }
 
+// canHideWhatFollows reports whether text may open an HTML element or a terminal's escape sequence.
+func canHideWhatFollows(text string) bool { return strings.ContainsAny(text, "<\x1b\u009b") }
+
 // A consent is a user's reply to an approval question.
 type consent struct {
 	verb string // approve or deny; "" for any other reply

@@ -13,13 +13,15 @@ import (
 // askUser ends the turn within a round, with a question that the user's next message answers.
 func (t *turn) askUser(r *round, pause *toolexec.Pause) ending {
 	r.Index = r.ours[pause.Index]
-	ask := &stop{reason: "question", text: pause.Text}
-	r.Kind, r.Code = session.Question, ""
-	if !pause.Question {
-		r.Kind, r.Code = session.Approval, newCode()
-		ask = &stop{reason: "approval", text: approvalQuestion(r.calls[r.Index].Name, pause.Arguments, pause.Text, r.Code)}
+	if pause.Question {
+		r.Kind, r.Code = session.Question, ""
+		return ending{reply: r.reply, stop: &stop{reason: "question", text: pause.Text}, open: &r.Open}
 	}
-	return ending{reply: r.reply, stop: ask, open: &r.Open}
+	// The model's own words could forge this question and hide the real one. So they
+	// are left out, or if they have been streamed, only the real one's code counts.
+	r.Kind, r.Code, r.CodeOnly = session.Approval, newCode(), canHideWhatFollows(t.shown.String())
+	question := approvalQuestion(r.calls[r.Index].Name, pause.Arguments, pause.Text, r.Code)
+	return ending{stop: &stop{reason: "approval", text: question}, open: &r.Open}
 }
 
 // resume completes the round that the previous turn ended in, if there is one.
@@ -50,26 +52,26 @@ func (t *turn) resume(ctx context.Context) (ending, error) {
 		return ending{}, err
 	}
 	if open.Kind == session.Approval {
-		if err := t.decide(ctx, open.Code, resume); err != nil {
+		if err := t.decide(ctx, open, resume); err != nil {
 			return ending{}, err
 		}
 	}
 	return t.runRound(ctx, r, resume)
 }
 
-// decide reads the user's reply, in resume.Answer, to the question with the given code.
-func (t *turn) decide(ctx context.Context, code string, resume *toolexec.Resume) error {
+// decide reads the user's reply, in resume.Answer, to an approval question.
+func (t *turn) decide(ctx context.Context, asked *session.Open, resume *toolexec.Resume) error {
 	said := readConsent(resume.Answer)
-	current := said.code == "" || said.code == code
+	current := said.code == asked.Code || said.code == "" && !asked.CodeOnly
 
 	// Any reply uses the code up, so that a denied call cannot be approved later.
-	unused, err := t.conv.Spend(ctx, code)
+	unused, err := t.conv.Spend(ctx, asked.Code)
 	switch {
 	case err != nil:
 		return err
 	case said.verb == "approve" && current && unused:
 		resume.Approved, resume.Answer = true, ""
-	case said.verb == "approve" && (current || t.wasAsked(said.code)):
+	case said.verb == "approve" && (current || said.code == "" || t.wasAsked(said.code)):
 		resume.Index, resume.Answer = -1, "" // undecided, so the gate asks again
 	case said.verb == "deny":
 		resume.Answer = ""
