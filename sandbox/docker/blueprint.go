@@ -30,17 +30,19 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 		return nil, nil, err
 	}
 	config := &container.Config{
-		Image:       b.image.id,
-		Entrypoint:  []string{guestPath},
-		User:        user,
-		Hostname:    launch.Hostname,
-		WorkingDir:  sandbox.Workspace,
-		Labels:      map[string]string{ownerLabel: self().String()},
-		StopSignal:  "SIGKILL", // the guest heeds no other, and would delay the engine's shutdown
-		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+		Image:      b.image.id,
+		Entrypoint: []string{guestPath},
+		User:       user,
+		Hostname:   launch.Hostname,
+		WorkingDir: sandbox.Workspace,
+		Labels:     map[string]string{ownerLabel: self().String()},
+		StopSignal: "SIGKILL", // the guest heeds no other, and would delay the engine's shutdown
 		// The guest's input ends with our connection, and the container with that.
 		OpenStdin: true, StdinOnce: true,
 		AttachStdin: true, AttachStdout: true, AttachStderr: true,
+	}
+	if b.image.checksHealth {
+		config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
 	}
 	host := &container.HostConfig{
 		AutoRemove:     true,
@@ -54,8 +56,12 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 		LogConfig:      container.LogConfig{Type: "none"}, // any other would copy the protocol to disk
 		Resources:      b.resources(),
 		ShmSize:        launch.ShmSize(b.Limits),
-		Mounts:         []mount.Mount{{Type: mount.TypeVolume, Target: path.Dir(guestPath), VolumeOptions: &mount.VolumeOptions{Labels: config.Labels}}},
-		Tmpfs:          map[string]string{"/tmp": scratch("mode=1777", launch.TmpSize(b.Limits))},
+		Mounts: []mount.Mount{{
+			Type: mount.TypeVolume, Target: path.Dir(guestPath), VolumeOptions: &mount.VolumeOptions{Labels: config.Labels},
+			// Podman gives a new volume to the container's user, but unlike Docker copies into a read-only one.
+			ReadOnly: b.engine.podman,
+		}},
+		Tmpfs: map[string]string{"/tmp": scratch("mode=1777", launch.TmpSize(b.Limits))},
 	}
 	for _, volume := range b.image.volumes {
 		// Uncovered, it would be unlimited room on the host's disk.
@@ -96,7 +102,9 @@ func (b *backend) resources() container.Resources {
 		MemorySwap:        limits.Memory, // counts memory too, so no swap
 		MemoryReservation: limits.MemoryReserve,
 		NanoCPUs:          int64(limits.CPUs * 1e9),
-		Ulimits:           []*container.Ulimit{{Name: "core"}},
+	}
+	if !b.engine.podman { // where naming one ulimit discards the configured others
+		r.Ulimits = []*container.Ulimit{{Name: "core"}}
 	}
 	if limits.PIDs > 0 {
 		r.PidsLimit = new(int64(limits.PIDs + launch.GuestPIDs))

@@ -83,6 +83,9 @@ func (p *process) install(ctx context.Context) error {
 
 func (p *process) attach(ctx context.Context) (err error) {
 	p.streams, err = p.client.ContainerAttach(ctx, p.container, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil && p.engine.podman { // which builds the container now, but says why it cannot only to a start
+		return errors.Join(err, p.run(ctx))
+	}
 	return err
 }
 
@@ -163,9 +166,9 @@ func (b *backend) remove(ctx context.Context, id string) error {
 			return nil
 		case client.IsErrConnectionFailed(err):
 			return nil // the engine removes it when it is back
-		case !errdefs.IsConflict(err):
+		case !errdefs.IsConflict(err) && pause == time.Second:
 			return err
 		}
-		time.Sleep(pause) // it is removing itself
+		time.Sleep(pause) // it is removing itself, which Podman reports as a server error
 	}
 }

@@ -18,9 +18,10 @@ const progressInterval = 2 * time.Second
 
 // A localImage is one that the engine has.
 type localImage struct {
-	id      string // so that all sandboxes match the trial run, even if the tag moves
-	arch    string
-	volumes []string
+	id           string // so that all sandboxes match the trial run, even if the tag moves
+	arch         string
+	volumes      []string
+	checksHealth bool
 }
 
 func (b *backend) obtainImage(ctx context.Context) (localImage, error) {
@@ -37,6 +38,7 @@ func (b *backend) obtainImage(ctx context.Context) (localImage, error) {
 	local := localImage{id: found.ID, arch: found.Architecture}
 	if found.Config != nil {
 		local.volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
+		local.checksHealth = found.Config.Healthcheck != nil
 	}
 	return local, nil
 }
