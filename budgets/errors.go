@@ -21,18 +21,20 @@ func newerFormat(found int) error {
 type ExhaustedError struct {
 	Balance Balance
 	Needed  int64 // for the call's input and the shortest useful answer
+
+	shorterFits bool
 }
 
 func (e *ExhaustedError) Error() string {
 	b := e.Balance
-	cure := "It never resets; ask the operator to raise it."
+	cure := "it never resets, so ask the operator to raise it"
 	if !b.ResetsAt.IsZero() {
-		cure = "It resets at " + b.ResetsAt.Format(time.RFC3339) + "."
+		cure = "it resets at " + b.ResetsAt.Format(time.RFC3339)
 	}
-	if b.Amount > b.Spent && b.Unit != Requests {
-		cure += " A shorter prompt may still fit."
+	if e.shorterFits {
+		cure += " (a shorter prompt may still fit)"
 	}
-	return fmt.Sprintf("The budget of %s is exhausted: it has %s left, and this call must set aside %s. %s",
+	return fmt.Sprintf("the budget of %s is exhausted: it has %s left, and this call must set aside %s; %s",
 		b.Limit, b.Unit.format(max(b.Amount-b.Spent, 0)), b.Unit.format(e.Needed), cure)
 }
 
@@ -49,14 +51,14 @@ func rateLimited(wait time.Duration, format string, args ...any) error {
 }
 
 func (e *RateLimitError) Error() string {
-	return fmt.Sprintf("%s. Try again in %s.", e.Reason, e.RetryAfter)
+	return fmt.Sprintf("%s; try again in %s", e.Reason, e.RetryAfter)
 }
 
 // NotPricedError says that a usd budget cannot be kept, because the model's price is unknown.
 type NotPricedError struct{ Model string }
 
 func (e *NotPricedError) Error() string {
-	return fmt.Sprintf(`This key has a budget in usd, and the price of the model %[1]q is unknown. Add it to the config (0 if it is free):
+	return fmt.Sprintf(`this key has a budget in usd, and the price of the model %[1]q is unknown; add it to the config (0 if it is free):
 
 models:
   - name: %[1]q

@@ -28,7 +28,7 @@ var backends = map[string]backend{
 	},
 	"redis": func(t testing.TB) func() book {
 		server := testenv.Redis(t)
-		return func() book { return &redisBook{client: dial(t, server.Addr)} }
+		return func() book { return newRedisBook(dial(t, server.Addr)) }
 	},
 	// One node that owns every slot still refuses a script whose keys span slots.
 	"cluster": func(t testing.TB) func() book {
@@ -39,7 +39,16 @@ var backends = map[string]backend{
 		testenv.Eventually(t, "the cluster to form", func() bool {
 			return strings.Contains(node.ClusterInfo(ctx).Val(), "cluster_state:ok")
 		})
-		return func() book { return &redisBook{client: dial(t, server.Addr)} }
+		return func() book {
+			// A lone node does not know its own address, so the client is told it.
+			slots := []redis.ClusterSlot{{End: 16383, Nodes: []redis.ClusterNode{{Addr: server.Addr}}}}
+			client := redis.NewClusterClient(&redis.ClusterOptions{
+				ClusterSlots: func(context.Context) ([]redis.ClusterSlot, error) { return slots, nil },
+				ReadTimeout:  time.Minute,
+			})
+			t.Cleanup(func() { client.Close() })
+			return newRedisBook(client)
+		}
 	},
 }
 
@@ -228,6 +237,10 @@ var contract = map[string]func(w *world){
 	"sixteen tokens are the least that is worth a call": func(w *world) {
 		refused[*ExhaustedError](w, w.account(usd(131, Day)), small)
 		w.hold(w.account(usd(132, Day)), small)
+	},
+
+	"a long prompt is told that a shorter may fit": func(w *world) {
+		w.mentions(refused[*ExhaustedError](w, w.account(usd(5000, Day)), Call{Model: cheap, Input: 9000}), "shorter prompt")
 	},
 
 	"other holds mean waiting, not a lower cap": func(w *world) {

@@ -16,7 +16,7 @@ import (
 // NewRedis returns a ledger in Redis, which may be down at the moment. Give the
 // client ContextTimeoutEnabled, so that a silent server is given up on in time.
 func NewRedis(client redis.UniversalClient) *Ledger {
-	return newLedger(&redisBook{client: client}).start()
+	return newLedger(newRedisBook(client)).start()
 }
 
 var (
@@ -37,7 +37,12 @@ var (
 //	report:DAY    hash: COLUMN:TALLY:MODEL to a total
 type redisBook struct {
 	client    redis.UniversalClient
+	scripts   *batcher
 	announced announcements
+}
+
+func newRedisBook(client redis.UniversalClient) *redisBook {
+	return &redisBook{client: client, scripts: newBatcher(client)}
 }
 
 // redisPrefix starts the names of a key's records. Escaping keeps a key from
@@ -64,7 +69,7 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 	for _, l := range leases {
 		args = append(args, l.record)
 	}
-	reply, err := openScript.Run(ctx, b.client, keys, args...).Slice()
+	reply, err := b.scripts.run(ctx, openScript, keys, args)
 	if err != nil {
 		b.announced.forget() // Redis may come back empty
 		return opened{}, doubt(err)
@@ -101,7 +106,7 @@ func (b *redisBook) move(ctx context.Context, now time.Time, m move) ([]counter,
 			args = append(args, reportField(column, "", l.Model), n)
 		}
 	}
-	reply, err := moveScript.Run(ctx, b.client, keys, args...).Slice()
+	reply, err := b.scripts.run(ctx, moveScript, keys, args)
 	if errors.Is(err, redis.Nil) {
 		return nil, false, nil
 	}
@@ -161,7 +166,10 @@ func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counte
 	return parseCounters(values)
 }
 
-func (b *redisBook) close() error { return nil }
+func (b *redisBook) close() error {
+	b.scripts.close()
+	return nil
+}
 
 // parseCounters reads pairs of used and spent. A missing value is zero.
 func parseCounters(values []any) ([]counter, error) {

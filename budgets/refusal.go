@@ -2,6 +2,9 @@ package budgets
 
 import "time"
 
+// shortPrompt is the input below which it is no use telling a client to shorten it.
+const shortPrompt = 2000
+
 // A refusal says why the store had no room.
 type refusal struct {
 	limit   Limit // one that had none
@@ -41,9 +44,9 @@ func (r *Request) judge(call Call, wanted int64, why refusal) (int64, error) {
 		spent.Spent, spent.Held = full.Spent+full.Held, 0 // a request in flight counts for good
 		return 0, &ExhaustedError{Balance: spent, Needed: 1}
 	case full != nil:
-		return 0, rateLimited(full.ResetsAt.Sub(now), "The limit of %s is reached", full.Limit)
+		return 0, rateLimited(full.ResetsAt.Sub(now), "the limit of %s is reached", full.Limit)
 	case why.crowded:
-		return 0, rateLimited(time.Second, "The limit of %d concurrent requests is reached", r.account.Concurrent)
+		return 0, rateLimited(time.Second, "the limit of %d concurrent requests is reached", r.account.Concurrent)
 	}
 	return output, nil
 }
@@ -64,7 +67,10 @@ func (r *Request) afford(call Call, wanted int64) (int64, error) {
 		output = min(output, affordable)
 	}
 	if exhausted != nil {
-		return 0, &ExhaustedError{Balance: *exhausted, Needed: call.worst(least).in(exhausted.Unit)}
+		err := &ExhaustedError{Balance: *exhausted, Needed: call.worst(least).in(exhausted.Unit)}
+		call.Input = shortPrompt
+		err.shorterFits = call.affordable(exhausted.Unit, exhausted.Amount-exhausted.Spent, least) == least
+		return 0, err
 	}
 	return output, nil
 }

@@ -1,6 +1,7 @@
 package budgets
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -67,7 +68,10 @@ func (l *Ledger) reap(ctx context.Context, keys ...string) error {
 			return err
 		}
 		for _, dead := range overdue {
-			if _, _, err := l.book.move(ctx, now, dead.lapse()); err != nil {
+			step, cancel := l.step(ctx)
+			_, _, err := l.book.move(step, now, dead.lapse())
+			cancel()
+			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}
 		}

@@ -69,7 +69,7 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 		if affordable >= output { // so it is other calls' holds that are in the way
 			left := r.ledger.patience - time.Since(started)
 			if left <= 0 {
-				return nil, rateLimited(time.Second, "What is left of the budget of %s is held by calls in flight", refusal.limit)
+				return nil, rateLimited(time.Second, "what is left of the budget of %s is held by calls in flight", refusal.limit)
 			}
 			if err := sleep(ctx, min(pause+rand.N(pause), left)); err != nil {
 				return nil, err

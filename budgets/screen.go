@@ -15,7 +15,7 @@ type FieldError struct {
 }
 
 func (e *FieldError) Error() string {
-	return fmt.Sprintf("This key cannot use %q: %s. Leave it out.", e.Field, e.Reason)
+	return fmt.Sprintf("this key cannot use %q: %s; leave it out", e.Field, e.Reason)
 }
 
 // A fieldRule describes a field of a chat request that changes its price or its model.

@@ -15,7 +15,7 @@ import (
 func TestRedisGoesDownAndComesBack(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)
-	w := newWorld(t, func() book { return &redisBook{client: dial(t, server.Addr)} })
+	w := newWorld(t, func() book { return newRedisBook(dial(t, server.Addr)) })
 	w.start()
 	defer w.Close()
 	a := w.account(usd(1000, Day))
@@ -41,11 +41,22 @@ func TestASilentRedisIsGivenUpOn(t *testing.T) {
 	t.Parallel()
 	silent := must(net.Listen("tcp", "127.0.0.1:0"))
 	defer silent.Close()
-	w := newWorld(t, func() book { return &redisBook{client: dial(t, silent.Addr().String())} })
+	w := newWorld(t, func() book { return newRedisBook(dial(t, silent.Addr().String())) })
 	w.timeout = 10 * time.Millisecond
 	if _, err := w.Begin(w.account(usd(1000, Day))).Reserve(t.Context(), small); !errors.Is(err, ErrUnavailable) {
 		t.Errorf("Reserve gave %v, want %v", err, ErrUnavailable)
 	}
+}
+
+func TestRedisMayForgetTheScripts(t *testing.T) {
+	client := dial(t, testenv.Redis(t).Addr)
+	w := newWorld(t, func() book { return newRedisBook(client) })
+	a := w.account(usd(1000, Day))
+	for range 2 {
+		w.hold(a, small).Settle(t.Context(), typical)
+		must(client.ScriptFlush(t.Context()).Result())
+	}
+	w.expect(a, 300, 0)
 }
 
 func TestRedisHoldsOnceWhenAScriptIsSentTwice(t *testing.T) {
@@ -60,7 +71,7 @@ func TestRedisHoldsOnceWhenAScriptIsSentTwice(t *testing.T) {
 
 func TestRedisKeepsForEverOnlyWhatNeverResets(t *testing.T) {
 	client := dial(t, testenv.Redis(t).Addr)
-	w := newWorld(t, func() book { return &redisBook{client: client} })
+	w := newWorld(t, func() book { return newRedisBook(client) })
 	a := w.account(usd(1000, Total), Limit{Unit: Tokens, Per: Minute, Amount: 1000, EachUser: true})
 	w.hold(a, small).Settle(t.Context(), typical)
 	w.hold(a, small)
@@ -99,7 +110,7 @@ func TestANewerFormatIsRefused(t *testing.T) {
 	t.Run("redis", func(t *testing.T) {
 		client := dial(t, testenv.Redis(t).Addr)
 		must(client.Set(t.Context(), redisFormat, 2, 0).Result())
-		w := newWorld(t, func() book { return &redisBook{client: client} })
+		w := newWorld(t, func() book { return newRedisBook(client) })
 		_, err := w.Begin(w.account(usd(1000, Day))).Reserve(t.Context(), small)
 		w.mentions(err, "format 2", "upgrade")
 	})
