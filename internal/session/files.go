@@ -152,7 +152,7 @@ func (s *Sessions) between(ctx context.Context, c Caller, open func(*mountLock) 
 		return err
 	}
 	if err == nil {
-		err = work(d)
+		err = asOutage(work(d))
 	}
 	closed := d.close(ctx, (*record).followTimeline)
 	if err != nil {
