@@ -8,6 +8,10 @@ import (
 	"toolgate/internal/store"
 )
 
+// deletedTopic tells other replicas to destroy a deleted session's sandbox. One
+// that misses it does so at the idle timeout.
+const deletedTopic = "session-deleted"
+
 // Delete removes the session with its history, transcript, files and links. A
 // request that is working in it fails. Its forks are sessions of their own, and
 // keep the history and the files that they inherited.
@@ -27,6 +31,7 @@ func (s *Sessions) delete(ctx context.Context, r *record) error {
 		return err
 	}
 	s.opts.Pool.Discard(last.berth())
+	_ = s.opts.Store.Publish(ctx, deletedTopic, []byte(last.berth()))
 	if err := s.removePointers(ctx, last); err != nil {
 		return err
 	}

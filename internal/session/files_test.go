@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/testenv"
 )
 
 func attaching(name, contents string) chat.Message {
@@ -185,11 +186,13 @@ func TestDeleteRemovesAllThatNoForkNeeds(t *testing.T) {
 		same(t, "a request at work", running.SaveRound(ctx, roundOf("tool", "private-late")), error(ErrClaimLost))
 		has(t, w.stored(), "private", false)
 		second.ask(s, "more").wantHistory("q1 re:q1 private-question re:private-question more")
-		r := branch.ask(w.replica(), "more")
+		other := w.replica()
+		r := branch.ask(other, "more")
 		same(t, "the fork's files", r.bash("cat f"), "inherited")
 		r.answer("a")
 
 		check(must(s.Find(ctx, "k", "", fork)).Delete(ctx))
+		testenv.Eventually(t, "the other replica's sandbox to go", func() bool { return other.opts.Pool.Stats().Idle == 0 })
 		same(t, "blobs", w.stored(), "")
 		same(t, "records", fmt.Sprint(w.store.left(ctx)), "[]")
 		for _, index := range [][2]string{{"", recentIndex}, {"", dueIndex}, {"k", forksIndex(id)}} {

@@ -20,6 +20,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"sync"
 	"time"
 
 	"toolgate/internal/blob"
@@ -77,12 +78,15 @@ func New(ctx context.Context, o Options) (*Sessions, error) {
 		o.Now = time.Now
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	done := make(chan struct{})
-	s := &Sessions{opts: o, patience: 30 * time.Second, stop: func() { cancel(); <-done }}
-	go func() {
-		defer close(done)
-		s.collectUntilDone(ctx)
-	}()
+	var background sync.WaitGroup
+	s := &Sessions{opts: o, patience: 30 * time.Second, stop: func() { cancel(); background.Wait() }}
+	deleted := o.Store.Subscribe(ctx, deletedTopic)
+	background.Go(func() { s.collectUntilDone(ctx) })
+	background.Go(func() {
+		for berth := range deleted {
+			o.Pool.Discard(string(berth))
+		}
+	})
 	return s, nil
 }
 
