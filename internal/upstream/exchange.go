@@ -26,7 +26,7 @@ type exchange struct {
 
 	dialect   dialect
 	lessons   []*lesson // being tried; remembered only if they lead to a reply
-	suggested bool      // the request itself had a lesson's words, so none is remembered
+	doubtful  bool      // a lesson may hold for this request only, so none is remembered
 	outputCap int       // lowered to fit the window; 0 if not
 	formatDue bool      // the tool loop is over, and the call with the JSON format is left
 
@@ -68,13 +68,13 @@ func (x *exchange) mend(ctx context.Context, p *plan, f *failure) error {
 		return f
 	case full != nil:
 		return x.mendOverflow(p, f, full)
-	case x.learn(p, f):
-		return nil
-	case f.says("tool_use_failed"):
+	case f.says("tool_use_failed") && !p.closing:
 		if x.slip(maxSlips) {
 			return nil
 		}
 		return f
+	case x.learn(p, f):
+		return nil
 	}
 	return x.retries.wait(ctx, f)
 }
@@ -113,7 +113,7 @@ func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) {
 	if len(p.realNames) > 0 {
 		reply.Rename(p.realName)
 	}
-	if len(x.lessons) > 0 && !x.suggested {
+	if len(x.lessons) > 0 && !x.doubtful {
 		x.router.memory.update(x.topic(), func(k *knowledge) { k.dialect = x.dialect })
 	}
 	for _, l := range x.lessons {
@@ -121,7 +121,7 @@ func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) {
 	}
 	if p.withdrawn {
 		x.router.log.WarnContext(ctx, "answered without the proxy's tools", "upstream", x.endpoint.Name, "model", x.Request.Model)
-		p.notice("The upstream %q takes no tools with %s, so this answer was made without the proxy's tools.", x.endpoint.Name, x.Request.Model)
+		p.notice("The upstream %q refused tools with %s, so this answer was made without the proxy's tools.", x.endpoint.Name, x.Request.Model)
 	}
 	x.outgrowWindow(reply.Usage)
 	x.watchForSilentCuts(p, reply)

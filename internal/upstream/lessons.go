@@ -45,6 +45,7 @@ type lesson struct {
 	when  func(*exchange, *plan) bool // the attempt had what the lesson would change
 	says  [][]string                  // the error has a phrase of each group, in lower case
 	quirk quirk
+	once  bool                                 // the cause may lie in this request, so it is not remembered
 	note  func(*dialect, *plan, *failure) bool // in place of a quirk; reports whether it found anything new
 }
 
@@ -94,6 +95,9 @@ var lessons = []lesson{
 	{name: "calls in the history need tools", quirk: historyNeedsTools,
 		when: func(x *exchange, p *plan) bool { return len(p.Tools) == 0 && hasCalls(x, p) },
 		says: [][]string{{"toolconfig", "without `tools", "tools must be", "must define tools"}}},
+	{name: "no tools in this request", quirk: noTools, once: true,
+		when: onlyAddedTools,
+		says: [][]string{{"tools", "tool_choice", "tool choice", "tool calling", "tool use", "function calling"}}},
 	flatClosing,
 }
 
@@ -109,6 +113,11 @@ func hasCalls(_ *exchange, p *plan) bool {
 	return slices.ContainsFunc(p.Messages, chat.Message.HasCalls)
 }
 
+// onlyAddedTools reports whether the call, but for the proxy, would have had nothing to do with tools.
+func onlyAddedTools(x *exchange, p *plan) bool {
+	return x.Pin == "" && p.own > 0 && p.own == len(p.Tools) && (p.ToolChoice.Mode == "" || p.ToolChoice.Mode == "auto")
+}
+
 func (x *exchange) mayUseResponses(p *plan) bool { return x.endpoint.API != "chat" && !p.responses }
 
 // learn adopts the first lesson that fits a refusal and changes something.
@@ -118,7 +127,7 @@ func (x *exchange) learn(p *plan, f *failure) bool {
 	worded := f.status == http.StatusNotFound || f.status == http.StatusInternalServerError || f.status == http.StatusNotImplemented
 	for i := range lessons {
 		l := &lessons[i]
-		fits := (refusal || worded && l.says != nil) && l.when(x, p) &&
+		fits := (refusal || worded && l.says != nil && !l.once) && l.when(x, p) &&
 			!slices.ContainsFunc(l.says, func(group []string) bool { return !f.says(group...) })
 		if fits && len(x.lessons) < maxLessons && x.adopt(l, p, f) {
 			return true
@@ -132,7 +141,7 @@ func (x *exchange) adopt(l *lesson, p *plan, f *failure) bool {
 		return false
 	}
 	x.dialect.quirks |= l.quirk
-	x.suggested = x.suggested || f.quotes(p, slices.Concat(l.says...))
+	x.doubtful = x.doubtful || l.once || f.quotes(p, slices.Concat(l.says...))
 	x.lessons = append(x.lessons, l)
 	return true
 }
