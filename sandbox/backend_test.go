@@ -95,8 +95,10 @@ func TestKilledProgramsSandboxesDie(t *testing.T) {
 			_ = doomed.Process.Kill()
 			_ = doomed.Wait()
 			testenv.Eventually(t, "the sandbox's processes to end", func() bool { return !traces.running() })
-			open(t, sandboxenv.Limits).Close()
-			testenv.Eventually(t, "the leftovers to go", func() bool { return len(traces.remaining(t)) == 0 })
+			testenv.Eventually(t, "a new start to sweep the leftovers", func() bool {
+				open(t, sandboxenv.Limits).Close()
+				return len(traces.remaining(t)) == 0
+			})
 			sandboxenv.Run(t, neighbour, "true")
 		})
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -28,7 +29,6 @@ type traces struct {
 	container string
 	volumes   []string
 	cgroups   []string
-	processes []string // folders in /proc
 }
 
 func tracesOf(t testing.TB, backend, id string) traces {
@@ -50,7 +50,6 @@ func nativeTraces(id string) (found traces) {
 			found.cgroups = append(found.cgroups, matches...)
 		}
 	}
-	found.findProcesses()
 	return found
 }
 
@@ -68,7 +67,6 @@ func containerTraces(t testing.TB, engine *client.Client, id string) (traces, er
 			found.cgroups = append(found.cgroups, folder)
 		}
 	}
-	found.findProcesses()
 	return found, nil
 }
 
@@ -82,22 +80,14 @@ func cgroupsOf(pid int) (folders []string) {
 	return folders
 }
 
-func (tr *traces) findProcesses() {
-	for _, folder := range tr.cgroups {
-		pids, _ := os.ReadFile(filepath.Join(folder, "cgroup.procs"))
-		for pid := range strings.FieldsSeq(string(pids)) {
-			tr.processes = append(tr.processes, "/proc/"+pid)
-		}
-	}
-}
-
 func (tr traces) running() bool {
-	tr.processes = nil
-	tr.findProcesses()
-	return len(tr.processes) > 0
+	return slices.ContainsFunc(tr.cgroups, func(folder string) bool {
+		pids, _ := os.ReadFile(filepath.Join(folder, "cgroup.procs"))
+		return len(pids) > 0
+	})
 }
 
-// remaining leaves out processes: pids are reused, and a cgroup outlives all of its own.
+// remaining covers processes too, since a cgroup outlives all of its own.
 func (tr traces) remaining(t testing.TB) (left []string) {
 	for _, folder := range tr.cgroups {
 		if _, err := os.Stat(folder); err == nil {

@@ -13,7 +13,7 @@ import (
 )
 
 // guestPath lies in a volume, since the engine copies nothing into a read-only
-// root. The volume is root's, and goes when its container goes.
+// root. The volume is the container's own, and not its user's to write.
 const guestPath = "/.toolgate/guest"
 
 // gVisorPIDs is how many host tasks gVisor needs for itself, and gVisorTasksPerPID
@@ -24,7 +24,7 @@ const (
 )
 
 // blueprint describes a sandbox's container.
-func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.HostConfig, error) {
+func (b *backend) blueprint(name string, spec sandbox.Spec) (*container.Config, *container.HostConfig, error) {
 	user, err := b.user(spec)
 	if err != nil {
 		return nil, nil, err
@@ -57,7 +57,7 @@ func (b *backend) blueprint(spec sandbox.Spec) (*container.Config, *container.Ho
 		Resources:      b.resources(),
 		ShmSize:        launch.ShmSize(b.Limits),
 		Mounts: []mount.Mount{{
-			Type: mount.TypeVolume, Target: path.Dir(guestPath), VolumeOptions: &mount.VolumeOptions{Labels: config.Labels},
+			Type: mount.TypeVolume, Source: name, Target: path.Dir(guestPath), VolumeOptions: &mount.VolumeOptions{Labels: config.Labels},
 			// Podman gives a new volume to the container's user, but unlike Docker copies into a read-only one.
 			ReadOnly: b.engine.podman,
 		}},

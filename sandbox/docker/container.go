@@ -33,17 +33,16 @@ type process struct {
 	*backend
 	id        string
 	container string
-	volume    string // that holds the guest
 	streams   types.HijackedResponse
 	unread    int // of the current frame of standard output
 	lastWords launch.LastWords
 
-	closing  sync.Once
-	closeErr error
+	closing sync.Once
 }
 
 func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process, error) {
-	config, host, err := b.blueprint(spec)
+	p := &process{backend: b, id: launch.NewID()}
+	config, host, err := b.blueprint(p.name(), spec)
 	if err != nil {
 		return nil, err
 	}
@@ -51,9 +50,11 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 	// seen through: otherwise it could make a container that nobody knows of.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)
 	defer cancel()
-	p := &process{backend: b, id: launch.NewID()}
-	created, err := b.client.ContainerCreate(steady, config, host, nil, nil, "toolgate-"+p.id)
+	held.Store(p.name(), nil)
+	created, err := b.client.ContainerCreate(steady, config, host, nil, nil, p.name())
 	if err != nil {
+		held.Delete(p.name())
+		b.untidy.Store(true)
 		return nil, fmt.Errorf("cannot create a container: %w", err)
 	}
 	p.container = created.ID
@@ -65,19 +66,15 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 			return nil, errors.Join(fmt.Errorf("cannot start a container: %w", err), p.Close())
 		}
 	}
+	if b.untidy.Load() {
+		b.tidy(steady)
+	}
 	return p, nil
 }
 
+func (p *process) name() string { return namePrefix + p.id }
+
 func (p *process) install(ctx context.Context) error {
-	made, err := p.client.ContainerInspect(ctx, p.container)
-	if err != nil {
-		return err
-	}
-	for _, m := range made.Mounts {
-		if m.Destination == path.Dir(guestPath) {
-			p.volume = m.Name
-		}
-	}
 	return p.client.CopyToContainer(ctx, p.container, path.Dir(guestPath), bytes.NewReader(p.guest), container.CopyToContainerOptions{})
 }
 
@@ -144,6 +141,7 @@ func (p *process) Cause() error {
 	}
 }
 
+// Close cannot fail: the guest ends with its input, and what the engine does not remove now is swept later.
 func (p *process) Close() error {
 	p.closing.Do(func() {
 		if p.streams.Conn != nil {
@@ -151,22 +149,27 @@ func (p *process) Close() error {
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), engineTimeout)
 		defer cancel()
-		p.closeErr = p.remove(ctx, p.container)
-		p.removeVolume(ctx, p.volume)
+		err := p.remove(ctx, p.container)
+		if err == nil {
+			err = p.client.VolumeRemove(ctx, p.name(), true)
+		}
+		held.Delete(p.name())
+		if err != nil && !errdefs.IsNotFound(err) {
+			p.untidy.Store(true)
+			p.Log.Debug("a container is left for the next sweep", "sandbox", p.id, "error", err)
+		}
 	})
-	return p.closeErr
+	return nil
 }
 
-// remove returns once a container and its volume are gone, whoever removes them.
+// remove returns once a container is gone, whoever removes it.
 func (b *backend) remove(ctx context.Context, id string) error {
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := b.client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 		switch {
 		case err == nil || errdefs.IsNotFound(err):
 			return nil
-		case client.IsErrConnectionFailed(err):
-			return nil // the engine removes it when it is back
-		case !errdefs.IsConflict(err) && pause == time.Second:
+		case client.IsErrConnectionFailed(err), !errdefs.IsConflict(err) && pause == time.Second:
 			return err
 		}
 		time.Sleep(pause) // it is removing itself, which Podman reports as a server error

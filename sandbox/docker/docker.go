@@ -15,7 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
-	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/client"
@@ -49,7 +49,7 @@ type backend struct {
 	guest  []byte // a tar archive
 	info   sandbox.Info
 
-	orphans sync.Map // the names of volumes that are yet to be seen gone
+	untidy atomic.Bool // a call has failed since the last sweep, and may have left something
 }
 
 // New connects to the engine, pulls the image if need be, and sweeps what a
@@ -66,7 +66,7 @@ func New(ctx context.Context, options Options) (sandbox.Backend, error) {
 		return nil, fmt.Errorf("cannot use the engine at %s: %w", at.host, err)
 	}
 	if err := b.prepare(ctx); err != nil {
-		return nil, errors.Join(err, b.Close())
+		return nil, errors.Join(err, b.client.Close())
 	}
 	return b, nil
 }
@@ -76,9 +76,7 @@ func (b *backend) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	b.info = b.engine.describe(b.Options)
-	if err := b.sweep(ctx); err != nil {
-		b.Log.Warn("could not remove leftover containers", "error", err)
-	}
+	b.tidy(ctx)
 	if b.image, err = b.obtainImage(ctx); err != nil {
 		return err
 	}
@@ -104,4 +102,15 @@ func archive(guest []byte) ([]byte, error) {
 
 func (b *backend) Info() sandbox.Info { return b.info }
 
-func (b *backend) Close() error { return b.client.Close() }
+func (b *backend) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+	defer cancel()
+	b.tidy(ctx)
+	return b.client.Close()
+}
+
+func (b *backend) tidy(ctx context.Context) {
+	if err := b.sweep(ctx); err != nil {
+		b.Log.Warn("could not look for leftover containers, or remove them", "error", err)
+	}
+}

@@ -11,7 +11,6 @@ import (
 	"net/http"
 	"os"
 	"path"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
@@ -70,9 +69,6 @@ func TestLifeOfAnEngine(t *testing.T) {
 		for _, id := range got {
 			must(t, engine.ContainerRemove(t.Context(), id, container.RemoveOptions{Force: true, RemoveVolumes: true}))
 		}
-		if volumes, err := engine.VolumeList(t.Context(), volume.ListOptions{}); err != nil || len(volumes.Volumes) > 0 {
-			t.Errorf("volumes are left: %v, %v", volumes.Volumes, err)
-		}
 	})
 
 	t.Run("the pool outlives a restart", func(t *testing.T) {
@@ -88,10 +84,8 @@ func TestLifeOfAnEngine(t *testing.T) {
 		testenv.Eventually(t, "the pool to refill", func() bool { return pool.Stats().Warm == 1 })
 	})
 
-	// An engine that stops half-way through making a container can leave an empty volume, which names no owner.
-	guests, _ := filepath.Glob(filepath.Join(engine.Dir, "data", "volumes", "*", "_data", "*"))
-	if left := append(containers(t, engine), guests...); len(left) > 0 {
-		t.Errorf("left behind: %v", left)
+	if volumes, err := engine.VolumeList(t.Context(), volume.ListOptions{}); err != nil || len(volumes.Volumes)+len(containers(t, engine)) > 0 {
+		t.Errorf("left behind: %v and %v (%v)", volumes.Volumes, containers(t, engine), err)
 	}
 }
 

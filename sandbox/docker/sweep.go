@@ -5,13 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"runtime"
 	"strings"
 	"sync"
 	"syscall"
 	"time"
 
-	"github.com/containerd/errdefs"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/filters"
 	"github.com/docker/docker/api/types/volume"
@@ -21,9 +21,13 @@ import (
 
 const (
 	ownerLabel = "toolgate.owner"
+	// namePrefix and a sandbox's id name both its container and its volume.
+	namePrefix = "toolgate-"
 	// abandonedAfter is far longer than a living owner leaves a container unstarted.
 	abandonedAfter = 5 * engineTimeout
 )
+
+var guestVolume = regexp.MustCompile(`^` + namePrefix + `sb_[a-z2-7]{16}$`)
 
 // An owner is the process that made a container.
 type owner struct {
@@ -40,39 +44,31 @@ var self = sync.OnceValue(func() owner {
 
 func (o owner) String() string { return fmt.Sprintf("v1 %s %d %s", o.place, o.pid, o.run) }
 
-// sweep removes what dead programs left behind. Their running containers have
-// ended by themselves, but not those that were paused or yet to start.
+// held has the names of the containers that this process has a use for.
+var held sync.Map
+
+// sweep removes what dead programs left behind, and what this one lost track of
+// while the engine was failing. Then it removes the guests' volumes that have
+// no container, which are of no use to anyone.
 func (b *backend) sweep(ctx context.Context) error {
+	b.untidy.Store(false)
 	all, err := b.client.ContainerList(ctx, container.ListOptions{All: true, Filters: filters.NewArgs(filters.Arg("label", ownerLabel))})
 	for _, c := range all {
 		if leftover(c, time.Now()) {
 			err = errors.Join(err, b.remove(ctx, c.ID))
 		}
 	}
-	return errors.Join(err, b.sweepVolumes(ctx))
-}
-
-// removeVolume sees to a volume that has outlived its container, as happens
-// after `docker rm` or when the engine stops. What fails is tried again next time.
-func (b *backend) removeVolume(ctx context.Context, name string) {
-	if name != "" {
-		b.orphans.Store(name, nil)
-	}
-	for orphan := range b.orphans.Range {
-		err := b.client.VolumeRemove(ctx, orphan.(string), false)
-		if err == nil || errdefs.IsNotFound(err) {
-			b.orphans.Delete(orphan)
-		}
-	}
-}
-
-// sweepVolumes removes guests' volumes that have no container, whoever made them.
-func (b *backend) sweepVolumes(ctx context.Context) error {
-	orphans, err := b.client.VolumeList(ctx, volume.ListOptions{
-		Filters: filters.NewArgs(filters.Arg("label", ownerLabel), filters.Arg("dangling", "true")),
+	// By name, since an engine that stops while making a volume forgets its labels.
+	orphans, listErr := b.client.VolumeList(ctx, volume.ListOptions{
+		Filters: filters.NewArgs(filters.Arg("name", namePrefix), filters.Arg("dangling", "true")),
 	})
 	for _, v := range orphans.Volumes {
-		_ = b.client.VolumeRemove(ctx, v.Name, false) // its container's removal may be ahead of us
+		if _, inUse := held.Load(v.Name); !inUse && guestVolume.MatchString(v.Name) {
+			_ = b.client.VolumeRemove(ctx, v.Name, false) // its owner may be ahead of us
+		}
+	}
+	if err = errors.Join(err, listErr); err != nil {
+		b.untidy.Store(true)
 	}
 	return err
 }
@@ -83,7 +79,11 @@ func leftover(c container.Summary, now time.Time) bool {
 	if _, err := fmt.Sscanf(c.Labels[ownerLabel], "v1 %s %d %s", &o.place, &o.pid, &o.run); err != nil {
 		return false
 	}
-	if me := self(); o.place == me.place && o != me && (o.pid == me.pid || !alive(o.pid)) {
+	switch me := self(); {
+	case o == me:
+		_, wanted := held.Load(strings.TrimPrefix(strings.Join(c.Names, ""), "/"))
+		return !wanted
+	case o.place == me.place && (o.pid == me.pid || !alive(o.pid)):
 		return true
 	}
 	inUse := c.State == container.StateRunning || c.State == container.StatePaused

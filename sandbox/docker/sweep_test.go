@@ -31,7 +31,7 @@ func TestLeftover(t *testing.T) {
 		age    time.Duration
 		want   bool
 	}{
-		"our own":                      {labels(self()), "created", 0, false},
+		"our own, lost track of":       {labels(self()), "created", 0, true},
 		"an earlier holder of our pid": {labels(owner{self().place, os.Getpid(), "earlier"}), "paused", 0, true},
 		"a neighbour's, starting":      {Neighbour(), "created", 0, false},
 		"another host's, starting":     {elsewhere, "created", time.Second, false},
