@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -19,6 +20,11 @@ func (s *Server) getBudget(x *exchange) error {
 		return err
 	}
 	return x.sendJSON(http.StatusOK, map[string]any{"key": x.key.Name, "budgets": account.Describe(balances)})
+}
+
+// screen refuses the fields of a request that would get round the key's budgets or its list of models.
+func (x *exchange) screen(field func(name string) []byte) error {
+	return budgets.Screen(field, account.Limits(x.key.Profile), !slices.Contains(x.key.Profile.Models, "*"))
 }
 
 // rateLimitHeaders are OpenAI's, in canonical form: limit, remaining and reset.

@@ -4,9 +4,8 @@ import (
 	"net/http"
 	"strings"
 
-	"toolgate/budgets"
-	"toolgate/internal/account"
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 	"toolgate/internal/session"
 	"toolgate/internal/upstream"
 )
@@ -82,8 +81,16 @@ func (s *Server) readChat(x *exchange) (request *chat.Request, suffix string, er
 	if err := x.identifyUser(request.User); err != nil {
 		return nil, "", err
 	}
-	field := func(name string) []byte { return request.Field(name) }
-	return request, suffix, budgets.Screen(field, account.Limits(x.key.Profile), restrictsModels(x.key.Profile))
+	return request, suffix, x.screen(func(name string) []byte {
+		if name != "tools" || len(request.Tools) == 0 {
+			return request.Field(name)
+		}
+		tools := make([]rawjson.Value, len(request.Tools))
+		for i, tool := range request.Tools {
+			tools[i] = tool.Raw
+		}
+		return rawjson.Array(tools...)
+	})
 }
 
 func (x *exchange) caller() upstream.Caller {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"toolgate/budgets"
-	"toolgate/internal/account"
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
 	"toolgate/internal/upstream"
@@ -63,8 +62,7 @@ func (x *exchange) checkEmbedding(body []byte) (model string, err error) {
 	if err := x.identifyUser(fields.Get("safety_identifier").Or(fields.Get("user")).Text()); err != nil {
 		return "", err
 	}
-	field := func(name string) []byte { return fields.Get(name) }
-	return model, budgets.Screen(field, account.Limits(x.key.Profile), restrictsModels(x.key.Profile))
+	return model, x.screen(func(name string) []byte { return fields.Get(name) })
 }
 
 // fetchEmbedding makes the call. Unless the upstream refused it, it is charged,

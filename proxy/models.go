@@ -4,10 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"slices"
 
 	"toolgate/internal/chat"
-	"toolgate/internal/config"
 	"toolgate/internal/rawjson"
 )
 
@@ -80,5 +78,3 @@ func noSuchModel(model string) error {
 		Message: fmt.Sprintf("no upstream serves the model %.100q; GET /v1/models lists those that are served", model),
 	}
 }
-
-func restrictsModels(profile *config.Profile) bool { return !slices.Contains(profile.Models, "*") }
