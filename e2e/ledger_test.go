@@ -278,3 +278,48 @@ func TestOnlyARefusedCallIsFree(t *testing.T) {
 		t.Errorf("a broken stream cost %d and an abandoned one %d, want something for each", broken, abandoned)
 	}
 }
+
+func TestWhatCannotBePricedIsRefused(t *testing.T) {
+	t.Parallel()
+	upstream := startTill(t)
+	p := startProxy(t, setup{Upstream: upstream.URL, Config: payerConfig("", "budgets: [{usd: 1, per: total}]")})
+	payer, hello := p.As(payerKey), completion(user("go"))
+
+	wantContains(t, payer.Chat(with(hello, "model", "mystery")).WantError(http.StatusBadRequest, "model_not_priced").Body, "input_usd_per_mtok")
+	for field, value := range map[string]any{"service_tier": "priority", "models": []string{"dear"}, "tools": []object{{"type": "web_search"}}} {
+		refusal := payer.Chat(with(hello, field, value)).WantError(http.StatusBadRequest, "invalid_request")
+		wantEqual(t, "the field at fault", refusal.Get("error.param").Str, field)
+	}
+	wantEqual(t, "the number of upstream calls", len(upstream.Requests()), 0)
+
+	p.As(unlimitedKey).Chat(with(hello, "service_tier", "priority")).Want(http.StatusOK)
+	wantEqual(t, "whether a key without limits is given a cap", upstream.LastRequest().Get("max_tokens").Exists(), false)
+}
+
+func TestEveryRoundIsChargedToItsUser(t *testing.T) {
+	t.Parallel()
+	var owed atomic.Int64
+	upstream := startModel(t, func(_ context.Context, req *scripted.Request) scripted.Reply {
+		reply := scripted.Do(scripted.Tool("scratchpad", scripted.Args{"content": fmt.Sprint("round ", req.Round())}))
+		reply.Input, reply.Output = 500, int(min(req.Get("max_tokens").Int(), 1000))
+		owed.Add(int64(reply.Input*1000 + reply.Output*4000))
+		return reply
+	})
+	payer := startProxy(t, setup{Upstream: upstream.URL, Config: payerConfig("",
+		"tools: [planning], budgets: [{usd: 1, per: total}, {usd: 0.02, per: total, each: user}]")}).As(payerKey)
+
+	for _, name := range []string{"ann", "bob"} {
+		body, before := with(completion(user("go")), "user", name), owed.Load()
+		answer := payer.Chat(body).Want(http.StatusOK)
+		wantEqual(t, "the reason to stop", answer.Get("toolgate.stopped").Str, "budget")
+		wantContains(t, answer.Text(), "$0.02 in total for each user", "scratchpad")
+		wantEqual(t, "the cost of all rounds", nanos(answer.Get("toolgate.cost_usd").Float()), owed.Load()-before)
+
+		// A new conversation is shorter, and may yet fit in what is left.
+		testenv.Eventually(t, "a refusal", func() bool { return payer.Chat(body).Status == http.StatusPaymentRequired })
+		if cost := owed.Load() - before; cost > nanos(0.02) || cost < nanos(0.018) {
+			t.Errorf("%s has spent %d", name, cost)
+		}
+	}
+	wantEqual(t, "the key's spend", awaitSettled(payer), owed.Load())
+}
