@@ -19,19 +19,17 @@ const (
 )
 
 // guarded lists the fields that decide what the proxy does or what a call
-// costs, with the kind that each must have (None for any). Servers written in Go
+// costs, by the kind that they must have (None for any). Servers written in Go
 // match names in any letter case, so another spelling could make the upstream
 // read what the proxy never saw.
-var guarded = []struct {
-	name string
-	kind rawjson.Kind
-}{
-	{"model", rawjson.String}, {"messages", rawjson.List}, {"tools", rawjson.List}, {"tool_choice", rawjson.None},
-	{"stream", rawjson.Bool}, {"stream_options", rawjson.Map}, {"response_format", rawjson.Map},
-	{"n", rawjson.Number}, {"max_tokens", rawjson.Number}, {"max_completion_tokens", rawjson.Number}, {"n_predict", rawjson.Number},
-	{"user", rawjson.String}, {"safety_identifier", rawjson.String}, {"functions", rawjson.List}, {"logprobs", rawjson.None},
-	{"service_tier", rawjson.None}, {"modalities", rawjson.None}, {"audio", rawjson.None}, {"web_search_options", rawjson.None},
-	{"models", rawjson.None}, {"plugins", rawjson.None}, {"best_of", rawjson.None}, {"input", rawjson.None},
+var guarded = [...][]string{
+	rawjson.String: {"model", "user", "safety_identifier"},
+	rawjson.List:   {"messages", "tools", "functions"},
+	rawjson.Map:    {"stream_options", "response_format"},
+	rawjson.Bool:   {"stream"},
+	rawjson.Number: {"n", "max_tokens", "max_completion_tokens", "n_predict"},
+	rawjson.None: {"tool_choice", "logprobs", "input", "service_tier", "modalities", "audio", "web_search_options", "models", "plugins",
+		"best_of", "prediction", "speed", "search_parameters", "enable_search", "preset", "fallbacks"},
 }
 
 // Parse validates and indexes a request in one pass. Its errors are *Error.
@@ -94,13 +92,15 @@ func checkField(earlier rawjson.Object, name string, kind rawjson.Kind) error {
 	if earlier.Get(name) != nil {
 		return Invalid("", "The field %.64q occurs twice; send it once.", name)
 	}
-	for _, field := range guarded {
-		switch {
-		case !strings.EqualFold(name, field.name):
-		case name != field.name:
-			return Invalid(field.name, "The field %q could be read as a second %q; send it once, in lower case.", name, field.name)
-		case kind != field.kind && kind != rawjson.None && field.kind != rawjson.None:
-			return Invalid(name, "%s must be %v, not %v.", name, field.kind, kind)
+	for i, fields := range guarded {
+		for _, field := range fields {
+			switch want := rawjson.Kind(i); {
+			case !strings.EqualFold(name, field):
+			case name != field:
+				return Invalid(field, "The field %q could be read as a second %q; send it once, in lower case.", name, field)
+			case kind != want && kind != rawjson.None && want != rawjson.None:
+				return Invalid(name, "%s must be %v, not %v.", name, want, kind)
+			}
 		}
 	}
 	return nil
