@@ -17,7 +17,7 @@ import (
 // install into the home folder.
 var defaults = environment{
 	"PATH":                          "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
-	"LANG":                          "C.UTF-8",
+	"LC_CTYPE":                      "C.UTF-8", // LANG would have every program load eleven more files
 	"TERM":                          "dumb",
 	"NO_COLOR":                      "1",
 	"PAGER":                         "cat",
@@ -54,6 +54,9 @@ func newEnvironment(configured map[string]string) environment {
 	env["HOME"] = home
 	env["PATH"] += ":" + home + "/.local/bin"
 	maps.Copy(env, configured)
+	if env["LANG"] != "" && configured["LC_CTYPE"] == "" {
+		delete(env, "LC_CTYPE") // it would override the locale that was chosen
+	}
 	return env
 }
 

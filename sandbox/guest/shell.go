@@ -117,8 +117,9 @@ func (s *shell) resume(run wire.Run, proxy string) (dir string, env []string) {
 		state = s.saved
 		s.mu.Unlock()
 	}
+	env = []string{"SHELL=" + s.shell} // or bash would look the user up to find it
 	if state.exports == "" {
-		env = s.env.pairs()
+		env = append(env, s.env.pairs()...)
 	}
 	if !state.usable() {
 		state.dir = wire.Workspace

@@ -75,6 +75,7 @@ var shellRows = map[string]func(box){
 	"output becomes readable text": func(b box) {
 		b.equal(b.sh(`printf '\033[1;31mred\033[0m \033]0;title\007ok\r\n10%%\r100%%\n'`), "red ok\n100%")
 		b.equal(b.sh(`printf '\342\202'; sleep 0.02; printf '\254 a\377b'; echo ' and error' >&2`), "€ a\ufffdb and error")
+		b.equal(b.sh(`x=é; echo ${#x}; echo $x | wc -m`), "1\n2")
 		out := b.run(sandbox.Command{Script: "head -c 1900 /dev/urandom", MaxOutput: 2000})
 		if !utf8.ValidString(out.Text) || len(out.Text) > 2000 || strings.ContainsAny(out.Text, "\x00\x1b\r") {
 			b.Errorf("binary output became %q", out.Text)
@@ -89,8 +90,8 @@ var shellRows = map[string]func(box){
 	},
 
 	"the folder and exported variables carry over": func(b box) {
-		b.sh(`mkdir 'sub dir'; cd 'sub dir'; export A=1 B=$'two\n"lines" $x'; C=3; unset LANG`)
-		const show, shown = `pwd; echo "$A/$B/$C/$LANG/$CONFIGURED"`, "/workspace/sub dir\n1/two\n\"lines\" $x///it's here"
+		b.sh(`mkdir 'sub dir'; cd 'sub dir'; export A=1 B=$'two\n"lines" $x'; C=3; unset NO_COLOR`)
+		const show, shown = `pwd; echo "$A/$B/$C/$NO_COLOR/$CONFIGURED"`, "/workspace/sub dir\n1/two\n\"lines\" $x///it's here"
 		b.equal(b.sh(show), shown)
 		b.equal(b.Dir(), "/workspace/sub dir")
 		for script, status := range map[string]int{"exit 3": 3, "set -e; false; true": 1, "if": 2, "kill -9 $$": 137, "exec true": 0} {
