@@ -106,7 +106,7 @@ func withoutReasoning(text []byte) []byte {
 			kept, rest = append(append(kept, before...), '\n'), after
 		}
 		if len(kept) > 0 {
-			text = append(kept, rest...)
+			text = text[:len(kept)+copy(text[len(kept):], rest)]
 		}
 	}
 	return text

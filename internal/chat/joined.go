@@ -36,7 +36,7 @@ func (j *joined) add(name string, v rawjson.Value, depth int) {
 	kind, before := v.Kind(), max(j.opened, j.raw.Kind())
 	switch {
 	case v.Empty() && before != rawjson.None:
-	case kind == before && kind == rawjson.String && isProse(name):
+	case kind == rawjson.String && before == rawjson.String && isProse(name):
 		j.raw = append(j.raw[:len(j.raw)-1], v[1:]...)
 	case kind == before && (kind == rawjson.Map || kind == rawjson.List) && depth < maxJoinDepth:
 		j.open(depth)

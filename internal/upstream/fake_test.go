@@ -119,11 +119,12 @@ func (m *meter) Settle(ctx context.Context, o Outcome) {
 	}
 }
 
-func wantError(t *testing.T, err error, status int, code string) *chat.Error {
+// wantError returns what the client reads.
+func wantError(t *testing.T, err error, status int, code string) string {
 	t.Helper()
 	e, ok := errors.AsType[*chat.Error](err)
 	if !ok || e.Status != status || e.Code != code {
 		t.Fatalf("got %#v, want %d %s", err, status, code)
 	}
-	return e
+	return string(e.AppendJSON(nil))
 }

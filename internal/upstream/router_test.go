@@ -183,8 +183,8 @@ func TestARefusedKeyIsTheOperatorsOrTheCallersProblem(t *testing.T) {
 	u.APIKey = key
 	for _, want := range []chat.Error{{Status: 502, Code: "upstream_error"}, {Status: 400, Code: "invalid_request"}} {
 		_, err := newRouter(t, n, u).Complete(t.Context(), call)
-		if e := wantError(t, err, want.Status, want.Code); strings.Contains(string(e.AppendJSON(nil)), "sk-op") {
-			t.Errorf("the client reads %q", e.Message)
+		if told := wantError(t, err, want.Status, want.Code); strings.Contains(told, "sk-op") {
+			t.Errorf("the client reads %s", told)
 		}
 	}
 	_, err := open.Complete(t.Context(), call)
