@@ -212,7 +212,7 @@ func TestAFailingAuditTrailStopsReadsButNotTheKillSwitch(t *testing.T) {
 
 func TestUsageIsSummedAndSafeInASpreadsheet(t *testing.T) {
 	f := newFixture(t)
-	safe := map[string]string{"=1+1": "'=1+1", " @x": "' @x", "a;-2": "a;'-2", "b\n+3": "b\n'+3", "gpt-5": "gpt-5"}
+	safe := map[string]string{"=1+1": "'=1+1", "c, @x": "c,' @x", "a;-2": "a;'-2", "b\n+3": "b\n'+3", "gpt-5": "gpt-5"}
 	for model := range safe {
 		f.spend("ops", model, 0.0000001)
 	}

@@ -122,10 +122,10 @@ func ask(ctx context.Context, t *testing.T, asker, decider *control.Control) (co
 	t.Helper()
 	answers := make(chan answer, 1)
 	go func() {
-		approved, err := asker.Ask(ctx, control.Approval{Key: "team", Tool: "run_bash", Arguments: `{"command":"ls"}`}, 5*time.Minute)
+		approved, err := asker.Ask(ctx, control.Approval{Key: "team", Tool: "run_bash", Arguments: `{"command":"ls"}`}, 35*time.Second)
 		answers <- answer{approved, err}
 	}()
-	time.Sleep(2 * time.Minute) // longer than a lease
+	time.Sleep(32 * time.Second) // longer than a lease
 	pending, err := decider.Approvals(t.Context())
 	if err != nil || len(pending) != 1 || pending[0].Arguments != `{"command":"ls"}` || asker.Waiting() != 1 {
 		t.Fatalf("pending: %+v, %v", pending, err)
