@@ -42,7 +42,7 @@ func TestWrongAnswersAreCaught(t *testing.T) {
 		"a lost chunk":       {handler: tampered(chunkText, ""), load: streamed},
 		"an unended stream":  {handler: tampered("data: [DONE]", ""), load: streamed},
 		"another's answer":   {handler: tampered("ticket ", "ticket 9"), load: smallLoad},
-		"tools not added": {handler: mock, load: smallLoad, addsTool: true},
+		"tools not added":    {handler: mock, load: smallLoad, addsTool: true},
 		"a call was not run": {handler: mock, load: toolLoad(2)},
 		"an error":           {handler: http.NotFoundHandler(), load: smallLoad},
 	} {

@@ -52,8 +52,9 @@ func (r *record) finish(now time.Time, prev hash) []byte {
 	line = append(append(line, '"'), r.body...)
 	line = strconv.AppendInt(append(line, `,"v":`...), formatVersion, 10)
 	line = hex.AppendEncode(append(line, `,"prev":"`...), prev[:])
-	r.line = append(line, "\"}\n"...)
-	return r.line
+	line = append(line, "\"}\n"...)
+	r.line = line
+	return line
 }
 
 func (r *record) name(name string) {
