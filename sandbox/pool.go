@@ -15,7 +15,7 @@ import (
 var ErrUnavailable = errors.New("no sandbox is available")
 
 const (
-	startTimeout   = time.Minute
+	startTimeout   = 3 * time.Minute // a back end may make a start wait for others
 	putAwayTimeout = time.Minute
 )
 

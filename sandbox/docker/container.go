@@ -46,6 +46,12 @@ func (b *backend) Start(ctx context.Context, spec sandbox.Spec) (sandbox.Process
 	if err != nil {
 		return nil, err
 	}
+	select {
+	case b.starts <- struct{}{}:
+		defer func() { <-b.starts }()
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for the engine to start other containers: %w", context.Cause(ctx))
+	}
 	// The engine finishes what it has begun even if we hang up, so each step is
 	// seen through: otherwise it could make a container that nobody knows of.
 	steady, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)

@@ -49,7 +49,8 @@ type backend struct {
 	guest  []byte // a tar archive
 	info   sandbox.Info
 
-	untidy atomic.Bool // a call has failed since the last sweep, and may have left something
+	starts chan struct{} // a token for each start under way
+	untidy atomic.Bool   // a call has failed since the last sweep, and may have left something
 }
 
 // New connects to the engine, pulls the image if need be, and sweeps what a
@@ -75,6 +76,8 @@ func (b *backend) prepare(ctx context.Context) (err error) {
 	if b.engine, err = inspectEngine(ctx, b.client, b.Runtime); err != nil {
 		return err
 	}
+	// An engine given more at once finishes none sooner, and all of them late.
+	b.starts = make(chan struct{}, max(4, 2*b.engine.NCPU))
 	b.info = b.engine.describe(b.Options)
 	b.tidy(ctx)
 	if b.image, err = b.obtainImage(ctx); err != nil {
