@@ -43,6 +43,7 @@ func (c serveCmd) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, proxy.Close()) }()
+	defer paceCollector()()
 	proxy.PrintBanner(os.Stdout)
 
 	abandoned, abandon := context.WithCancel(ctx)

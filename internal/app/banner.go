@@ -5,8 +5,10 @@ import (
 	"io"
 	"net"
 	"net/url"
+	"path/filepath"
 	"strings"
 
+	"toolgate/internal/admin/adminclient"
 	"toolgate/internal/config"
 	"toolgate/internal/isolation"
 )
@@ -22,24 +24,31 @@ func (a *App) PrintBanner(w io.Writer) {
 	cfg := a.config.Load()
 	upstreams := make([]string, len(cfg.Upstreams))
 	for i, u := range cfg.Upstreams {
-		upstreams[i] = u.Name + " at " + hostOf(u.BaseURL)
+		if upstreams[i] = hostOf(u.BaseURL); !strings.HasPrefix(upstreams[i], u.Name+":") && upstreams[i] != u.Name {
+			upstreams[i] = u.Name + " at " + upstreams[i]
+		}
 	}
 	access, header := "keys only", ` -H "Authorization: Bearer $KEY"`
 	if a.keys.Open() {
 		access, header = "open to this machine, since there are no keys", ""
+	}
+	token := "admin.token"
+	if cfg.Admin.Token == "" {
+		token = "the token in " + filepath.Join(cfg.DataDir, adminclient.TokenFile)
 	}
 	fmt.Fprintf(w, `Toolgate %s
   Base URL  %s (%s)
   Upstream  %s
   Store     %s
   Sandbox   %s
-  Console   %s
+  Console   %s (sign in with %s)
 
   curl %s/chat/completions%s \
+    -H 'Content-Type: application/json' \
     -d '{"model": "%s", "messages": [{"role": "user", "content": "Which Python version do you have?"}]}'
 
 `, a.version, a.BaseURL(), access, strings.Join(upstreams, ", "), a.stores.Description, a.Sandbox(),
-		localURL(a.adminListener), a.BaseURL(), header, sampleModel(cfg.Upstreams[0]))
+		localURL(a.adminListener), token, a.BaseURL(), header, sampleModel(cfg.Upstreams[0]))
 }
 
 // sampleModel is a model that the upstream is known to serve, or a placeholder.
