@@ -20,6 +20,10 @@ jobs:
     steps:
       - uses: actions/checkout@v5
       - run: git config --global --add safe.directory "$PWD"
+      - uses: actions/setup-node@v5
+        with: {node-version: 20, package-manager-cache: false}
+      - uses: mamba-org/setup-micromamba@v2
+        with: {init-shell: none}
       - name: Install what the tests need, then make lint and make test
         run: .ci/run
 
