@@ -235,7 +235,7 @@ var contract = map[string]func(w *world){
 	},
 
 	"sixteen tokens are the least that is worth a call": func(w *world) {
-		refused[*ExhaustedError](w, w.account(usd(131, Day)), small)
+		w.mentions(refused[*ExhaustedError](w, w.account(usd(131, Day)), small), "must set aside $0.000000132")
 		w.hold(w.account(usd(132, Day)), small)
 	},
 
@@ -304,7 +304,7 @@ var contract = map[string]func(w *world){
 	"requests that never reset are exhausted": func(w *world) {
 		a := w.account(Limit{Unit: Requests, Per: Total, Amount: 1})
 		w.hold(a, small)
-		refused[*ExhaustedError](w, a, small)
+		w.mentions(refused[*ExhaustedError](w, a, small), "never resets")
 	},
 
 	"each user has a budget within the key's": func(w *world) {
@@ -332,7 +332,7 @@ var contract = map[string]func(w *world){
 		a := w.account(usd(9000, Day), usd(300, Day))
 		w.hold(a, small).Settle(w.Context(), Usage{Input: 100, Output: 100})
 		w.expect(a, 300, 0, 300, 0)
-		refused[*ExhaustedError](w, a, small)
+		w.mentions(refused[*ExhaustedError](w, a, small), "$0.0000003 per day")
 	},
 
 	"a call belongs to the window in which it began": func(w *world) {
@@ -400,7 +400,7 @@ var contract = map[string]func(w *world){
 			w.hold(a, call).finish(w.Context(), outcome{used: quantity{cost: min(Money(left), maxCost)}})
 		}
 		w.expect(a, big, 0)
-		refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 301, NoOutput: true})
+		w.mentions(refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 301, NoOutput: true}), "$0.0000003 left")
 		w.hold(a, call)
 		w.expect(a, big, 300)
 	},
