@@ -14,7 +14,7 @@ import (
 )
 
 // embed serves POST /v1/embeddings.
-func (s *Server) embed(x *exchange) error {
+func (s *Server) embed(ctx context.Context, x *exchange) error {
 	body, err := s.readBody(x)
 	if err != nil {
 		return err
@@ -23,11 +23,6 @@ func (s *Server) embed(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	ctx, live, err := s.opts.Control.Begin(x.ctx(), x.key.Name)
-	if err != nil {
-		return err
-	}
-	defer live.End()
 
 	m := s.startMeter(x, "embeddings", model)
 	defer m.end()

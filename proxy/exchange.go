@@ -74,6 +74,18 @@ func (s *Server) keyed(h handler) echo.HandlerFunc {
 	})
 }
 
+// pausable runs a handler that the kill switch refuses, or stops by its context.
+func (s *Server) pausable(h func(context.Context, *exchange) error) handler {
+	return func(x *exchange) error {
+		ctx, live, err := s.opts.Control.Begin(x.ctx(), x.key.Name)
+		if err != nil {
+			return err
+		}
+		defer live.End()
+		return h(ctx, x)
+	}
+}
+
 // admit runs h if there is room for one more request.
 func (s *Server) admit(x *exchange, h handler) (err error) {
 	defer func() {

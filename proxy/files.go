@@ -1,9 +1,9 @@
 package proxy
 
 import (
+	"context"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"toolgate/internal/config"
@@ -23,7 +23,7 @@ func (s *Server) listFiles(x *exchange, own *session.Session) error {
 		return err
 	}
 	after, hidden := x.QueryParam("after"), hiddenPaths(x.key.Profile)
-	files = slices.DeleteFunc(files, func(f session.File) bool { return strings.Compare(f.Path, after) <= 0 || hidden(f.Path) })
+	files = slices.DeleteFunc(files, func(f session.File) bool { return f.Path <= after || hidden(f.Path) })
 	page := struct {
 		Data []session.File `json:"data"`
 		Next string         `json:"next,omitempty"`
@@ -46,7 +46,7 @@ func (s *Server) getFile(x *exchange, own *session.Session) error {
 	return x.sendFile(content)
 }
 
-func (s *Server) putFile(x *exchange) error {
+func (s *Server) putFile(ctx context.Context, x *exchange) error {
 	if err := x.identifyUser(""); err != nil {
 		return err
 	}
@@ -54,11 +54,6 @@ func (s *Server) putFile(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	ctx, live, err := s.opts.Control.Begin(x.ctx(), x.key.Name)
-	if err != nil {
-		return err
-	}
-	defer live.End()
 	rules, err := policy.New(x.key.Profile.Policy)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"maps"
@@ -17,7 +18,7 @@ import (
 var ownRoutes = []string{"chat/completions", "embeddings", "budget", "sessions"}
 
 // forward serves every route that the proxy does not have itself.
-func (s *Server) forward(x *exchange) error {
+func (s *Server) forward(ctx context.Context, x *exchange) error {
 	req := x.Request()
 	route, ok := strings.CutPrefix(req.URL.Path, "/v1/")
 	if !ok || !forwards(route, x.key.Profile.ForwardRoutes, s.opts.Keys.Open()) {
@@ -35,11 +36,6 @@ func (s *Server) forward(x *exchange) error {
 	if err != nil {
 		return err
 	}
-	ctx, live, err := s.opts.Control.Begin(x.ctx(), x.key.Name)
-	if err != nil {
-		return err
-	}
-	defer live.End()
 
 	response, err := x.settings.router.Forward(ctx, upstream.Passage{
 		Caller: x.caller(), Model: model, Method: req.Method, Route: route, Query: req.URL.RawQuery, Body: body,

@@ -89,7 +89,7 @@ func (s *Server) routes() *echo.Echo {
 
 	for _, prefix := range []string{"/v1", ""} {
 		e.POST(prefix+"/chat/completions", s.keyed(s.complete))
-		e.POST(prefix+"/embeddings", s.keyed(s.embed))
+		e.POST(prefix+"/embeddings", s.keyed(s.pausable(s.embed)))
 		e.GET(prefix+"/models", s.keyed(s.listModels))
 		e.GET(prefix+"/models/*", s.keyed(s.getModel))
 	}
@@ -98,10 +98,10 @@ func (s *Server) routes() *echo.Echo {
 	e.DELETE("/v1/sessions/:id", s.keyed(s.inSession(s.deleteSession)))
 	e.GET("/v1/sessions/:id/files", s.keyed(s.inSession(s.listFiles)))
 	e.GET("/v1/sessions/:id/files/*", s.keyed(s.inSession(s.getFile)))
-	e.PUT("/v1/sessions/:id/files/*", s.keyed(s.putFile))
+	e.PUT("/v1/sessions/:id/files/*", s.keyed(s.pausable(s.putFile)))
 	e.POST("/v1/sessions/:id/rollback", s.keyed(s.inSession(s.rollBack)))
 	e.POST("/v1/sessions/:id/abort", s.keyed(s.inSession(s.abort)))
-	e.RouteNotFound("/*", s.keyed(s.forward))
+	e.RouteNotFound("/*", s.keyed(s.pausable(s.forward)))
 	return e
 }
 

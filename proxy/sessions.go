@@ -19,27 +19,18 @@ func (x *exchange) sessionCaller() session.Caller {
 	}
 }
 
-// ownSession returns the session in the request's path, if it is the caller's.
-func (s *Server) ownSession(x *exchange) (*session.Session, error) {
-	if err := x.identifyUser(""); err != nil {
-		return nil, err
-	}
-	found, err := s.opts.Sessions.Find(x.ctx(), x.key.Name, x.scope.User, x.pathParam("id"))
-	if err != nil {
-		return nil, err
-	}
-	x.scope.Session = found.UID
-	return found, nil
-}
-
-// inSession makes a handler of one that works on the caller's own session.
+// inSession runs a handler on the session in the request's path, if that is the caller's own.
 func (s *Server) inSession(h func(*exchange, *session.Session) error) handler {
 	return func(x *exchange) error {
-		found, err := s.ownSession(x)
+		if err := x.identifyUser(""); err != nil {
+			return err
+		}
+		own, err := s.opts.Sessions.Find(x.ctx(), x.key.Name, x.scope.User, x.pathParam("id"))
 		if err != nil {
 			return err
 		}
-		return h(x, found)
+		x.scope.Session = own.UID
+		return h(x, own)
 	}
 }
 
