@@ -102,6 +102,18 @@ func TestNamedTurnsAreMatchedByTheirAnswers(t *testing.T) {
 	})
 }
 
+func TestAnAnswersIDServesAsAName(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "sqlite")
+	s := w.replica()
+	c, id := w.client().turn(s, "q", "echo 1 > f")
+	c.Name, c.Messages = id, c.Messages[1:]
+	r := c.ask(s, "more")
+	r.wantHistory("(tool) [] re:q more")
+	same(t, "files", r.bash("cat f"), "1")
+	same(t, "session", r.UID(), id)
+}
+
 func TestAMixedRoundIsRejoined(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s := w.replica()
