@@ -147,7 +147,8 @@ func (c *conversation) ask(ctx context.Context, text string, screen *screen) (b 
 		return b, c.explain(stream.Err())
 	}
 	b.took = time.Since(began)
-	c.messages, c.attachments = append(messages, openai.AssistantMessage(answer.String())), nil
+	messages = append(messages, openai.AssistantMessage(answer.String()))
+	c.messages, c.attachments = messages, nil
 	return b, nil
 }
 

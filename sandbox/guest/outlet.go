@@ -123,7 +123,7 @@ func serveLocally(conn net.Conn, rest io.Reader, requestLine string) bool {
 		return false
 	}
 	method, target, version := fields[0], fields[1], fields[2]
-	tunnel := method == "CONNECT" //nolint:usestdlibvars // net/http would double the guest's size
+	tunnel := method == "CONNECT"
 	if tunnel {
 		target = "//" + target
 	}
