@@ -9,6 +9,18 @@ ARG GO_IMAGE=golang:1.26
 ARG SANDBOX_BASE=debian:trixie-slim
 ARG PROXY_BASE=scratch
 
+FROM ${SANDBOX_BASE} AS sandbox
+ARG PACKAGES="ca-certificates curl file git jq procps python-is-python3 python3-matplotlib python3-openpyxl \
+    python3-pandas python3-pip python3-requests python3-venv sqlite3 unzip"
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ${PACKAGES} \
+ && rm -rf /var/lib/apt/lists/* \
+ && echo 'sandbox:x:1000:1000::/tmp:/bin/sh' >>/etc/passwd \
+ && echo 'sandbox:x:1000:' >>/etc/group
+# All that pip can write to is thrown away with the sandbox.
+ENV PIP_BREAK_SYSTEM_PACKAGES=1
+USER 1000:1000
+
 FROM ${GO_IMAGE} AS build
 WORKDIR /src
 COPY go.mod go.sum ./
@@ -21,18 +33,6 @@ RUN go generate ./sandbox/docker/internal/guestbin \
  && install -D -m 644 -t /out/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt \
  && install -d -m 1777 /out/tmp \
  && install -d -m 700 /state/toolgate
-
-FROM ${SANDBOX_BASE} AS sandbox
-ARG PACKAGES="ca-certificates curl file git jq procps python-is-python3 python3-matplotlib python3-openpyxl \
-    python3-pandas python3-pip python3-requests python3-venv sqlite3 unzip"
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ${PACKAGES} \
- && rm -rf /var/lib/apt/lists/* \
- && echo 'sandbox:x:1000:1000::/tmp:/bin/sh' >>/etc/passwd \
- && echo 'sandbox:x:1000:' >>/etc/group
-# All that pip can write to is thrown away with the sandbox.
-ENV PIP_BREAK_SYSTEM_PACKAGES=1
-USER 1000:1000
 
 FROM ${PROXY_BASE} AS proxy
 COPY --from=build /out/ /
