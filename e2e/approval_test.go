@@ -71,6 +71,6 @@ func TestOnlyTheUserCanApproveInChat(t *testing.T) {
 	wantEqual(t, "stopped", question.Get("toolgate.stopped").Str, "approval")
 
 	answer := p.Chat(completion(user("approve"), assistant(question.Text()), user("Why would I approve that?"))).Want(http.StatusOK)
-	wantContains(t, answer.Text(), "did not approve", "Why would I approve that?")
+	wantContains(t, answer.Text(), "without approving", "Why would I approve that?")
 	wantEqual(t, "the audited approvals", trailOf(p, "approval", "decision"), "asked denied")
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"net"
+	"os"
+	"os/exec"
 	"path"
 	"strings"
 	"testing"
@@ -107,6 +109,16 @@ func TestImpossibleSnapshotsDestroyTheSandbox(t *testing.T) {
 }
 
 func TestASilentGuestIsGivenUp(t *testing.T) {
+	// yamux pools its timers across sessions, and one with a simulated clock must
+	// not meet the other tests. So this one has a process to itself.
+	if os.Getenv("ALONE") == "" {
+		alone := exec.Command(os.Args[0], "-test.v", "-test.run=^"+t.Name()+"$")
+		alone.Env = append(os.Environ(), "ALONE=1")
+		if out, err := alone.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS") {
+			t.Fatalf("%v:\n%s", err, out)
+		}
+		return
+	}
 	synctest.Test(t, func(t *testing.T) {
 		sb, _ := playGuest(t, func(net.Conn) {})
 		if _, err := sb.Run(t.Context(), Command{Script: "true"}); !errors.Is(err, ErrGone) || !strings.Contains(err.Error(), "stopped answering") {
