@@ -2,8 +2,6 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-PYTHON := sandbox/guest/kernel.py
-
 .PHONY: build test lint tools bench real-model release
 
 build:
@@ -16,7 +14,8 @@ lint:
 	go vet ./...
 	golangci-lint run
 	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
-	mypy --strict --cache-dir /dev/null $(PYTHON)
+	mypy --strict --cache-dir /dev/null sandbox/guest/kernel.py
+	mypy --strict --cache-dir /dev/null --ignore-missing-imports scripts/llama/to_gguf.py
 
 # Debian or Ubuntu, as root.
 tools:
