@@ -28,11 +28,12 @@ var limitRows = map[string]func(box){
 			out, err = b.Run(b.Context(), sandbox.Command{Script: count, Timeout: 2 * time.Second})
 			return err != nil || out.Text == before+"\n"
 		})
+		out, err := b.Run(b.Context(), sandbox.Command{Script: "echo recovered | cat"})
 		if b.onGVisor() && errors.Is(err, sandbox.ErrGone) {
 			return // it ran out of host threads first, so the pool has to replace it
 		}
 		b.must(err)
-		b.equal(b.sh("echo recovered | cat"), "recovered")
+		b.equal(out.Text, "recovered\n")
 	},
 
 	"endless allocating stops at the limit": func(b box) {
