@@ -30,6 +30,7 @@ type exchange struct {
 	charged  int64 // bytes counted as in flight
 	stream   *streamWriter
 	ranTools bool
+	renewed  time.Time // when the deadline for writing was last set
 }
 
 type handler func(*exchange) error

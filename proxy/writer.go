@@ -57,7 +57,10 @@ func (x *exchange) send(status int, body []byte) error {
 // Write sends part of the response, and gives up on a client that does not read.
 // Nothing is queued for a slow one: whoever writes waits for it.
 func (x *exchange) Write(p []byte) (int, error) {
-	_ = http.NewResponseController(x.Response()).SetWriteDeadline(time.Now().Add(writeTimeout))
+	if now := time.Now(); now.Sub(x.renewed) > time.Second { // not for each event of a stream
+		x.renewed = now
+		_ = http.NewResponseController(x.Response()).SetWriteDeadline(now.Add(writeTimeout))
+	}
 	n, err := x.Response().Write(p)
 	if err != nil {
 		return n, errClientGone

@@ -59,11 +59,15 @@ func (l *lab) build(ctx context.Context) error {
 	if l.Toolgate != "" {
 		return nil
 	}
-	l.Toolgate = filepath.Join(l.dir, "toolgate")
-	build := exec.CommandContext(ctx, "go", "build", "-o", l.Toolgate, "toolgate/cmd/proxy")
-	build.Env = append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
+	linked := filepath.Join(l.dir, "linked")
+	if output, err := exec.CommandContext(ctx, "go", "build", "-o", linked, "toolgate/cmd/proxy").CombinedOutput(); err != nil {
 		return fmt.Errorf("building Toolgate: %w; run this in the repository, or pass --toolgate\n%s", err, output)
+	}
+	// A copy is measured, as an installer would make it. Of the linker's own file,
+	// the kernel at first maps several megabytes more than the program touches.
+	l.Toolgate = filepath.Join(l.dir, "toolgate")
+	if output, err := exec.CommandContext(ctx, "cp", linked, l.Toolgate).CombinedOutput(); err != nil {
+		return fmt.Errorf("copying Toolgate: %w\n%s", err, output)
 	}
 	return nil
 }

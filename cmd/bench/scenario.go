@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"os/exec"
 	"strconv"
 	"strings"
 	"time"
@@ -123,16 +124,37 @@ func (l *lab) round(ctx context.Context) error {
 	if err := l.race(ctx, trials...); err != nil {
 		return err
 	}
-	l.row("\tp50\tp99\tfirst round (takes a sandbox, writes 20 files) p50")
+	bare, err := l.bareCommand(ctx)
+	if err != nil {
+		return err
+	}
+	l.row("\tp50\tp99\tadded to the command, p50\tfirst round (takes a sandbox, writes 20 files) p50")
+	l.row("the command alone\t%v\t%v\t-\t-", brief(percentile(bare, 50)), brief(percentile(bare, 99)))
 	for _, t := range trials {
 		var first, later []time.Duration
 		for _, answer := range t.answers {
 			pauses := parsePauses(answer)
 			first, later = append(first, pauses[0]), append(later, pauses[1:]...)
 		}
-		l.row("%s\t%v\t%v\t%v", t.name, brief(percentile(later, 50)), brief(percentile(later, 99)), brief(percentile(first, 50)))
+		median := percentile(later, 50)
+		l.row("%s\t%v\t%v\t%v\t%v", t.name, brief(median), brief(percentile(later, 99)), brief(median-percentile(bare, 50)), brief(percentile(first, 50)))
 	}
 	return nil
+}
+
+// bareCommand times a later round's command with no proxy and no sandbox.
+func (l *lab) bareCommand(ctx context.Context) ([]time.Duration, error) {
+	times := make([]time.Duration, 30*l.Slices)
+	for i := range times {
+		command := exec.CommandContext(ctx, "bash", "-c", "echo 1 2 > 1.txt && echo ran-$((3)).")
+		command.Dir, command.Env = l.dir, []string{"SHELL=bash"}
+		began := time.Now()
+		if _, err := command.Output(); err != nil {
+			return nil, err
+		}
+		times[i] = time.Since(began)
+	}
+	return times, nil
 }
 
 func parsePauses(answer string) (pauses []time.Duration) {

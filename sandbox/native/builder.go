@@ -116,7 +116,7 @@ func raiseLoopback() error {
 // dropCapabilities empties every set, and bars all ways of regaining any.
 func dropCapabilities() error {
 	for capability := uintptr(0); ; capability++ {
-		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err == unix.EINVAL { //nolint:errorlint // a bare errno
+		if err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0); err == unix.EINVAL {
 			break // past the last that this kernel knows
 		} else if err != nil {
 			return err
