@@ -20,7 +20,8 @@ import (
 
 const adminToken = "e2e-admin-token-0123456789abcdef"
 
-// program is the path of the built proxy. E2E_PROGRAM names one that is built already.
+// program is the path of the built proxy. E2E_PROGRAM names one that is built
+// already, such as with the race detector.
 var program = os.Getenv("E2E_PROGRAM")
 
 func TestMain(m *testing.M) {
@@ -99,6 +100,9 @@ func newProxy(t testing.TB, s setup) *proxy {
 	p.WriteConfig(s.Config)
 	t.Cleanup(func() {
 		p.Stop()
+		if _, race, found := strings.Cut(p.Log(), "WARNING: DATA RACE"); found {
+			t.Errorf("the proxy has a data race:%s", race)
+		}
 		if t.Failed() {
 			t.Logf("log of the proxy at %s:\n%s", p.URL, lastLines(p.Log(), 60))
 		}

@@ -80,6 +80,20 @@ func TestOpenModeIsForThisMachine(t *testing.T) {
 	p.As("token-two").Get(session).WantError(http.StatusNotFound, "session_not_found")
 }
 
+func TestAMadeUpTokenBringsNoFreshBudget(t *testing.T) {
+	t.Parallel()
+	m := startModel(t, scripted.Shell)
+	p := startProxy(t, setup{Config: fmt.Sprintf(`
+upstreams:
+  - {name: paid, base_url: %[1]s, api_key: the-operators-key, models: [scripted]}
+  - {name: local, base_url: %[1]s}
+profiles: {default: {budgets: [{requests: 1, per: total}]}}
+`, m.URL)})
+	p.As("token-one").Ask("hi")
+	wantEqual(t, "the upstream's token", m.LastRequest().Header.Get("Authorization"), "Bearer the-operators-key")
+	p.As("token-two").Chat(completion(user("hi"))).WantError(http.StatusPaymentRequired, "budget_exhausted")
+}
+
 func TestKeysGuardTheProxy(t *testing.T) {
 	t.Parallel()
 	m := startModel(t, scripted.Shell)

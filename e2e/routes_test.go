@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strings"
 	"sync/atomic"
 	"testing"
 )
@@ -34,6 +35,8 @@ keys:
 		team, body := team.In(t), object{"model": "embedder", "input": "some text"}
 		team.Post("/v1/embeddings", with(body, "model", "unpriced")).WantError(http.StatusBadRequest, "model_not_priced")
 		team.Post("/v1/embeddings", with(body, "model", "other")).WantError(http.StatusForbidden, "model_not_allowed")
+
+		team.Post("/v1/embeddings", with(body, "model", strings.Repeat("m", 257))).WantError(http.StatusBadRequest, "invalid_request")
 
 		resp := team.Post("/v1/embeddings", body).Want(http.StatusOK)
 		wantEqual(t, "cost", resp.Header.Get("X-Toolgate-Cost-Usd"), "0.008")

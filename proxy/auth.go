@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"net/http"
-	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -48,17 +47,18 @@ func tokenOf(header http.Header) string {
 	return header.Get("Api-Key")
 }
 
-// enterOpen lets a local caller in without a key. Where callers pay an upstream
-// with their own tokens, each token is a tenant of its own.
+// enterOpen lets a local caller in without a key. Where callers pay with their
+// own tokens, each token is a tenant of its own. Where the operator pays they are
+// all one, or a made-up token would bring a fresh budget.
 func (x *exchange) enterOpen(open *config.Key, token string) error {
 	if err := checkLocal(x.Request(), x.settings.PublicURL); err != nil {
 		return err
 	}
-	x.key = open
-	if token != "" && slices.ContainsFunc(x.settings.Upstreams, func(u config.Upstream) bool { return u.APIKey == "" }) {
+	x.key, x.callerToken = open, token
+	if token != "" && !x.settings.router.HasCredentials() {
 		sum, tenant := sha256.Sum256([]byte(token)), *open
 		tenant.Name = "caller-" + hex.EncodeToString(sum[:12])
-		x.key, x.callerToken = &tenant, token
+		x.key = &tenant
 	}
 	return nil
 }

@@ -9,6 +9,8 @@ import (
 	"toolgate/internal/rawjson"
 )
 
+const maxModelBytes = 256
+
 // listModels serves GET /v1/models.
 func (s *Server) listModels(x *exchange) error {
 	models, err := x.visibleModels()
@@ -59,6 +61,9 @@ func (x *exchange) visibleModels() ([]json.RawMessage, error) {
 
 // checkModel refuses a model that the key may not use, or that nobody serves.
 func (x *exchange) checkModel(model string) error {
+	if len(model) > maxModelBytes {
+		return chat.Invalid("model", "a model's name has at most %d bytes", maxModelBytes)
+	}
 	x.summary.Model = model
 	if !x.key.Profile.AllowsModel(model) {
 		return &chat.Error{

@@ -15,7 +15,6 @@ const (
 	maxMessages = 100_000
 	maxTools    = 4096
 	maxChoices  = 128
-	maxNameSize = 512 // of a model or an end user
 )
 
 // guarded lists the fields that decide what the proxy does or what a call
@@ -139,10 +138,6 @@ func (r *Request) check() error {
 	switch {
 	case r.Model == "":
 		return Invalid("model", "The request names no model; GET /v1/models lists them.")
-	case len(r.Model) > maxNameSize:
-		return Invalid("model", "model is longer than %d bytes.", maxNameSize)
-	case len(r.User) > maxNameSize:
-		return Invalid("user", "The end user's name is longer than %d bytes; send a hash of it.", maxNameSize)
 	case len(r.Messages) == 0:
 		return Invalid("messages", "The request has no messages; send at least one.")
 	case n != nil && (n.Float() != float64(r.N) || r.N > maxChoices):

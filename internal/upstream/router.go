@@ -57,6 +57,11 @@ func New(upstreams []config.Upstream, options Options) (*Router, error) {
 // Close lets go of idle connections. Calls in flight go on.
 func (r *Router) Close() { r.client.CloseIdleConnections() }
 
+// HasCredentials reports whether any upstream is called on the operator's account.
+func (r *Router) HasCredentials() bool {
+	return slices.ContainsFunc(r.endpoints, func(e *endpoint) bool { return e.credential })
+}
+
 // Route names the first upstream whose models match.
 func (r *Router) Route(model string) (name string, ok bool) {
 	if e := r.route(model); e != nil {
