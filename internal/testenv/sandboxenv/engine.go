@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
@@ -50,8 +49,7 @@ func (e *PrivateEngine) Start() { e.script("start") }
 func (e *PrivateEngine) Stop() { e.script("stop") }
 
 func (e *PrivateEngine) script(command string) {
-	_, here, _, _ := runtime.Caller(0)
-	script := filepath.Join(filepath.Dir(here), "..", "..", "..", "scripts", "docker-engine")
+	script := testenv.InCheckout(e.t, "scripts/docker-engine")
 	if output, err := exec.Command(script, command, e.Dir).CombinedOutput(); err != nil {
 		e.t.Fatalf("docker-engine %s: %v\n%s", command, err, output)
 	}
