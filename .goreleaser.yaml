@@ -3,7 +3,7 @@ project_name: toolgate
 
 before:
   hooks:
-    - go generate ./sandbox/docker/internal/guestbin
+    - go generate ./sandbox/internal/guestbin
 
 builds:
   - main: ./cmd/proxy

@@ -27,7 +27,7 @@ COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG VERSION=dev
-RUN go generate ./sandbox/docker/internal/guestbin \
+RUN go generate ./sandbox/internal/guestbin \
  && CGO_ENABLED=0 go build -trimpath -tags embedguest -ldflags "-s -w -X main.release=${VERSION}" \
       -o /out/usr/local/bin/toolgate ./cmd/proxy \
  && install -D -m 644 -t /out/etc/ssl/certs /etc/ssl/certs/ca-certificates.crt \

@@ -21,7 +21,7 @@ import (
 	"github.com/docker/docker/client"
 
 	"toolgate/sandbox"
-	"toolgate/sandbox/docker/internal/guestbin"
+	"toolgate/sandbox/internal/guestbin"
 )
 
 // ErrNoEngine means that no engine is set up on this machine.

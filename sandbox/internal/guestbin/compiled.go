@@ -62,7 +62,7 @@ func digest(source fs.FS) (string, error) {
 
 func compile(ctx context.Context, arch string) ([]byte, error) {
 	if _, err := exec.LookPath("go"); err != nil {
-		return nil, errors.New("a build from source compiles its guest for Docker on first use, and there is no `go` on PATH; add it, or use a release")
+		return nil, errors.New("a build from source compiles its guest for containers on first use, and there is no `go` on PATH; add it, or use a release")
 	}
 	module, err := os.MkdirTemp("", "toolgate-guest-")
 	if err != nil {
@@ -73,7 +73,7 @@ func compile(ctx context.Context, arch string) ([]byte, error) {
 		return nil, err
 	}
 	program := filepath.Join(module, "guest")
-	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./sandbox/docker/internal/guestmain")
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", program, "./sandbox/internal/guestmain")
 	build.Dir = module
 	build.Env = append(build.Environ(), "CGO_ENABLED=0", "GOOS=linux", "GOARCH="+arch, "GOWORK=off", "GOFLAGS=-mod=readonly")
 	if output, err := build.CombinedOutput(); err != nil {
