@@ -2,6 +2,7 @@ package chat
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -72,10 +73,7 @@ func (a *Assembler) Add(chunk rawjson.Value) error {
 		}
 		position++
 	}
-	if a.kept > MaxAnswerSize {
-		return errTooLarge
-	}
-	return nil
+	return a.Keep(0)
 }
 
 func keepFirst(into *rawjson.Value, value rawjson.Value) {
@@ -194,7 +192,11 @@ func (a *Assembler) Finished() bool {
 }
 
 // Usage returns what the upstream has reported so far.
-func (a *Assembler) Usage() Usage { return ReadUsage(a.usage) }
+func (a *Assembler) Usage() Usage {
+	usage := ReadUsage(a.usage)
+	usage.ServiceTier = cmp.Or(usage.ServiceTier, a.envelope.fields.Get("service_tier").Text())
+	return usage
+}
 
 // Written returns how many bytes the model has written so far, to estimate from.
 func (a *Assembler) Written() int {

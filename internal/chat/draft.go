@@ -133,7 +133,7 @@ func (d *draft) message(c Choice) Message {
 	}
 	for _, field := range d.messageFields.object() {
 		switch {
-		case field.Value.Kind() == rawjson.None:
+		case field.Value.Kind() == rawjson.None || field.Name == nativeField:
 		case field.Name == "audio": // history refers to a sound by its id
 			fields.Set("audio", rawjson.Build("id", field.Value.Get("id")))
 		default:

@@ -1,8 +1,8 @@
 package chat
 
 import (
-	"bytes"
 	"slices"
+	"strings"
 
 	"toolgate/internal/rawjson"
 )
@@ -18,6 +18,8 @@ type Message struct {
 	content, calls  rawjson.Value
 	attachments     int
 	attachmentBytes int
+
+	native *Native
 }
 
 // ParseMessage validates one message. The result points into raw.
@@ -41,7 +43,42 @@ func (m Message) index() Message {
 	if m.indexed {
 		return m
 	}
-	return newMessage(m.Raw)
+	indexed := newMessage(m.Raw)
+	indexed.native = m.native
+	return indexed
+}
+
+// NewMessage puts a message together from valid JSON, with one copy of it. The
+// content is a string, an array of parts or nil; more holds fields such as
+// tool_calls and tool_call_id, of which those with a nil value are left out.
+func NewMessage(role string, content rawjson.Value, more ...rawjson.Member) Message {
+	size := len(role) + len(content) + 32
+	for _, field := range more {
+		size += len(field.Name) + len(field.Value) + 4
+	}
+	raw := rawjson.AppendQuote(append(make([]byte, 0, size), `{"role":`...), role)
+	add := func(name string, value rawjson.Value) rawjson.Value {
+		raw = append(rawjson.AppendName(raw, name), value...)
+		return raw[len(raw)-len(value) : len(raw) : len(raw)]
+	}
+	if content == nil {
+		content = null
+	}
+	m := Message{Role: role, indexed: true, content: add("content", content)}
+	for _, field := range more {
+		if field.Value == nil {
+			continue
+		}
+		if value := add(field.Name, field.Value); field.Name == "tool_calls" {
+			m.calls = value
+		}
+	}
+	if content.Kind() == rawjson.List {
+		s := rawjson.NewScanner(content)
+		_, _ = s.Array(func() error { return m.scanPart(&s) })
+	}
+	m.Raw = append(raw, '}')
+	return m
 }
 
 // System returns a system message.
@@ -60,17 +97,6 @@ func textMessage(role, text string) Message {
 // ToolResult returns the message that answers the call with the given id.
 func ToolResult(id, text string) Message {
 	return newMessage(rawjson.Build("role", "tool", "tool_call_id", id, "content", text))
-}
-
-// MarshalJSON returns Raw, or null for the zero Message.
-func (m Message) MarshalJSON() ([]byte, error) { return rawjson.Value(m.Raw).Or(null), nil }
-
-// UnmarshalJSON keeps a copy of raw.
-func (m *Message) UnmarshalJSON(raw []byte) (err error) {
-	if !bytes.Equal(raw, null) {
-		*m, err = ParseMessage(bytes.Clone(raw))
-	}
-	return err
 }
 
 // Field returns one of the message's fields, or nil.
@@ -120,12 +146,12 @@ func (m Message) Calls() []Call {
 // upper bound on the bytes of everything else.
 func (m Message) Weight() (textBytes, attachments int) {
 	m = m.index()
-	return len(m.Raw) - m.attachmentBytes, m.attachments
+	return max(len(m.Raw), m.native.size()) - m.attachmentBytes, m.attachments
 }
 
 // With returns the message with a field set, or removed if value is nil.
 func (m Message) With(name string, value []byte) Message {
-	return newMessage(rawjson.Value(m.Raw).With(name, value))
+	return m.edited(rawjson.Value(m.Raw).With(name, value))
 }
 
 // WithText returns the message with text as its whole content.
@@ -138,6 +164,14 @@ func (m Message) WithText(text string) Message {
 
 // WithMoreText returns the message with a paragraph added to its content.
 func (m Message) WithMoreText(text string) Message {
+	next := m.withParagraph(text)
+	if n := m.native; n != nil && !n.Edited {
+		next.native = &Native{API: n.API, Items: n.Items, More: strings.TrimPrefix(n.More+"\n\n"+text, "\n\n")}
+	}
+	return next
+}
+
+func (m Message) withParagraph(text string) Message {
 	content := m.Content()
 	switch {
 	case content.Empty():
@@ -154,7 +188,7 @@ func (m Message) WithMoreText(text string) Message {
 func (m Message) WithCalls(calls []Call) Message {
 	fields := rawjson.Value(m.Raw).Object()
 	setCalls(&fields, calls)
-	return newMessage(fields.Value())
+	return m.edited(fields.Value())
 }
 
 func setCalls(message *rawjson.Object, calls []Call) {

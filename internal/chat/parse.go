@@ -34,7 +34,7 @@ var guarded = [...][]string{
 // Parse validates and indexes a request in one pass. Its errors are *Error.
 func Parse(body []byte) (*Request, error) {
 	r := &Request{}
-	fields, err := scanBody(body, func(s *rawjson.Scanner, name string) (rawjson.Value, error) {
+	fields, err := ScanObject(body, func(s *rawjson.Scanner, name string) (rawjson.Value, error) {
 		switch {
 		case name == "messages" && s.Peek() == rawjson.List:
 			return s.Array(func() error { return r.scanMessage(s) })
@@ -47,7 +47,8 @@ func Parse(body []byte) (*Request, error) {
 		return nil, err
 	}
 	r.Model, r.fields = fields.Get("model").Text(), fields
-	r.Delete("model", "messages", "tools")
+	r.fields.Delete("model", "messages", "tools")
+	r.report()
 	if err := r.check(); err != nil {
 		return nil, err
 	}
@@ -57,10 +58,12 @@ func Parse(body []byte) (*Request, error) {
 // ParseObject gives the top-level fields of any other JSON body, after the same
 // checks on syntax, doubled names and types. Its errors are *Error.
 func ParseObject(body []byte) (rawjson.Object, error) {
-	return scanBody(body, func(s *rawjson.Scanner, _ string) (rawjson.Value, error) { return s.Skip() })
+	return ScanObject(body, func(s *rawjson.Scanner, _ string) (rawjson.Value, error) { return s.Skip() })
 }
 
-func scanBody(body []byte, scanField func(*rawjson.Scanner, string) (rawjson.Value, error)) (rawjson.Object, error) {
+// ScanObject is ParseObject for a caller that reads the fields in the same pass.
+// scanField must consume and return one value; a *Error from it is passed on.
+func ScanObject(body []byte, scanField func(*rawjson.Scanner, string) (rawjson.Value, error)) (rawjson.Object, error) {
 	s := rawjson.NewScanner(bytes.TrimPrefix(body, []byte("\ufeff")))
 	fields := make(rawjson.Object, 0, 8)
 	_, err := s.Object(func(rawName []byte) error {
@@ -172,6 +175,8 @@ func scanMessage(s *rawjson.Scanner) (m Message, err error) {
 			return scanOnce(s, ".role", &role)
 		case "tool_calls":
 			return scanOnce(s, ".tool_calls", &m.calls)
+		case nativeField:
+			return &messageFault{"." + nativeField, "is the proxy's own; leave it out"}
 		case "content":
 			if m.content != nil || s.Peek() != rawjson.List {
 				return scanOnce(s, ".content", &m.content)

@@ -8,6 +8,9 @@ type Reply struct {
 	Message Message // the first choice, as it is replayed to the upstream
 	Usage   Usage
 
+	// Envelope is what surrounded Message's Native in an answer of another API.
+	Envelope Verbatim
+
 	others   []Choice // with n > 1
 	envelope envelope
 }
@@ -42,7 +45,9 @@ func (r *Reply) Rename(rename func(string) string) {
 
 // DropCalls makes the reply one that called no tools.
 func (r *Reply) DropCalls() {
-	r.Calls, r.Message = nil, r.Message.WithCalls(nil)
+	if len(r.Calls) > 0 {
+		r.Calls, r.Message = nil, r.Message.WithCalls(nil)
+	}
 }
 
 // A Delta is a piece of an answer that can go to the client at once. Tool calls
@@ -54,13 +59,17 @@ type Delta struct {
 	Reasoning string
 	Refusal   string
 
+	// Event is the upstream's own, for a client that speaks the same API. A delta
+	// with nothing else does not keep a failed call from being made again.
+	Event Verbatim
+
 	reasoningKey  string // by default reasoning_content
 	messageFields rawjson.Object
 	choiceFields  rawjson.Object
 	envelope      envelope
 }
 
-// Empty reports whether the delta says nothing.
+// Empty reports whether the delta says nothing in the inner form.
 func (d *Delta) Empty() bool {
 	return d.Content == "" && d.Reasoning == "" && d.Refusal == "" && len(d.messageFields) == 0 && len(d.choiceFields) == 0
 }

@@ -23,13 +23,47 @@ type Request struct {
 	User         string // safety_identifier, else user
 	WantsJSON    bool   // response_format asks for JSON
 
-	fields rawjson.Object // all but model, messages and tools
+	// Source is nil if the client speaks chat completions. Clones share it.
+	Source *Source
+
+	fields  rawjson.Object // all but model, messages and tools
+	changed []string       // of fields, if there is a Source
+}
+
+// NewRequest returns the translation of source, still without messages and tools.
+// It takes over fields, which are the other top-level ones in the inner form.
+func NewRequest(model string, fields rawjson.Object, source *Source) *Request {
+	r := &Request{Model: model, Source: source, fields: fields}
+	r.report()
+	return r
+}
+
+// API returns the protocol that the client speaks.
+func (r *Request) API() API {
+	if r.Source == nil {
+		return Completions
+	}
+	return r.Source.API
+}
+
+// Changed reports whether a field was given to Set or Delete, so that what
+// corresponds to it in Source.Fields no longer holds.
+func (r *Request) Changed(name string) bool { return slices.Contains(r.changed, name) }
+
+func (r *Request) change(names ...string) {
+	if r.Source != nil {
+		r.changed = slices.Concat(r.changed, names)
+	}
+	r.report()
 }
 
 // A Tool is one element of a request's tools.
 type Tool struct {
 	Name string // empty for a kind of tool that has none
-	Raw  []byte
+	Raw  []byte // nil for a tool that only its own API can express
+
+	// Native is the tool as the client declared it, in the API of the request's Source, or nil.
+	Native rawjson.Value
 }
 
 // ToolChoice is a request's tool_choice.
@@ -65,13 +99,13 @@ func (r *Request) Fields() rawjson.Object { return r.fields }
 // Set gives a top-level field other than model, messages and tools a value, which must be JSON.
 func (r *Request) Set(name string, raw []byte) {
 	r.fields.Set(name, raw)
-	r.report()
+	r.change(name)
 }
 
 // Delete removes top-level fields.
 func (r *Request) Delete(names ...string) {
 	r.fields.Delete(names...)
-	r.report()
+	r.change(names...)
 }
 
 // LimitOutput lowers the output cap to limit in the client's own spelling, or
@@ -119,17 +153,30 @@ func toolName(v rawjson.Value) string {
 	return v.Get("function").Or(v.Get("custom")).Get("name").Text()
 }
 
-// Size returns about as many bytes as AppendJSON writes, rather more than fewer.
-func (r *Request) Size() int {
-	size := 64 + len(r.Model)
-	for i := range r.Messages {
-		size += len(r.Messages[i].Raw) + 1
+// Overhead returns the bytes of all that a model may read besides the messages, in whichever form is larger.
+func (r *Request) Overhead() int {
+	size := membersSize(r.fields)
+	if r.Source != nil {
+		size = max(size, membersSize(r.Source.Fields))
 	}
 	for _, tool := range r.Tools {
-		size += len(tool.Raw) + 1
+		size += max(len(tool.Raw), len(tool.Native)) + 1
 	}
-	for _, field := range r.fields {
-		size += len(field.Name) + len(field.Value) + 4
+	return size
+}
+
+func membersSize(members rawjson.Object) (size int) {
+	for _, member := range members {
+		size += len(member.Name) + len(member.Value) + 4
+	}
+	return size
+}
+
+// Size returns about as many bytes as AppendJSON writes, rather more than fewer.
+func (r *Request) Size() int {
+	size := 64 + len(r.Model) + r.Overhead()
+	for i := range r.Messages {
+		size += len(r.Messages[i].Raw) + 1
 	}
 	return size
 }
@@ -141,10 +188,12 @@ func (r *Request) AppendJSON(dst []byte) []byte {
 	for i := range r.Messages {
 		dst = append(rawjson.AppendComma(dst), r.Messages[i].Raw...)
 	}
-	if len(r.Tools) > 0 {
+	if slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Raw != nil }) {
 		dst = append(dst, `],"tools":[`...)
 		for _, tool := range r.Tools {
-			dst = append(rawjson.AppendComma(dst), tool.Raw...)
+			if tool.Raw != nil {
+				dst = append(rawjson.AppendComma(dst), tool.Raw...)
+			}
 		}
 	}
 	return append(r.fields.AppendMembers(append(dst, ']')), '}')

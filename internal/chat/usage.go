@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"math"
 
 	"toolgate/internal/rawjson"
@@ -9,13 +10,15 @@ import (
 // Usage is what one or more upstream calls consumed. CachedInput and CacheWrite
 // are parts of Input, and Reasoning is part of Output.
 type Usage struct {
-	Input       int64
-	CachedInput int64
-	CacheWrite  int64
-	Output      int64
-	Reasoning   int64
-	CostUSD     *float64 // what the upstream says that it charged, if it says
-	Estimated   bool     // some count is a guess
+	Input          int64
+	CachedInput    int64
+	CacheWrite     int64
+	CacheWriteHour int64 // the part of CacheWrite that is kept for an hour, at a higher price
+	Output         int64
+	Reasoning      int64
+	CostUSD        *float64 // what the upstream says that it charged, if it says
+	ServiceTier    string   // the one that served the call, if the upstream says
+	Estimated      bool     // some count is a guess
 
 	reported string // the upstream's own object, for the fields that only it knows
 }
@@ -34,15 +37,38 @@ func ReadUsage(raw rawjson.Value) Usage {
 		Reasoning: highest(outputDetails.Get("reasoning_tokens"), fields.Get("reasoning_tokens")),
 		CachedInput: highest(inputDetails.Get("cached_tokens"), fields.Get("prompt_cache_hit_tokens"),
 			fields.Get("cached_tokens"), fields.Get("num_cached_tokens"), fields.Get("cache_read_input_tokens")),
-		CacheWrite: highest(inputDetails.Get("cache_write_tokens"), fields.Get("cache_creation_input_tokens")),
-		reported:   string(raw),
+		CacheWrite:     highest(inputDetails.Get("cache_write_tokens"), fields.Get("cache_creation_input_tokens")),
+		CacheWriteHour: highest(fields.Get("cache_creation").Get("ephemeral_1h_input_tokens")),
+		CostUSD:        readCost(fields),
+		ServiceTier:    fields.Get("service_tier").Text(),
+		reported:       string(raw),
+	}
+	// Anthropic counts the cache beside the input. Gateways that put its fields
+	// into OpenAI's form mostly add them up, and the rest can be told by the sum.
+	cache := highest(fields.Get("cache_read_input_tokens")) + highest(fields.Get("cache_creation_input_tokens"))
+	if fields.Get("prompt_tokens") == nil && inputDetails == nil || u.Input < cache {
+		u.Input += cache
 	}
 	u.reconcile(highest(fields.Get("total_tokens")))
-	if cost := fields.Get("cost"); cost.Kind() == rawjson.Number && cost.Float() >= 0 && cost.Float() < maxCostUSD {
-		u.CostUSD = new(cost.Float())
-	}
 	return u
 }
+
+// readCost adds what the vendor bills for the operator's own key to OpenRouter's fee.
+func readCost(usage rawjson.Object) *float64 {
+	reported := usage.Get("cost")
+	cost := reported.Float()
+	if usage.Get("is_byok").True() {
+		reported = usage.Get("cost_details").Get("upstream_inference_cost")
+		cost += reported.Float()
+	}
+	if reported.Kind() != rawjson.Number || reported.Float() < 0 || cost < 0 || cost >= maxCostUSD {
+		return nil
+	}
+	return &cost
+}
+
+// Reported returns the upstreams' own usage objects, added up, or nil.
+func (u Usage) Reported() rawjson.Value { return rawjson.Value(u.reported).Or(nil) }
 
 // maxCostUSD is the price of one call beyond which the figure is not believed.
 const maxCostUSD = 1e6
@@ -72,6 +98,7 @@ func (u *Usage) reconcile(total int64) {
 	}
 	u.CachedInput = min(u.CachedInput, u.Input)
 	u.CacheWrite = min(u.CacheWrite, u.Input-u.CachedInput)
+	u.CacheWriteHour = min(u.CacheWriteHour, u.CacheWrite)
 }
 
 // Add adds another call's usage to u.
@@ -79,6 +106,8 @@ func (u *Usage) Add(other Usage) {
 	u.Input += other.Input
 	u.CachedInput += other.CachedInput
 	u.CacheWrite += other.CacheWrite
+	u.CacheWriteHour += other.CacheWriteHour
+	u.ServiceTier = cmp.Or(other.ServiceTier, u.ServiceTier)
 	u.Output += other.Output
 	u.Reasoning += other.Reasoning
 	u.Estimated = u.Estimated || other.Estimated

@@ -20,7 +20,7 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	held := 0
 	if x.Meter != nil {
 		var err error
-		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.endpoint.Name, Request: p.Request}); err != nil {
+		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.endpoint.Name, Model: p.Model, Request: p.Request}); err != nil {
 			return nil, err
 		}
 	}
@@ -29,7 +29,7 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	start := time.Now()
 	t := transfer{exchange: x, plan: p, assembler: chat.Assembler{N: p.N}}
 	reply, f := t.run(ctx)
-	outcome := Outcome{Upstream: x.endpoint.Name, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
+	outcome := Outcome{Upstream: x.endpoint.Name, Model: p.Model, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
 	var err error
 	switch {
 	case f == nil:
@@ -63,39 +63,37 @@ type transfer struct {
 	cut       bool // the stream broke after its finish reason, perhaps before its usage
 }
 
+func (x *exchange) outgoing(p *plan, route string) outgoing {
+	out := outgoing{Caller: x.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: x.endpoint.locate(route, p.Model, ""),
+		header: p.encoding.Header, contentType: "application/json", size: p.Size(), render: p.encoding.Append, stream: p.Stream && !p.Count}
+	if p.Source != nil && p.Source.API == out.protocol.API {
+		out.native = p.Source.Header
+	}
+	return out
+}
+
 func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 	p := t.plan
-	out := outgoing{Caller: t.Caller, method: http.MethodPost, contentType: "application/json", size: p.Size(), render: p.AppendJSON, stream: p.Stream}
-	route, handle := "chat/completions", t.assembler.Add
-	var responses *responsesReader
-	if p.responses {
-		responses = &responsesReader{assembler: &t.assembler}
-		route, handle, out.render = "responses", responses.add, p.appendResponsesJSON
-	}
 	if t.OnDelta != nil && p.Stream && !p.formatHeld {
 		t.assembler.OnDelta = t.pass
 	}
-	out.target = t.endpoint.locate(route, p.Model, "")
+	decoder := p.codec.NewDecoder(p.Call, &t.assembler)
 
-	in, f := t.endpoint.send(ctx, out)
+	in, f := t.endpoint.send(ctx, t.outgoing(p, p.codec.Protocol().Route))
 	if t.requestID = in.requestID(); f != nil {
 		return nil, f
 	}
 	defer in.Body.Close()
-	if err := t.read(in, handle); err != nil {
+	if err := t.read(in, decoder.Add); err != nil {
 		f = in.broken(err)
 		f.callersToken = t.endpoint.takesToken(t.Caller)
 		return nil, f
 	}
-	reply := t.assembler.Reply()
-	if responses != nil {
-		responses.keepReasoning(reply)
-	}
-	return reply, nil
+	return decoder.Reply(), nil
 }
 
 func (t *transfer) pass(d chat.Delta) error {
-	t.sent, t.sentText = true, t.sentText || d.Content != ""
+	t.sent, t.sentText = t.sent || !d.Empty(), t.sentText || d.Content != ""
 	t.clientErr = t.OnDelta(d)
 	return t.clientErr
 }

@@ -1,9 +1,7 @@
 package upstream
 
 import (
-	"cmp"
 	"context"
-	"net/http"
 	"time"
 
 	"toolgate/internal/chat"
@@ -14,6 +12,7 @@ type Call struct {
 	Request  *chat.Request
 	OwnTools int    // the last so many of Request.Tools are the proxy's
 	Pin      string // the upstream that answered earlier rounds
+	PinModel string // and the Result.Model of its answer
 
 	// Rewrite, if set, gives the messages for an upstream other than the one that
 	// Request was made for, which is Pin or else the model's route.
@@ -33,7 +32,7 @@ type Caller struct {
 	// if that has no credential, and never to a fallback.
 	CallerToken string
 	// Header is the client's. Only a few harmless fields of it are sent on.
-	Header http.Header
+	Header map[string][]string
 }
 
 // A Result is a round's outcome. After an error, all but Reply is still set.
@@ -41,6 +40,7 @@ type Result struct {
 	Reply          *chat.Reply // its Usage is that of the one attempt that gave it
 	Usage          chat.Usage  // of all attempts
 	Upstream       string
+	Model          string   // the request's, unless a fallback changed it
 	Notices        []string // what was changed or given up, for people
 	ToolsWithdrawn bool     // the model takes no tools, and answered without the proxy's
 }
@@ -58,12 +58,14 @@ type Meter interface {
 // An Attempt is a request that is about to be sent.
 type Attempt struct {
 	Upstream string
+	Model    string        // the one that the call really goes to
 	Request  *chat.Request // as it will be sent, but for the output cap; not to be changed or kept
 }
 
 // An Outcome is how an attempt ended.
 type Outcome struct {
 	Upstream  string
+	Model     string
 	RequestID string     // the upstream's own, if it gave one
 	Usage     chat.Usage // estimated where the upstream reported none; zero if Refused
 	Refused   bool       // the upstream never took the call, so it costs nothing
@@ -93,16 +95,8 @@ func (r *Router) Complete(ctx context.Context, call Call) (Result, error) {
 	}
 	var result Result
 	err := r.failOver(ctx, primary, call.Pin, func(e *endpoint) error {
-		x := exchange{Call: call, router: r, endpoint: e, result: &result}
-		if e != primary {
-			x.CallerToken = ""
-		}
-		if e.Name != cmp.Or(call.Pin, primary.Name) && call.Rewrite != nil {
-			x.Request = call.Request.Clone()
-			x.Request.Messages = call.Rewrite(e.Name)
-		}
-		result.Upstream = e.Name
-		return x.run(ctx)
+		result.Upstream, result.Model = e.Name, call.Request.Model
+		return r.newExchange(call, primary, e, &result).run(ctx)
 	})
 	return result, err
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"toolgate/internal/config"
+	"toolgate/internal/upstream/codec"
 )
 
 // How long a failing upstream is passed over in favour of its fallbacks.
@@ -24,10 +25,12 @@ type endpoint struct {
 	config.Upstream
 	chain []*endpoint // itself, then its fallbacks
 
-	sdk         sender
-	path        string // of the base URL, escaped, with no last slash
+	client      *http.Client
+	server      codec.Server
+	origin      string      // the base URL's scheme, user and host
+	header      http.Header // of every request
+	path        string      // of the base URL, escaped, with no last slash
 	query       string
-	azure       bool
 	deployments bool // the model is named in the path
 	credential  bool
 	secrets     []string
@@ -41,7 +44,7 @@ func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, erro
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("base_url must be an address such as https://api.openai.com/v1")
 	}
-	e := &endpoint{Upstream: settings, path: strings.TrimRight(base.EscapedPath(), "/")}
+	e := &endpoint{Upstream: settings, client: client, server: codec.Server{Host: strings.ToLower(base.Hostname())}, path: strings.TrimRight(base.EscapedPath(), "/")}
 	e.Timeout = cmp.Or(e.Timeout, config.DefaultUpstream().Timeout)
 	e.chain = []*endpoint{e}
 	e.ollama.Store(base.Port() == "11434" || e.Name == "ollama")
@@ -51,16 +54,12 @@ func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, erro
 	slices.SortFunc(e.secrets, func(a, b string) int { return len(b) - len(a) })
 	e.credential = e.APIKey != "" || base.User != nil
 
-	header := http.Header{"User-Agent": {"toolgate"}}
-	if e.APIKey != "" {
-		header.Set(e.keyHeader(e.APIKey))
-	}
+	e.header = http.Header{"User-Agent": {"toolgate"}, "Accept": {"application/json"}}
 	for name, value := range e.Headers {
-		header.Set(name, value)
+		e.header.Set(name, value)
 		e.credential = e.credential || slices.Contains([]string{"authorization", "api-key", "x-api-key"}, strings.ToLower(name))
 	}
-	origin := url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host, Path: "/"}
-	e.sdk = newSender(origin.String(), client, header)
+	e.origin = (&url.URL{Scheme: base.Scheme, User: base.User, Host: base.Host}).String()
 	return e, nil
 }
 
@@ -73,9 +72,9 @@ func (e *endpoint) address(base *url.URL) {
 	}
 	e.query = query.Encode()
 	versioned := query.Has("api-version")
-	e.azure = versioned || slices.ContainsFunc([]string{".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"},
+	e.server.Azure = versioned || slices.ContainsFunc([]string{".openai.azure.com", ".cognitiveservices.azure.com", ".services.ai.azure.com"},
 		func(suffix string) bool { return strings.HasSuffix(base.Hostname(), suffix) })
-	if e.azure && (e.path == "" || strings.HasSuffix(e.path, "/openai")) {
+	if e.server.Azure && (e.path == "" || strings.HasSuffix(e.path, "/openai")) {
 		e.path, e.deployments = strings.TrimSuffix(e.path, "/openai")+"/openai", versioned
 		if !versioned {
 			e.path += "/v1"
@@ -83,18 +82,18 @@ func (e *endpoint) address(base *url.URL) {
 	}
 }
 
-func (e *endpoint) keyHeader(key string) (name, value string) {
-	if e.azure {
+func (e *endpoint) keyHeader(protocol *codec.Protocol, key string) (name, value string) {
+	if e.server.Azure {
 		return "Api-Key", key
 	}
-	return "Authorization", "Bearer " + key
+	return protocol.KeyHeader, protocol.KeyPrefix + key
 }
 
 // locate returns the path and query of a route such as "chat/completions".
 func (e *endpoint) locate(route, model, query string) string {
 	path := e.path
 	switch {
-	case e.azure && (route == "responses" || route == "models"):
+	case e.server.Azure && (strings.HasPrefix(route, "responses") || route == "models"):
 		path, _, _ = strings.Cut(path, "/deployments/")
 	case e.deployments && model != "":
 		path += "/deployments/" + url.PathEscape(model)

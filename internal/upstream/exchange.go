@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,7 @@ type exchange struct {
 	router   *Router
 	endpoint *endpoint
 	result   *Result
+	counting bool // the call is only to be counted
 
 	dialect   dialect
 	lessons   []*lesson // being tried; remembered only if they lead to a reply
@@ -35,8 +37,20 @@ type exchange struct {
 	sent, sentText   bool // to the client
 }
 
+func (r *Router) newExchange(call Call, primary, e *endpoint, result *Result) *exchange {
+	x := &exchange{Call: call, router: r, endpoint: e, result: result}
+	if e != primary {
+		x.CallerToken = ""
+	}
+	if e.Name != cmp.Or(call.Pin, primary.Name) && call.Rewrite != nil {
+		x.Request = call.Request.Clone()
+		x.Request.Messages = call.Rewrite(e.Name)
+	}
+	x.dialect = r.memory.recall(x.topic()).dialect
+	return x
+}
+
 func (x *exchange) run(ctx context.Context) error {
-	x.dialect = x.router.memory.recall(x.topic()).dialect
 	for {
 		p, err := x.plan()
 		if err != nil {
@@ -87,13 +101,13 @@ func (x *exchange) slip(limit int) bool {
 // satisfies reports whether a reply will do. If not, the next plan differs or the model gets another chance.
 func (x *exchange) satisfies(p *plan, reply *chat.Reply) bool {
 	switch called := len(reply.Calls) > 0; {
-	case called && p.closing && p.own > 0:
+	case called && p.closing && p.OwnTools > 0:
 		x.adopt(&flatClosing, p, &failure{})
 		return false
 	case !called && p.formatHeld:
 		x.formatDue = true
 		return false
-	case !called && p.own > 0 && strings.TrimSpace(reply.Text) == "" && botchedCall(reply):
+	case !called && p.OwnTools > 0 && strings.TrimSpace(reply.Text) == "" && botchedCall(reply):
 		return !x.slip(1)
 	}
 	return true

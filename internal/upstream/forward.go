@@ -72,7 +72,7 @@ func primaryUnless(repeatable bool, primary *endpoint) string {
 
 func (e *endpoint) forward(ctx context.Context, p Passage, result *Forwarded) error {
 	out := outgoing{Caller: p.Caller, method: p.Method, target: e.locate(p.Route, p.Model, p.Query), size: len(p.Body),
-		contentType: cmp.Or(p.Header.Get("Content-Type"), "application/json")}
+		contentType: cmp.Or(http.Header(p.Header).Get("Content-Type"), "application/json")}
 	if len(p.Body) > 0 {
 		out.render = func(dst []byte) []byte { return append(dst, p.Body...) }
 	}

@@ -9,6 +9,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream/codec"
 )
 
 // A quirk is one way in which an upstream differs from the rest. plan acts on it.
@@ -17,13 +18,11 @@ type quirk uint32
 const (
 	toolsNeedResponses quirk = 1 << iota
 	onlyResponses
-	noEncryptedReasoning
 	noTools
 	formatApart
 	plainSchemas
 	strictNames
 	completionTokens
-	noStreamOptions
 	needsReasoning
 	noUserAfterTool
 	historyNeedsTools
@@ -35,9 +34,18 @@ type dialect struct {
 	quirks        quirk
 	maxOutput     int      // the highest output cap that it takes
 	refusedFields []string // of messages and calls; never changed in place
+	learned       []string // the codecs' own lessons; likewise
 }
 
 func (d dialect) has(q quirk) bool { return d.quirks&q != 0 }
+
+// api returns the protocol that the upstream has asked for, if any.
+func (d dialect) api(request *chat.Request) chat.API {
+	if d.has(onlyResponses) || d.has(toolsNeedResponses) && len(request.Tools) > 0 {
+		return chat.Responses
+	}
+	return ""
+}
 
 // A lesson says how to change a call that an upstream has refused.
 type lesson struct {
@@ -52,16 +60,13 @@ type lesson struct {
 // lessons are tried in order. To teach the proxy another upstream's wording, add a phrase.
 var lessons = []lesson{
 	{name: "tools need the Responses API", quirk: toolsNeedResponses,
-		when: func(x *exchange, p *plan) bool { return x.mayUseResponses(p) && len(p.Tools) > 0 },
+		when: func(x *exchange, p *plan) bool { return x.maySwitch(p) && len(p.Tools) > 0 },
 		says: [][]string{{"tools"}, {"reasoning_effort", "v1/responses"}, {"not supported", "unsupported"}}},
 	{name: "only the Responses API serves the model", quirk: onlyResponses,
-		when: (*exchange).mayUseResponses,
+		when: (*exchange).maySwitch,
 		says: [][]string{{"v1/responses", "responses api"}, {"only supported", "not supported", "only available"}}},
-	{name: "no encrypted reasoning", quirk: noEncryptedReasoning,
-		when: func(_ *exchange, p *plan) bool { return p.responses },
-		says: [][]string{{"encrypted"}, {"not supported", "unsupported", "include"}}},
 	{name: "no JSON format beside tools", quirk: formatApart,
-		when: func(_ *exchange, p *plan) bool { return p.own > 0 && p.WantsJSON },
+		when: func(_ *exchange, p *plan) bool { return p.OwnTools > 0 && p.WantsJSON },
 		says: [][]string{{"tool", "function call"}, {"json mode", "response_format", "response format", "mime type", "json_object", "json_schema", "grammar", "structured output"}}},
 	{name: "plain schemas only", quirk: plainSchemas,
 		when: hasOwnTools,
@@ -80,9 +85,6 @@ var lessons = []lesson{
 	{name: "the output cap is max_completion_tokens", quirk: completionTokens,
 		when: hasOwnCap,
 		says: [][]string{{"max_tokens"}, refusalWords}},
-	{name: "no stream_options", quirk: noStreamOptions,
-		when: func(_ *exchange, p *plan) bool { return p.Field("stream_options") != nil },
-		says: [][]string{{"stream_options", "include_usage"}}},
 	{name: "reasoning_content on every answer", quirk: needsReasoning,
 		when: func(_ *exchange, p *plan) bool { return len(p.Tools) > 0 },
 		says: [][]string{{"reasoning_content"}, {"missing", "must be passed", "required"}}},
@@ -103,11 +105,11 @@ var lessons = []lesson{
 
 // flatClosing is the last resort of a closing round, whatever went wrong.
 var flatClosing = lesson{name: "no tools in the closing round", quirk: closeWithoutTools,
-	when: func(_ *exchange, p *plan) bool { return p.closing && p.own > 0 }}
+	when: func(_ *exchange, p *plan) bool { return p.closing && p.OwnTools > 0 }}
 
 var refusalWords = []string{"extra_forbidden", "extra inputs", "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected"}
 
-func hasOwnTools(_ *exchange, p *plan) bool { return p.own > 0 }
+func hasOwnTools(_ *exchange, p *plan) bool { return p.OwnTools > 0 }
 func hasOwnCap(_ *exchange, p *plan) bool   { return p.ownCap && p.MaxOutput > 0 }
 func hasCalls(_ *exchange, p *plan) bool {
 	return slices.ContainsFunc(p.Messages, chat.Message.HasCalls)
@@ -115,16 +117,34 @@ func hasCalls(_ *exchange, p *plan) bool {
 
 // onlyAddedTools reports whether the call, but for the proxy, would have had nothing to do with tools.
 func onlyAddedTools(x *exchange, p *plan) bool {
-	return x.Pin == "" && p.own > 0 && p.own == len(p.Tools) && (p.ToolChoice.Mode == "" || p.ToolChoice.Mode == "auto")
+	return x.Pin == "" && p.OwnTools > 0 && p.OwnTools == len(p.Tools) && (p.ToolChoice.Mode == "" || p.ToolChoice.Mode == "auto")
 }
 
-func (x *exchange) mayUseResponses(p *plan) bool { return x.endpoint.API != "chat" && !p.responses }
+// maySwitch reports whether the protocol was only the usual one.
+func (x *exchange) maySwitch(p *plan) bool {
+	return p.codec == codecs[0] && x.endpoint.API != string(p.codec.Protocol().API)
+}
+
+// lessonsOf returns a protocol's own lessons, and then those of all protocols.
+func lessonsOf(protocol *codec.Protocol) []lesson {
+	var own []lesson
+	for _, l := range protocol.Lessons {
+		own = append(own, lesson{name: l.Name, says: l.Says, once: l.Once,
+			when: func(_ *exchange, p *plan) bool { return !p.Has(l.Name) && (l.When == nil || l.When(p.Request)) },
+			note: func(d *dialect, _ *plan, _ *failure) bool {
+				d.learned = append(slices.Clip(d.learned), l.Name)
+				return true
+			}})
+	}
+	return append(own, lessons...)
+}
 
 // learn adopts the first lesson that fits a refusal and changes something.
 func (x *exchange) learn(p *plan, f *failure) bool {
 	// llama.cpp and some gateways refuse with 500, so there the words must decide.
 	refusal := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
 	worded := f.status == http.StatusNotFound || f.status == http.StatusInternalServerError || f.status == http.StatusNotImplemented
+	lessons := lessonsOf(p.codec.Protocol())
 	for i := range lessons {
 		l := &lessons[i]
 		fits := (refusal || worded && l.says != nil && !l.once) && l.when(x, p) &&
@@ -151,7 +171,7 @@ func (x *exchange) adopt(l *lesson, p *plan, f *failure) bool {
 // not teach the proxy something false for all. Single words prove nothing: they
 // are mostly the names of fields.
 func (f *failure) quotes(p *plan, phrases []string) bool {
-	request := bytes.ToLower(rawjson.Unescape(nil, p.AppendJSON(nil)))
+	request := bytes.ToLower(rawjson.Unescape(nil, p.encoding.Append(nil)))
 	return slices.ContainsFunc(phrases, func(phrase string) bool {
 		return strings.ContainsAny(phrase, " -/") && f.says(phrase) && bytes.Contains(request, []byte(phrase))
 	})

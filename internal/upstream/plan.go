@@ -6,15 +6,15 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream/codec"
 )
 
 // A plan is the request of one attempt: the Call's, put into the upstream's dialect.
 type plan struct {
-	*chat.Request
-	own int // the last so many tools are the proxy's
+	codec.Call
+	codec    codec.Codec
+	encoding codec.Encoding
 
-	responses  bool // it goes to /responses
-	encrypted  bool // and asks for reasoning that can be replayed
 	closing    bool // no call may come of it
 	formatHeld bool // the JSON format is left for a last call
 	withdrawn  bool
@@ -25,31 +25,25 @@ type plan struct {
 }
 
 func (x *exchange) plan() (*plan, error) {
-	p := &plan{Request: x.Request.Clone(), own: x.OwnTools}
-	p.closing = p.own > 0 && p.ToolChoice.Mode == "none"
-	x.planTools(p)
-
 	d := x.dialect
-	p.responses = x.endpoint.API == "responses" || d.has(onlyResponses) || d.has(toolsNeedResponses) && len(p.Tools) > 0
-	p.encrypted = !d.has(noEncryptedReasoning)
+	p := &plan{Call: codec.Call{Request: x.Request.Clone(), Server: x.endpoint.server, OwnTools: x.OwnTools, Learned: d.learned, Count: x.counting}}
+	p.closing = p.OwnTools > 0 && p.ToolChoice.Mode == "none"
+	x.planTools(p)
 	p.mendHistory(d)
-	if p.responses {
-		return p, p.checkForResponses()
-	}
-	p.planStreamOptions(d)
-	return p, nil
+	p.codec = x.endpoint.codecFor(p.API(), d.api(p.Request))
+	return p, p.encode()
 }
 
 func (x *exchange) planTools(p *plan) {
 	d := x.dialect
 	switch formatClashes := p.WantsJSON && d.has(formatApart); {
-	case p.own == 0:
+	case p.OwnTools == 0:
 	case d.has(noTools):
 		if x.WithoutTools != nil {
 			p.Messages = x.WithoutTools()
 		}
 		p.withdrawn = true
-		p.dropTools(p.Tools[:len(p.Tools)-p.own])
+		p.dropTools(p.Tools[:len(p.Tools)-p.OwnTools])
 	case p.closing && d.has(closeWithoutTools), formatClashes && (p.closing || x.formatDue):
 		p.dropTools(nil)
 	case formatClashes:
@@ -65,7 +59,7 @@ func (x *exchange) planTools(p *plan) {
 
 // dropTools keeps only the given tools of the client's.
 func (p *plan) dropTools(kept []chat.Tool) {
-	p.Tools, p.own = kept, 0
+	p.Tools, p.OwnTools = kept, 0
 	if len(kept) == 0 {
 		p.Messages = chat.Flatten(p.Messages)
 		p.Delete("tool_choice", "parallel_tool_calls")
@@ -81,14 +75,6 @@ func (p *plan) offers(name string) bool {
 func (p *plan) mendHistory(d dialect) {
 	if len(p.Tools) == 0 && d.has(historyNeedsTools) {
 		p.Messages = chat.Flatten(p.Messages)
-	}
-	if !p.responses {
-		p.editMessages(func(m chat.Message) chat.Message {
-			if m.HasCalls() && m.Field(carriedField) != nil {
-				return m.With(carriedField, nil)
-			}
-			return m
-		})
 	}
 	if len(d.refusedFields) > 0 {
 		p.editMessages(func(m chat.Message) chat.Message { return withoutFields(m, d.refusedFields) })
@@ -153,19 +139,13 @@ func (p *plan) bridgeResults() {
 	p.Messages = bridged
 }
 
-// planStreamOptions asks for the usage of every stream, whether or not the client wants to see it.
-func (p *plan) planStreamOptions(d dialect) {
-	if p.Stream && !d.has(noStreamOptions) {
-		p.Set("stream_options", p.Field("stream_options").With("include_usage", []byte("true")))
-	} else {
-		p.Delete("stream_options")
-	}
-}
-
 // limitOutput applies the lowest of the caps. It never raises the client's.
 func (x *exchange) limitOutput(p *plan, held int) {
 	p.ownCap = p.MaxOutput == 0
 	limit := lowest(held, x.outputCap)
+	if limit == 0 && p.ownCap {
+		limit = p.codec.Protocol().DefaultCap
+	}
 	if limit == 0 {
 		return
 	}

@@ -3,13 +3,16 @@ package upstream
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/upstream/codec"
 )
 
 // Via names this process in the Via header of every upstream call. A request
@@ -28,6 +31,8 @@ const maxErrorBody = 256 << 10
 // An outgoing is one HTTP request to an upstream.
 type outgoing struct {
 	Caller
+	protocol       *codec.Protocol // nil for the upstream's usual one
+	header, native http.Header     // the codec's, and the client's for this protocol
 	method, target string
 	contentType    string
 	size           int                 // of the body, roughly
@@ -43,9 +48,6 @@ type incoming struct {
 	endpoint *endpoint
 }
 
-// errRefused keeps the SDK from reading an error's body, which it would do without a limit.
-var errRefused = errors.New("refused")
-
 // send makes one request. A stream may be silent for the upstream's timeout; anything else has five times that in all.
 func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) {
 	in := incoming{body: &watchedBody{}, endpoint: e}
@@ -57,20 +59,18 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) 
 	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
 	in.ctx, in.body.cancel, in.body.timer = ctx, cancel, time.AfterFunc(limit, func() { cancel(errTimeout) })
 
-	err := e.sdk(ctx, out.method, out.target, func(request *http.Request, next roundTrip) (_ *http.Response, err error) {
+	request, err := http.NewRequestWithContext(ctx, out.method, e.origin+out.target, nil)
+	if err == nil {
 		e.prepare(request, out)
-		if in.Response, err = next(request); err == nil && in.StatusCode >= 300 {
-			return nil, errRefused
-		}
-		return in.Response, err
-	})
+		in.Response, err = e.client.Do(request) //nolint:bodyclose // in.body closes it
+	}
 	if in.Response != nil {
 		if undone := in.body.decompress(in.Response); err == nil {
 			err = undone
 		}
 		in.Body = in.body
 	}
-	if err == nil {
+	if err == nil && in.StatusCode < 300 {
 		return in, nil
 	}
 	defer in.body.Close()
@@ -89,16 +89,23 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) 
 func (e *endpoint) takesToken(caller Caller) bool { return caller.CallerToken != "" && !e.credential }
 
 func (e *endpoint) prepare(request *http.Request, out outgoing) {
-	header := request.Header
-	for name := range header {
-		if strings.HasPrefix(name, "X-Stainless-") { // the SDK's description of this machine
-			delete(header, name)
-		}
+	header, protocol := request.Header, out.protocol
+	if protocol == nil {
+		protocol = e.codecFor(chat.Completions, "").Protocol()
 	}
+	for name, value := range protocol.Header {
+		header.Set(name, value)
+	}
+	maps.Copy(header, out.native)
+	maps.Copy(header, out.header)
+	if e.APIKey != "" {
+		header.Set(e.keyHeader(protocol, e.APIKey))
+	}
+	maps.Copy(header, e.header)
 	header["Via"] = append(append([]string(nil), out.Header["Via"]...), "1.1 "+Via)
 	copyAbsent(header, out.Header, passedHeaders)
 	if e.takesToken(out.Caller) {
-		header.Set(e.keyHeader(out.CallerToken))
+		header.Set(e.keyHeader(protocol, out.CallerToken))
 		copyAbsent(header, out.Header, accountHeaders)
 	}
 	if out.stream {

@@ -18,23 +18,23 @@ const (
 
 // shedTools leaves out the proxy's last tools, but never a forced one, until the list is short enough.
 func (p *plan) shedTools() {
-	if len(p.Tools) <= maxTools || p.own == 0 {
+	if len(p.Tools) <= maxTools || p.OwnTools == 0 {
 		return
 	}
-	firstOwn, before := len(p.Tools)-p.own, len(p.Tools)
+	firstOwn, before := len(p.Tools)-p.OwnTools, len(p.Tools)
 	p.Tools = slices.Clone(p.Tools)
 	for i := before - 1; i >= firstOwn && len(p.Tools) > maxTools; i-- {
 		if p.Tools[i].Name != p.ToolChoice.Name {
 			p.Tools = slices.Delete(p.Tools, i, i+1)
 		}
 	}
-	p.own = len(p.Tools) - firstOwn
+	p.OwnTools = len(p.Tools) - firstOwn
 	p.notice("A request may offer %d tools, so %d of the proxy's were left out.", maxTools, before-len(p.Tools))
 }
 
 func (p *plan) editOwnTools(edit func(chat.Tool) chat.Tool) {
 	p.Tools = slices.Clone(p.Tools)
-	for i := len(p.Tools) - p.own; i < len(p.Tools); i++ {
+	for i := len(p.Tools) - p.OwnTools; i < len(p.Tools); i++ {
 		p.Tools[i] = edit(p.Tools[i])
 	}
 }
@@ -42,7 +42,7 @@ func (p *plan) editOwnTools(edit func(chat.Tool) chat.Tool) {
 // mapNames gives the proxy's tools names that every upstream accepts. With
 // everywhere, it also maps names in the history that a model made up.
 func (p *plan) mapNames(everywhere bool) {
-	clients, own := p.Tools[:len(p.Tools)-p.own], p.Tools[len(p.Tools)-p.own:]
+	clients, own := p.Tools[:len(p.Tools)-p.OwnTools], p.Tools[len(p.Tools)-p.OwnTools:]
 	if !everywhere && !slices.ContainsFunc(own, func(t chat.Tool) bool { return !validName(t.Name) }) {
 		return
 	}

@@ -1,22 +1,19 @@
-package upstream
+package responses
 
 import (
 	"bytes"
-	"fmt"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
 )
 
-// A responsesReader turns the Responses API's events, or its one response, into chunks for an Assembler.
-type responsesReader struct {
+// A decoder turns the Responses API's events, or its one response, into chunks for an Assembler.
+type decoder struct {
 	assembler *chat.Assembler
 
-	items     int  // how many of the output's items are done
-	streamed  bool // the text of the current item has come as deltas
-	reasoning []rawjson.Value
-	kept      int
-	phase     rawjson.Value
+	items    int  // how many of the output's items are done
+	streamed bool // the text of the current item has come as deltas
+	native   []rawjson.Value
 }
 
 // deltaFields maps the events that stream text to the field of a chat delta.
@@ -25,7 +22,7 @@ var deltaFields = map[string]string{
 	"response.reasoning_summary_text.delta": "reasoning_content", "response.reasoning_text.delta": "reasoning_content",
 }
 
-func (r *responsesReader) add(event rawjson.Value) error {
+func (r *decoder) Add(event rawjson.Value) error {
 	switch kind := event.Get("type").Text(); kind {
 	case "response.created":
 		return r.begin(event.Get("response"))
@@ -46,44 +43,40 @@ func (r *responsesReader) add(event rawjson.Value) error {
 	}
 }
 
-func (r *responsesReader) begin(response rawjson.Value) error {
+func (r *decoder) begin(response rawjson.Value) error {
 	return r.assembler.Add(rawjson.Build("id", response.Get("id"), "model", response.Get("model"), "created", response.Get("created_at")))
 }
 
-func (r *responsesReader) addDelta(field string, value rawjson.Value) error {
+func (r *decoder) addDelta(field string, value rawjson.Value) error {
 	return r.assembler.Add(rawjson.Build("choices", rawjson.Array(rawjson.Build("delta", rawjson.Build(field, value)))))
 }
 
-func (r *responsesReader) addItem(item rawjson.Value) error {
+func (r *decoder) addItem(item rawjson.Value) error {
 	streamed := r.streamed
 	r.items, r.streamed = r.items+1, false
+	r.native = append(r.native, bytes.Clone(item))
+	if err := r.assembler.Keep(len(item)); err != nil {
+		return err
+	}
 	switch item.Get("type").Text() {
 	case "function_call":
 		return r.addCall(item, "function", "arguments")
 	case "custom_tool_call":
 		return r.addCall(item, "custom", "input")
 	case "message":
-		r.phase = bytes.Clone(item.Get("phase").Or(nil))
 		return r.addParts(item.Get("content"), "content", streamed)
 	case "reasoning":
-		// Without its encrypted content, an item would refer to something that was not stored.
-		if !item.Get("encrypted_content").Empty() {
-			if r.kept += len(item); r.kept > chat.MaxAnswerSize {
-				return fmt.Errorf("%w: its reasoning is too large", chat.ErrMalformed)
-			}
-			r.reasoning = append(r.reasoning, bytes.Clone(item))
-		}
 		return r.addParts(item.Get("summary").Or(item.Get("content")), "reasoning_content", streamed)
 	}
 	return nil
 }
 
-func (r *responsesReader) addCall(item rawjson.Value, kind, input string) error {
+func (r *decoder) addCall(item rawjson.Value, kind, input string) error {
 	return r.addDelta("tool_calls", rawjson.Array(rawjson.Build(
 		"index", rawjson.Int(r.items), "id", item.Get("call_id"), kind, rawjson.Build("name", item.Get("name"), input, item.Get(input)))))
 }
 
-func (r *responsesReader) addParts(parts rawjson.Value, field string, streamed bool) error {
+func (r *decoder) addParts(parts rawjson.Value, field string, streamed bool) error {
 	if streamed {
 		return nil
 	}
@@ -100,7 +93,7 @@ func (r *responsesReader) addParts(parts rawjson.Value, field string, streamed b
 }
 
 // finish takes from the whole response what no event has brought.
-func (r *responsesReader) finish(response rawjson.Value) error {
+func (r *decoder) finish(response rawjson.Value) error {
 	if err := r.begin(response); err != nil {
 		return err
 	}
@@ -135,9 +128,8 @@ func chatUsage(usage rawjson.Value) rawjson.Value {
 		"prompt_tokens_details", usage.Get("input_tokens_details"), "completion_tokens_details", usage.Get("output_tokens_details"), "cost", usage.Get("cost"))
 }
 
-// keepReasoning lets the next round go on from this one's reasoning.
-func (r *responsesReader) keepReasoning(reply *chat.Reply) {
-	if len(reply.Calls) > 0 && (r.reasoning != nil || r.phase != nil) {
-		reply.Message = reply.Message.With(carriedField, rawjson.Build("reasoning", rawjson.Array(r.reasoning...), "phase", r.phase))
-	}
+func (r *decoder) Reply() *chat.Reply {
+	reply := r.assembler.Reply()
+	reply.Message = reply.Message.WithNative(chat.Responses, r.native...)
+	return reply
 }

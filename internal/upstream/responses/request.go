@@ -1,15 +1,12 @@
-package upstream
+package responses
 
 import (
 	"slices"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream/codec"
 )
-
-// carriedField is where an assistant's message keeps what the Responses API
-// wants back in the next round. It goes to no client and to no other API.
-const carriedField = "toolgate_responses"
 
 var (
 	no = rawjson.Value("false")
@@ -25,25 +22,25 @@ var (
 		"input", "text", "include", "max_output_tokens", "previous_response_id", "conversation", "prompt", "background"}
 )
 
-func (p *plan) checkForResponses() error {
+func check(p codec.Call) (dropped []string, err error) {
 	if p.N > 1 {
-		return chat.Invalid("n", "%s is served through the Responses API, which gives one choice; leave out n.", p.Model)
+		return nil, chat.Invalid("n", "%s is served through the Responses API, which gives one choice; leave out n.", p.Model)
 	}
 	for _, name := range shapingFields {
 		if value := p.Field(name); value != nil && string(value) != "false" {
-			return chat.Invalid(name, "%s is served through the Responses API, which has no %s; leave it out.", p.Model, name)
+			return nil, chat.Invalid(name, "%s is served through the Responses API, which has no %s; leave it out.", p.Model, name)
 		}
 	}
 	for _, name := range steeringFields {
 		if value := p.Field(name); !value.Empty() && string(value) != "0" {
-			p.notice("%s is served through the Responses API, which has no %s, so that was left out.", p.Model, name)
+			dropped = append(dropped, name)
 		}
 	}
-	return nil
+	return dropped, nil
 }
 
-// appendResponsesJSON appends the plan as a request to the Responses API. Nothing is stored there.
-func (p *plan) appendResponsesJSON(dst []byte) []byte {
+// appendRequest appends the call as a request to the Responses API. Nothing is stored there.
+func appendRequest(dst []byte, p codec.Call) []byte {
 	fields := slices.Clone(p.Fields())
 	fields.Delete(slices.Concat(translatedFields, shapingFields, steeringFields)...)
 	fields.Set("store", no)
@@ -51,7 +48,7 @@ func (p *plan) appendResponsesJSON(dst []byte) []byte {
 	if p.MaxOutput > 0 {
 		fields.Set("max_output_tokens", rawjson.Int(max(p.MaxOutput, 16))) // the least that it takes
 	}
-	if p.encrypted {
+	if !p.Has(noEncryptedReasoning) {
 		fields.Set("include", rawjson.Array(rawjson.Quote("reasoning.encrypted_content")))
 	}
 	reasoning := p.Field("reasoning")
@@ -125,10 +122,17 @@ func appendItems(dst []byte, messages []chat.Message) []byte {
 }
 
 func assistantItems(m chat.Message, callTypes map[string]string) []rawjson.Value {
-	carried := m.Field(carriedField)
-	items := slices.Collect(carried.Get("reasoning").Items())
+	var items []rawjson.Value
+	var phase rawjson.Value
+	for _, item := range m.Native(chat.Responses).Items {
+		// Without its encrypted content, reasoning would refer to something that was not stored.
+		if item.Get("type").Text() == "reasoning" && !item.Get("encrypted_content").Empty() {
+			items = append(items, item)
+		}
+		phase = item.Get("phase").Or(phase)
+	}
 	if text := m.Text(); text != "" || !m.HasCalls() {
-		items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", carried.Get("phase")))
+		items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", phase))
 	}
 	for _, call := range m.Calls() {
 		if callTypes[call.ID] = "function"; call.IsCustom() {

@@ -1,0 +1,39 @@
+// Package completions is the codec of OpenAI's chat completions. That is the
+// inner form too, so there is little to translate.
+package completions
+
+import (
+	"toolgate/internal/chat"
+	"toolgate/internal/upstream/codec"
+)
+
+const noStreamOptions = "no stream_options"
+
+var protocol = codec.Protocol{
+	API: chat.Completions, Route: "chat/completions", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
+	Lessons: []codec.Lesson{
+		{Name: noStreamOptions, Says: [][]string{{"stream_options", "include_usage"}}, When: func(r *chat.Request) bool { return r.Stream }},
+	},
+}
+
+// Codec implements codec.Codec.
+type Codec struct{}
+
+// Protocol implements codec.Codec.
+func (Codec) Protocol() *codec.Protocol { return &protocol }
+
+// Encode asks for the usage of every stream, whether or not the client wants to see it.
+func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
+	return codec.Encoding{Append: func(dst []byte) []byte {
+		request := call.Clone()
+		if call.Stream && !call.Has(noStreamOptions) {
+			request.Set("stream_options", call.Field("stream_options").With("include_usage", []byte("true")))
+		} else {
+			request.Delete("stream_options")
+		}
+		return request.AppendJSON(dst)
+	}}, nil
+}
+
+// NewDecoder returns the assembler, which reads this protocol itself.
+func (Codec) NewDecoder(_ codec.Call, assembler *chat.Assembler) codec.Decoder { return assembler }
