@@ -1,8 +1,9 @@
-// Package demo shows the proxy at work with nothing set up: a real SDK asks, a
+// Package demo shows the proxy at work with nothing set up: a client asks, a
 // scripted model calls tools, and a real sandbox runs them.
 package demo
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -15,11 +16,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 	"github.com/tidwall/gjson"
 
 	"toolgate/internal/app"
+	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/scripted"
 )
@@ -75,21 +75,34 @@ func open(ctx context.Context, flags config.Flags, version string) (*app.App, er
 }
 
 func ask(ctx context.Context, out io.Writer, baseURL string) error {
-	// Unlike a client, a service takes no key from the environment.
-	completions := openai.NewChatCompletionService(option.WithBaseURL(baseURL), option.WithHTTPClient(http.DefaultClient))
-	answer, err := completions.New(ctx, openai.ChatCompletionNewParams{
-		Model:    scripted.Model,
-		Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(task)},
-	})
+	answer, err := post(ctx, baseURL+"/chat/completions", &chat.Request{Model: scripted.Model, Messages: []chat.Message{chat.User(task)}})
 	if err != nil {
 		return err
 	}
-	report := gjson.Get(answer.RawJSON(), "toolgate")
+	report := answer.Get("toolgate")
 	fmt.Fprintf(out, "\nAnswer: %s\n\nThe client made one ordinary request. Behind it ran %d rounds with %d tool calls.\n",
-		answer.Choices[0].Message.Content, report.Get("iterations").Int(), report.Get("tool_calls.#").Int())
+		answer.Get("choices.0.message.content").Str, report.Get("iterations").Int(), report.Get("tool_calls.#").Int())
 	if report.Get("tool_calls|@reverse|0.outcome").String() != "ok" {
 		return errors.New("the repaired script did not run; toolgate doctor checks the sandbox")
 	}
 	fmt.Fprintln(out, "For a real model: toolgate --upstream URL")
 	return nil
+}
+
+func post(ctx context.Context, url string, body *chat.Request) (gjson.Result, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body.AppendJSON(nil)))
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return gjson.Result{}, err
+	}
+	defer response.Body.Close()
+	answer, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("the proxy answered %s: %s", response.Status, gjson.GetBytes(answer, "error.message").Str)
+	}
+	return gjson.ParseBytes(answer), err
 }

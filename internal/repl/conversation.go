@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,10 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
-	"github.com/tidwall/gjson"
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 )
 
 const (
@@ -29,43 +26,28 @@ const (
 var errStopped = errors.New("stopped; that message is left out of the conversation")
 
 type conversation struct {
-	url         string
-	options     []option.RequestOption
+	client
 	model       string
-	session     string
-	messages    []openai.ChatCompletionMessageParamUnion
-	attachments []openai.ChatCompletionContentPartUnionParam
+	messages    []chat.Message
+	attachments []chat.Part
 }
 
 func newConversation(o Options) *conversation {
-	c := &conversation{url: o.URL, model: o.Model, session: o.Session}
-	c.options = []option.RequestOption{
-		option.WithBaseURL(o.URL),
-		option.WithHTTPClient(http.DefaultClient),
-		option.WithMaxRetries(0), // a person is watching, and can see why it failed
-		option.WithHeader("X-Toolgate-Progress", "reasoning"),
-	}
-	if o.Key != "" {
-		c.options = append(c.options, option.WithAPIKey(o.Key))
-	}
-	return c
+	return &conversation{client: client{url: o.URL, key: o.Key, session: o.Session}, model: o.Model}
 }
 
 func (c *conversation) reset() { c.messages, c.attachments, c.session = nil, nil, "" }
 
 func (c *conversation) models(ctx context.Context) (names []string, err error) {
-	service := openai.NewModelService(c.options...)
-	page, err := service.List(ctx)
-	if err != nil {
-		return nil, c.explain(err)
-	}
-	for _, model := range page.Data {
-		if !strings.HasSuffix(model.ID, "+notools") {
-			names = append(names, model.ID)
+	err = c.call(ctx, "models", nil, func(list rawjson.Value) {
+		for model := range list.Get("data").Items() {
+			if id := model.Get("id").Text(); !strings.HasSuffix(id, "+notools") {
+				names = append(names, id)
+			}
 		}
-	}
+	})
 	slices.Sort(names)
-	return names, nil
+	return names, err
 }
 
 // chooseModel takes the only model on offer. Among several, any guess might be a costly one.
@@ -103,69 +85,39 @@ func (c *conversation) attach(name string) error {
 		return fmt.Errorf("%s is over 20 MiB; compress it, or use a mounted workspace", name)
 	}
 	mediaType, _, _ := strings.Cut(http.DetectContentType(contents), ";")
-	c.attachments = append(c.attachments, openai.FileContentPart(openai.ChatCompletionContentPartFileFileParam{
-		Filename: openai.String(filepath.Base(name)),
-		FileData: openai.String("data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(contents)),
-	}))
+	data := "data:" + mediaType + ";base64," + base64.StdEncoding.EncodeToString(contents)
+	part := rawjson.Build("type", "file", "file", rawjson.Build("filename", filepath.Base(name), "file_data", data))
+	c.attachments = append(c.attachments, chat.Part{Type: "file", Raw: part})
 	return nil
 }
 
 // ask streams an answer to the screen. Only a whole answer joins the
 // conversation, so after a failure the proxy goes on from the turn before.
 func (c *conversation) ask(ctx context.Context, text string, screen *screen) (b bill, err error) {
-	message := openai.UserMessage(text)
+	message := chat.User(text)
 	if len(c.attachments) > 0 {
-		message = openai.UserMessage(append(slices.Clip(c.attachments), openai.TextContentPart(text)))
+		message = message.WithParts(append(slices.Clip(c.attachments), chat.TextPart(text)))
 	}
-	messages := append(slices.Clip(c.messages), message)
-	var options []option.RequestOption
-	if c.session != "" {
-		options = append(options, option.WithHeader("X-Toolgate-Session", c.session))
-	}
+	request := chat.NewRequest(c.model, rawjson.Value(`{"stream":true,"stream_options":{"include_usage":true}}`).Object(), nil)
+	request.Messages = append(slices.Clip(c.messages), message)
 
-	began, service := time.Now(), openai.NewChatCompletionService(c.options...)
-	stream := service.NewStreaming(ctx, openai.ChatCompletionNewParams{
-		Model:         c.model,
-		Messages:      messages,
-		StreamOptions: openai.ChatCompletionStreamOptionsParam{IncludeUsage: openai.Bool(true)},
-	}, options...)
-	defer stream.Close()
+	began := time.Now()
 	var answer strings.Builder
-	for stream.Next() {
-		chunk := []byte(stream.Current().RawJSON())
-		delta := gjson.GetBytes(chunk, "choices.0.delta")
-		said := delta.Get("content").Str + delta.Get("refusal").Str
-		screen.activity(delta.Get("reasoning_content").Str)
+	err = c.call(ctx, "chat/completions", request.AppendJSON(nil), func(chunk rawjson.Value) {
+		delta := chunk.Get("choices").First().Get("delta")
+		said := delta.Get("content").Text() + delta.Get("refusal").Text()
+		screen.activity(delta.Get("reasoning_content").Text())
 		screen.answer(said)
 		answer.WriteString(said)
 		_ = json.Unmarshal(chunk, &b) // fills in whichever part this chunk has
-	}
+	})
 	switch {
 	case ctx.Err() != nil:
 		return b, errStopped
-	case stream.Err() != nil:
-		return b, c.explain(stream.Err())
+	case err != nil:
+		return b, err
 	}
 	b.took = time.Since(began)
-	messages = append(messages, openai.AssistantMessage(answer.String()))
-	c.messages, c.attachments = messages, nil
+	c.messages, c.attachments = append(request.Messages, chat.Assistant(answer.String())), nil
 	return b, nil
-}
-
-// explain keeps the proxy's own words, and drops the SDK's.
-func (c *conversation) explain(err error) error {
-	if refusal, ok := errors.AsType[*openai.Error](err); ok && refusal.StatusCode == http.StatusUnauthorized {
-		return fmt.Errorf("%s (chat sends OPENAI_API_KEY, or --key)", refusal.Message)
-	} else if ok && refusal.Message != "" {
-		return errors.New(refusal.Message)
-	}
-	if broken, ok := errors.AsType[*ssestream.StreamError](err); ok {
-		if message := gjson.GetBytes(broken.Event.Data, "error.message").Str; message != "" {
-			return errors.New(message)
-		}
-	}
-	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
-		return fmt.Errorf("no proxy answers at %s; start one with toolgate serve, or give --url", c.url)
-	}
-	return err
 }
