@@ -112,15 +112,6 @@ func (c *Config) checkSessions() error {
 	return nil
 }
 
-func (c *Config) checkModels() error {
-	for i, m := range c.Models {
-		if m.Name == "" {
-			return fault(item("models", i), "has no name; add one, or a pattern such as llama*")
-		}
-	}
-	return nil
-}
-
 // toolName is what model servers accept as the name of a function.
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_][\w-]{0,63}$`)
 

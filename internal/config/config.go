@@ -24,6 +24,7 @@ type Config struct {
 	Admin               Admin         `koanf:"admin"`
 	Upstreams           []Upstream    `koanf:"upstreams"`
 	Models              []Model       `koanf:"models"`
+	Prices              Prices        `koanf:"prices"`
 	Sandbox             Sandbox       `koanf:"sandbox"`
 	Sessions            Sessions      `koanf:"sessions"`
 	MCPServers          []MCPServer   `koanf:"mcp_servers"`
@@ -65,22 +66,12 @@ type Upstream struct {
 	BaseURL    string            `koanf:"base_url"` // without a last slash
 	APIKey     string            `koanf:"api_key"`
 	APIVersion string            `koanf:"api_version"`
+	Vendor     string            `koanf:"vendor"`
 	Models     []string          `koanf:"models"`
 	API        string            `koanf:"api" oneof:"auto,chat,responses"`
 	Headers    map[string]string `koanf:"headers"`
 	Fallbacks  []string          `koanf:"fallbacks"`
 	Timeout    time.Duration     `koanf:"timeout" range:"1ms..1d"`
-}
-
-// Model adds to or overrides the built-in catalogue. A nil price is not given,
-// which differs from a price of zero.
-type Model struct {
-	Name                  string   `koanf:"name"`
-	InputUSDPerMTok       *float64 `koanf:"input_usd_per_mtok" range:"0..100000"`
-	CachedInputUSDPerMTok *float64 `koanf:"cached_input_usd_per_mtok" range:"0..100000"`
-	OutputUSDPerMTok      *float64 `koanf:"output_usd_per_mtok" range:"0..100000"`
-	ContextTokens         int      `koanf:"context_tokens"`
-	MaxOutputTokens       int      `koanf:"max_output_tokens"`
 }
 
 // Sandbox is where tools run.

@@ -16,6 +16,7 @@ func Default() *Config {
 		Log:                 Log{Level: "info", Format: "text"},
 		Audit:               Audit{Content: true, Retention: 90 * day, MaxFileSize: 64 * MiB},
 		Admin:               Admin{Listen: "127.0.0.1:8687"},
+		Prices:              Prices{Refresh: day},
 		Sandbox: Sandbox{
 			Backend:       "auto",
 			Image:         "python:3.13-slim",

@@ -51,6 +51,7 @@ type Limits struct {
 	SessionToolCalls   int           `koanf:"session_tool_calls" range:"1.."`
 	SessionUSD         float64       `koanf:"session_usd" range:"0.000000001..1000000"`
 	ContextTokens      int           `koanf:"context_tokens"`
+	MaxOutputTokens    int           `koanf:"max_output_tokens"`
 	HistoryTokens      int           `koanf:"history_tokens"`
 	ToolTimeout        time.Duration `koanf:"tool_timeout" range:"1ms..1d"`
 	ToolResultSize     Size          `koanf:"tool_result_size" range:"256..16MiB"`

@@ -21,6 +21,7 @@ func (c *Config) Secrets() []string {
 	s = append(s, c.Admin.Token)
 	s.addURL(c.Redis)
 	s.addURL(c.Blobs)
+	s.addURL(c.Prices.URL)
 	for _, u := range c.Upstreams {
 		s = append(s, u.APIKey)
 		s.addURL(u.BaseURL)

@@ -19,7 +19,7 @@ const (
 // them, or the environment stand in for them.
 func (c *Config) settleUpstreams(flag string, env environment) error {
 	if flag == "" && len(c.Upstreams) > 0 {
-		return c.checkUpstreams()
+		return cmp.Or(c.checkUpstreams(), c.checkScopes())
 	}
 	place, address := "--upstream", flag
 	if flag == "" {
