@@ -103,7 +103,11 @@ func (c *Control) Paused() Pauses {
 func (c *Control) Refresh(ctx context.Context) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
-	o, _, err := c.read(ctx)
+	values, err := c.store.Get(ctx, "", ordersName)
+	if err != nil {
+		return err
+	}
+	o, err := decodeOrders(values[0])
 	if err == nil {
 		c.enforce(o)
 	}
@@ -113,37 +117,32 @@ func (c *Control) Refresh(ctx context.Context) error {
 func (c *Control) order(ctx context.Context, change func(*orders)) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
-	for {
-		o, old, err := c.read(ctx)
-		if err != nil {
-			return err
+	var o orders
+	err := store.Update(ctx, c.store, "", ordersName, func(old []byte) (next []byte, _ time.Duration, err error) {
+		if o, err = decodeOrders(old); err != nil {
+			return nil, 0, err
 		}
 		// Starting from the time keeps serials rising when the store loses the record.
 		o.V, o.Serial = ordersFormat, max(o.Serial+1, time.Now().UnixMicro())
 		maps.DeleteFunc(o.Stops, func(_ string, s stop) bool { return time.Since(s.At) > stopsLast })
 		change(&o)
-		next, err := json.Marshal(o)
-		if err != nil {
-			return err
-		}
-		if swapped, err := c.store.Swap(ctx, "", ordersName, old, next, 0); err != nil {
-			return err
-		} else if swapped {
-			c.enforce(o)
-			_ = c.store.Publish(ctx, topic, nil) // the others also poll
-			return nil
-		}
+		next, err = json.Marshal(o)
+		return next, 0, err
+	})
+	if err != nil {
+		return err
 	}
+	c.enforce(o)
+	_ = c.store.Publish(ctx, topic, nil) // the others also poll
+	return nil
 }
 
-func (c *Control) read(ctx context.Context) (o orders, raw []byte, err error) {
+func decodeOrders(raw []byte) (o orders, err error) {
 	o = orders{Paused: map[string]bool{}, Stops: map[string]stop{}}
-	values, err := c.store.Get(ctx, "", ordersName)
-	if err != nil || values[0] == nil {
-		return o, nil, err
+	if raw != nil {
+		err = store.Unmarshal("the record of pauses", raw, ordersFormat, &o)
 	}
-	err = store.Unmarshal("the record of pauses", values[0], ordersFormat, &o)
-	return o, values[0], err
+	return o, err
 }
 
 func (c *Control) enforce(o orders) {

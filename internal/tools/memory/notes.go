@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"toolgate/internal/store"
 )
@@ -35,8 +36,11 @@ type record struct {
 
 // Read returns the notes, or "" if there are none.
 func (n *Notes) Read(ctx context.Context, key, user string) (string, error) {
-	markdown, _, err := n.load(ctx, key, user)
-	return markdown, err
+	values, err := n.store.Get(ctx, key, name(user))
+	if err != nil {
+		return "", err
+	}
+	return decode(key, values[0])
 }
 
 // Replace overwrites the notes. Blank text deletes them.
@@ -53,36 +57,36 @@ func (n *Notes) Replace(ctx context.Context, key, user, markdown string) error {
 // add appends one list item, unless it is there already. Writers that race,
 // on any replica, each get theirs in.
 func (n *Notes) add(ctx context.Context, key, user, note string) (added bool, err error) {
-	for {
-		markdown, stored, err := n.load(ctx, key, user)
+	err = store.Update(ctx, n.store, key, name(user), func(stored []byte) ([]byte, time.Duration, error) {
+		added = false
+		markdown, err := decode(key, stored)
 		if err != nil {
-			return false, err
+			return nil, 0, err
 		}
 		for line := range strings.Lines(markdown) {
 			if strings.EqualFold(gist(line), gist(note)) {
-				return false, nil
+				return nil, 0, store.ErrUnchanged
 			}
 		}
 		if markdown != "" && !strings.HasSuffix(markdown, "\n") {
 			markdown += "\n"
 		}
-		if markdown += "- " + oneLine(note) + "\n"; len(markdown) > MaxSize {
-			return false, ErrFull
+		markdown += "- " + oneLine(note) + "\n"
+		if len(markdown) > MaxSize {
+			return nil, 0, ErrFull
 		}
-		if added, err = n.store.Swap(ctx, key, name(user), stored, encode(markdown), 0); added || err != nil {
-			return added, err
-		}
-	}
+		added = true
+		return encode(markdown), 0, nil
+	})
+	return added && err == nil, err
 }
 
-func (n *Notes) load(ctx context.Context, key, user string) (markdown string, stored []byte, err error) {
-	values, err := n.store.Get(ctx, key, name(user))
-	if err != nil || values[0] == nil {
-		return "", nil, err
-	}
+func decode(key string, stored []byte) (markdown string, err error) {
 	var r record
-	err = store.Unmarshal("the memory of key "+key, values[0], format, &r)
-	return r.Markdown, values[0], err
+	if stored != nil {
+		err = store.Unmarshal("the memory of key "+key, stored, format, &r)
+	}
+	return r.Markdown, err
 }
 
 func encode(markdown string) []byte {
