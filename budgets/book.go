@@ -4,10 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strings"
 	"time"
 )
 
-// formatVersion is that of everything a book stores.
+// formatVersion is that of everything a book stores. It rises only when an older
+// program, which may share the store during an upgrade, would misread something.
 const formatVersion = 1
 
 const (
@@ -37,7 +39,13 @@ type book interface {
 
 	counters(ctx context.Context, names []counterName) ([]counter, error)
 
-	// putTallies replaces each tally's earlier totals.
+	// credit adds each claim's amount to its counter's credit, unless the key has record already.
+	credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error
+
+	// credits lists a key's records of credits, the latest first.
+	credits(ctx context.Context, key string, since time.Time) ([]string, error)
+
+	// putTallies replaces each tally's earlier totals, and adds its rows.
 	putTallies(ctx context.Context, tallies []tally) error
 
 	// keys lists at least the keys that hold something from one of the days.
@@ -46,11 +54,21 @@ type book interface {
 	// report hands over all totals of the days, perhaps several for one line.
 	report(ctx context.Context, days []string, add func(line, totals)) error
 
+	// replaceReport replaces all totals of the day, for one key at a time at least.
+	replaceReport(ctx context.Context, day string, lines sums) error
+
+	// rows lists up to limit of the day's rows, in any order.
+	rows(ctx context.Context, day string, limit int) ([]*row, error)
+
+	dropRows(ctx context.Context, day string, rows []*row) error
+
 	close() error
 }
 
 // A counter is one window of one limit. Used is what is spent or held.
-type counter struct{ used, spent int64 }
+type counter struct{ used, spent, credit int64 }
+
+func (c counter) admits(wanted claim) bool { return c.used-c.credit <= wanted.room }
 
 type counterName struct{ key, name string }
 
@@ -70,8 +88,12 @@ type lease struct {
 	Input  int64   `json:"in,omitempty"`
 	Output int64   `json:"out,omitempty"`
 	Cost   Money   `json:"cost,omitempty"`
-	Slot   bool    `json:"slot,omitempty"` // a place among concurrent requests, not a call
 	Claims []claim `json:"claims"`
+	origin
+
+	// Unreported is set on a place among concurrent requests, and on a team's
+	// share of a call, which the report has under the key.
+	Unreported bool `json:"slot,omitempty"`
 
 	key    string
 	record string // the stored form
@@ -83,14 +105,22 @@ type claim struct {
 	Unit    Unit   `json:"u,omitempty"`
 	Amount  int64  `json:"n"`
 
-	room     int64     // the most that may be used already
+	room     int64     // the most that may be used already, beyond credits
 	resetsAt time.Time // zero for never
 }
 
 func (l *lease) encode() {
 	l.Format = formatVersion
-	record, _ := json.Marshal(l) // strings and integers cannot fail
-	l.record = string(record)
+	l.record = encode(l)
+}
+
+// encode returns the JSON of strings and integers, which cannot fail.
+func encode(value any) string {
+	var record strings.Builder
+	encoder := json.NewEncoder(&record)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(record.String(), "\n")
 }
 
 func decodeLease(key, record string) (*lease, error) {
@@ -105,7 +135,14 @@ func decodeLease(key, record string) (*lease, error) {
 	return l, nil
 }
 
-func (l *lease) line() line { return line{day: l.Day, key: l.key, model: l.Model} }
+// line is the place in the report of a call that ended so.
+func (l *lease) line(o outcome) line {
+	at := line{l.Day, l.key, l.Model, l.Tags}
+	if o.billed || o.used.cost > 0 {
+		at.tags = tags(strings.TrimSuffix(string(at.tags), unpriced))
+	}
+	return at
+}
 
 // held is the lease's worst case, which is also the estimate if it lapses.
 func (l *lease) held() quantity {
@@ -127,39 +164,62 @@ type move struct {
 	lease    *lease
 	from, to state
 	deltas   []counter // for each claim; a counter that has expired is left alone
-	report   totals    // added to the lease's line
+	report   []entry
+	row      *row // may be nil
+}
+
+// An entry is added to a line of the report.
+type entry struct {
+	line   line
+	totals totals
 }
 
 // An outcome is how a lease ended.
 type outcome struct {
-	used quantity
-	made bool // the call was made, and so belongs in the report
+	used       quantity
+	cacheWrite int64 // of used.input
+	made       bool  // the call was made, and so belongs in the report
+	billed     bool  // the upstream said what it cost
+	void       bool  // the hold was never handed out, so not even its request counts
 }
 
 // lapse is the move that charges l as held.
 func (l *lease) lapse() move {
-	m := l.settle(stateOpen, outcome{used: l.held(), made: !l.Slot})
-	m.to = stateLapsed
-	return m
+	return l.move(stateOpen, stateLapsed, outcome{used: l.held(), made: true})
 }
 
 // settle is the move that replaces what l holds, or was charged on lapsing, with o.
 func (l *lease) settle(from state, o outcome) move {
-	m := move{lease: l, from: from, to: stateSettled, deltas: make([]counter, len(l.Claims))}
-	for i, c := range l.Claims {
-		charge := o.used.in(c.Unit)
-		m.deltas[i] = counter{used: charge - c.Amount, spent: charge}
-	}
-	if o.made {
-		m.report = o.used.totals()
-	}
+	m := l.move(from, stateSettled, o)
 	if from == stateLapsed {
 		estimate := l.lapse()
 		for i, d := range estimate.deltas {
 			m.deltas[i].used -= d.used
 			m.deltas[i].spent -= d.spent
 		}
-		m.report.add(estimate.report, -1)
+		for _, e := range estimate.report {
+			undone := entry{line: e.line}
+			undone.totals.add(e.totals, -1)
+			m.report = append(m.report, undone)
+		}
+	}
+	return m
+}
+
+func (l *lease) move(from, to state, o outcome) move {
+	m := move{lease: l, from: from, to: to, deltas: make([]counter, len(l.Claims))}
+	for i, c := range l.Claims {
+		var charge int64
+		if !o.void {
+			charge = o.used.in(c.Unit)
+		}
+		m.deltas[i] = counter{used: charge - c.Amount, spent: charge}
+	}
+	if o.made && !l.Unreported {
+		m.report = []entry{{l.line(o), o.used.totals()}}
+	}
+	if o.made || from == stateLapsed {
+		m.row = l.newRow(to, o)
 	}
 	return m
 }

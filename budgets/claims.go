@@ -1,35 +1,56 @@
 package budgets
 
 import (
+	"context"
 	"math"
 	"slices"
 	"time"
 )
 
-// leases gives hold its lease, and adds one for the request's slot if that is due.
-func (r *Request) leases(hold *Hold, now time.Time) []*lease {
-	a, worst := r.account, hold.worst
-	hold.lease = &lease{
-		ID: r.ledger.newID(), key: a.Key, Day: hold.line.day, Model: hold.line.model,
-		Input: worst.input, Output: worst.output, Cost: worst.cost,
+// A share is what a hold takes from one level.
+type share struct {
+	level
+	lease   *lease
+	slot    *lease // the request's place among concurrent ones, if it is taken with this
+	claimOf []int  // for each of the level's limits, its place in lease.Claims, or -1
+}
+
+func (s share) leases() []*lease {
+	if s.slot == nil {
+		return []*lease{s.lease}
 	}
-	hold.lease.Claims, hold.claimOf = r.claims(worst, now)
-	hold.lease.encode()
-	if r.admitted || a.Concurrent <= 0 {
-		return []*lease{hold.lease}
+	return []*lease{s.lease, s.slot}
+}
+
+// shares makes the leases of a hold: the key's, which also stands for the call in
+// the report, and one for each team that has something to count.
+func (r *Request) shares(hold *Hold, now time.Time) []share {
+	var shares []share
+	for _, at := range r.account.levels() {
+		s := share{level: at, lease: new(*hold.call)}
+		s.lease.Claims, s.claimOf = r.claims(at.limits, hold.worst, now)
+		if at.team != "" {
+			if len(s.lease.Claims) == 0 {
+				continue
+			}
+			s.lease.key, s.lease.Unreported, s.lease.origin = at.key, true, origin{}
+		}
+		s.lease.encode()
+		shares = append(shares, s)
 	}
-	slot := &lease{
-		ID: r.ledger.newID(), key: a.Key, Day: hold.line.day, Slot: true,
-		Claims: []claim{{Counter: "concurrent", Amount: 1, room: int64(a.Concurrent) - 1}},
+	if a := r.account; !r.admitted && a.Concurrent > 0 {
+		shares[0].slot = &lease{
+			ID: r.ledger.newID(), key: a.Key, Day: hold.call.Day, Unreported: true,
+			Claims: []claim{{Counter: "concurrent", Amount: 1, room: int64(a.Concurrent) - 1}},
+		}
+		shares[0].slot.encode()
 	}
-	slot.encode()
-	return []*lease{hold.lease, slot}
+	return shares
 }
 
 // claims lists what worst needs of each counter, and which claim serves each
 // limit (-1 for none). Limits that differ only in amount share a counter.
-func (r *Request) claims(worst quantity, now time.Time) (claims []claim, claimOf []int) {
-	limits := r.account.Limits
+func (r *Request) claims(limits []Limit, worst quantity, now time.Time) (claims []claim, claimOf []int) {
 	claims, claimOf = make([]claim, 0, len(limits)), make([]int, len(limits))
 	for i, limit := range limits {
 		if limit.Unit == Requests && r.admitted {
@@ -49,4 +70,84 @@ func (r *Request) claims(worst quantity, now time.Time) (claims []claim, claimOf
 		claimOf[i] = at
 	}
 	return claims, claimOf
+}
+
+// take opens a hold's shares, the key's first, or after a refusal none of them.
+// A process that dies halfway has overcharged the lower levels, and no level has
+// paid for less than was spent.
+func (r *Request) take(ctx context.Context, now time.Time, shares []share) (*refusal, error) {
+	l := r.ledger
+	before := make([][]counter, len(shares))
+	for i, s := range shares {
+		step, cancel := l.step(ctx)
+		result, err := l.book.open(step, now, s.leases())
+		cancel()
+		if err != nil {
+			l.disown(s.leases(), err)
+			for _, taken := range shares[:i] {
+				l.abandon(taken.leases())
+			}
+			return nil, unavailable(err)
+		}
+		r.observe(s, result.counters, now)
+		if !result.ok {
+			r.giveBack(ctx, shares[:i])
+			return r.explain(s, result), nil
+		}
+		before[i] = result.counters
+	}
+	for i, s := range shares {
+		for j, c := range s.lease.Claims {
+			before[i][j].used += c.Amount
+		}
+		r.observe(s, before[i], now)
+		l.live.add(s.leases())
+	}
+	return nil, nil
+}
+
+func (r *Request) giveBack(ctx context.Context, shares []share) {
+	for _, s := range shares {
+		for _, unused := range s.leases() {
+			r.ledger.settle(ctx, settlement{unused, outcome{void: true}})
+		}
+	}
+}
+
+// peek returns the refusal that a share would meet, if any, without taking it.
+// So a crowd that waits for a team does not keep taking and giving back the
+// levels below it.
+func (r *Request) peek(ctx context.Context, now time.Time, s share) (*refusal, error) {
+	names := make([]counterName, len(s.lease.Claims))
+	for i, c := range s.lease.Claims {
+		names[i] = counterName{s.key, c.Counter}
+	}
+	ctx, cancel := r.ledger.step(ctx)
+	defer cancel()
+	counters, err := r.ledger.book.counters(ctx, names)
+	if err != nil {
+		return nil, unavailable(err)
+	}
+	r.observe(s, counters, now)
+	for i, c := range s.lease.Claims {
+		if !counters[i].admits(c) {
+			return r.explain(s, opened{counters: counters}), nil
+		}
+	}
+	return nil, nil
+}
+
+// observe updates the request's balances from the counters of a share's claims.
+// Levels that the store has not been asked about count as untouched.
+func (r *Request) observe(s share, counters []counter, now time.Time) {
+	balances := slices.Clone(r.balances) // callers may keep the old ones
+	if balances == nil {
+		balances = r.account.untouched(now)
+	}
+	for i, at := range s.claimOf {
+		if at >= 0 {
+			balances[s.first+i] = counters[at].balance(s.team, s.limits[i], s.lease.Claims[at].resetsAt)
+		}
+	}
+	r.balances = balances
 }

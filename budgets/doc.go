@@ -1,7 +1,7 @@
 // Package budgets holds money before it is spent.
 //
-// Every call to a model first reserves its worst case, atomically across all
-// the limits of its key, and afterwards settles for what it really cost:
+// Every call to a model first reserves its worst case, against all the limits of
+// its key and of the key's teams, and afterwards settles for what it really cost:
 //
 //	request := ledger.Begin(account)
 //	defer request.End()
@@ -18,5 +18,8 @@
 // allowed. A hold is a lease. If its owner dies it is charged in full, as an
 // estimate; if the owner was only cut off, its settle puts that right.
 //
-// A [Ledger] lives in Redis or in SQLite. A [Catalogue] knows the prices.
+// A [Ledger] lives in Redis or in SQLite. It sums spend by key, user, team and
+// label, and given an [Archive] it keeps a row for each call.
+//
+// A [Catalogue] knows the prices.
 package budgets

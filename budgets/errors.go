@@ -34,12 +34,14 @@ func (e *ExhaustedError) Error() string {
 	if e.shorterFits {
 		cure += " (a shorter prompt may still fit)"
 	}
-	return fmt.Sprintf("the budget of %s is exhausted: it has %s left, and this call must set aside %s; %s",
-		b.Limit, b.Unit.format(max(b.Amount-b.Spent, 0)), b.Unit.format(e.Needed), cure)
+	return fmt.Sprintf("%s is exhausted: it has %s left, and this call must set aside %s; %s",
+		b.budget("budget"), b.Unit.format(max(b.Amount-b.Spent, 0)), b.Unit.format(e.Needed), cure)
 }
 
 // RateLimitError says that a call may well succeed later: the key has made too
-// many requests, runs too many at once, or has its budget held by calls in flight.
+// many requests, runs too many at once, has used up a minute's budget, or has its
+// budget held by calls in flight; or the same holds of one of its teams. Once a
+// request has had a hold, only the last two can befall it.
 type RateLimitError struct {
 	Reason     string
 	RetryAfter time.Duration // whole seconds, at least one

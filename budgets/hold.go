@@ -13,17 +13,20 @@ type Hold struct {
 
 	request *Request
 	model   Model
-	line    line
 	worst   quantity
-	lease   *lease // nil for an account without limits
-	claimOf []int  // for each limit, its place in lease.Claims
+	call    *lease  // without claims, and not itself stored
+	shares  []share // none for an account without limits
 	done    bool
 	cost    Money
 }
 
 func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
-	h := &Hold{request: r, model: call.Model, line: newLine(now, r.account.Key, call.Model.Name), worst: call.worst(output)}
+	h := &Hold{request: r, model: call.Model, worst: call.worst(output)}
 	h.worst.estimated = true
+	h.call = &lease{
+		ID: r.ledger.newID(), key: r.account.Key, Day: dayOf(now), Model: modelName(call.Model.Name),
+		Input: h.worst.input, Output: h.worst.output, Cost: h.worst.cost, origin: r.origin(call, now),
+	}
 	if r.account.limited(USD) || r.account.limited(Tokens) {
 		h.MaxOutput = int(output)
 	}
@@ -42,7 +45,7 @@ func (h *Hold) Settle(ctx context.Context, u Usage) Money {
 	}
 	u = u.sane()
 	used := quantity{input: u.Input, cachedInput: u.CachedInput, output: u.Output, cost: h.model.cost(u), estimated: u.Estimated}
-	h.finish(ctx, outcome{used: used, made: true})
+	h.finish(ctx, outcome{used: used, made: true, cacheWrite: u.CacheWrite, billed: u.CostUSD != nil})
 	return h.cost
 }
 
@@ -55,25 +58,16 @@ func (h *Hold) finish(ctx context.Context, o outcome) {
 		return
 	}
 	h.done, h.cost = true, o.used.cost
-	switch l := h.request.ledger; {
-	case h.lease != nil:
-		if counters, ok := l.settle(ctx, settlement{h.lease, o}); ok {
-			h.observe(counters)
-		}
-	case o.made:
-		l.addTally(h.line, o.used.totals())
+	r, l := h.request, h.request.ledger
+	if h.shares == nil && o.made {
+		l.addTally(h.call.settle(stateOpen, o))
 	}
-}
-
-// observe updates the request's balances from the counters of the hold's claims.
-func (h *Hold) observe(counters []counter) {
-	r := h.request
-	balances := make([]Balance, len(h.claimOf))
-	copy(balances, r.balances)
-	for i, at := range h.claimOf {
-		if at >= 0 {
-			balances[i] = counters[at].balance(r.account.Limits[i], h.lease.Claims[at].resetsAt)
+	// One deadline for all levels, so that a silent store is waited for once.
+	deadline := time.Now().Add(l.timeout)
+	for _, s := range h.shares {
+		if counters, ok := l.settleBy(ctx, deadline, settlement{s.lease, o}); ok {
+			r.observe(s, counters, l.now())
 		}
 	}
-	r.balances = balances
+	r.tellBalances()
 }

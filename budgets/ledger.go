@@ -30,35 +30,42 @@ type Ledger struct {
 	backlog backlog
 	tallies tallies
 
-	stop    context.CancelFunc
-	workers sync.WaitGroup
+	watcher func(Reading)
+	archive Archive // nil if calls get no rows
+	tidying tidying
+
+	lifetime context.Context // of the workers
+	stop     context.CancelFunc
+	workers  sync.WaitGroup
 }
 
 func newLedger(b book) *Ledger {
-	return &Ledger{book: b, now: time.Now, patience: holdPatience, timeout: storeTimeout, process: rand.Text()[:13], stop: func() {}}
+	l := &Ledger{book: b, now: time.Now, patience: holdPatience, timeout: storeTimeout, process: rand.Text()[:13]}
+	l.lifetime, l.stop = context.WithCancel(context.Background())
+	return l
 }
 
-// start begins the background work. What fails there is tried again at the next tick.
+// start begins the background work.
 func (l *Ledger) start() *Ledger {
-	ctx, stop := context.WithCancel(context.Background())
-	l.stop = stop
-	every := func(interval time.Duration, work func(context.Context) error) {
-		l.workers.Go(func() {
-			ticker := time.NewTicker(interval)
-			defer ticker.Stop()
-			for {
-				select {
-				case <-ctx.Done():
-					return
-				case <-ticker.C:
-					_ = work(ctx)
-				}
-			}
-		})
-	}
-	every(renewEvery, l.renew)
-	every(flushEvery, l.flush)
+	l.every(renewEvery, l.renew)
+	l.every(flushEvery, l.flush)
 	return l
+}
+
+// every runs work until Close. What fails there is tried again at the next tick.
+func (l *Ledger) every(interval time.Duration, work func(context.Context) error) {
+	l.workers.Go(func() {
+		ticker := time.NewTicker(interval)
+		defer ticker.Stop()
+		for {
+			select {
+			case <-l.lifetime.Done():
+				return
+			case <-ticker.C:
+				_ = work(l.lifetime)
+			}
+		}
+	})
 }
 
 // flushEvery is how often tallies are written and failed settles tried again.

@@ -175,8 +175,10 @@ func TestLedger(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			connect := open(t)
-			for name, test := range contract {
-				t.Run(name, func(t *testing.T) { test(newWorld(t, connect)) })
+			for _, tests := range []map[string]func(*world){contract, teamContract, rowContract} {
+				for name, test := range tests {
+					t.Run(name, func(t *testing.T) { test(newWorld(t, connect)) })
+				}
 			}
 		})
 	}

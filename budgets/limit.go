@@ -1,8 +1,6 @@
 package budgets
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
 	"slices"
 	"strconv"
@@ -84,32 +82,4 @@ func (u Unit) format(amount int64) string {
 		return Money(amount).String()
 	}
 	return strconv.FormatInt(amount, 10) + " " + string(u)
-}
-
-// An Account is who pays. Spend belongs to the names, so it outlives a change
-// of a limit's amount.
-type Account struct {
-	Key        string
-	User       string
-	Limits     []Limit
-	Concurrent int // requests at once, across all processes; 0 is no limit
-}
-
-func (a Account) limited(unit Unit) bool {
-	return slices.ContainsFunc(a.Limits, func(l Limit) bool { return l.Unit == unit })
-}
-
-// counter names, among the key's counters, the one for l's window that closes
-// at end. A new window is a new counter, so nothing ever has to be reset.
-func (a Account) counter(l Limit, end time.Time) string {
-	name := make([]byte, 0, 64)
-	name = append(append(append(name, l.Unit...), ':'), l.Per...)
-	if !end.IsZero() {
-		name = strconv.AppendInt(append(name, ':'), end.Unix(), 10)
-	}
-	if l.EachUser {
-		user := sha256.Sum256([]byte(a.User))
-		name = hex.AppendEncode(append(name, ':'), user[:16])
-	}
-	return string(name)
 }

@@ -24,17 +24,22 @@ var (
 	openSource string
 	//go:embed redis_move.lua
 	moveSource string
+	//go:embed redis_credit.lua
+	creditSource string
 
-	openScript = redis.NewScript(openSource)
-	moveScript = redis.NewScript(moveSource)
+	openScript   = redis.NewScript(openSource)
+	moveScript   = redis.NewScript(moveSource)
+	creditScript = redis.NewScript(creditSource)
 )
 
-// A redisBook keeps these for each key, all in one hash slot:
+// A redisBook keeps these for each key and each team, all in one hash slot:
 //
 //	open          sorted set: leases by deadline
 //	lapsed        sorted set: leases by the time at which they were charged
-//	counter:NAME  hash: used, spent
-//	report:DAY    hash: COLUMN:TALLY:MODEL to a total
+//	counter:NAME  hash: used, spent, credit
+//	credits       sorted set: credits by time
+//	report:DAY    hash: COLUMN:TALLY:MODEL to a total, where TALLY ends in the tags
+//	calls:DAY     sorted set: rows by time, until they are archived
 type redisBook struct {
 	client    redis.UniversalClient
 	scripts   *batcher
@@ -59,11 +64,7 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 	args := append(make([]any, 0, 3*len(first.Claims)+7), now.UnixMilli(), now.Add(leaseTerm).UnixMilli())
 	for _, l := range leases {
 		for _, c := range l.Claims {
-			var life time.Duration
-			if !c.resetsAt.IsZero() {
-				life = c.resetsAt.Sub(now) + counterGrace
-			}
-			keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.room, c.Amount, life.Milliseconds())
+			keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.room, c.Amount, timeToLive(c, now))
 		}
 	}
 	for _, l := range leases {
@@ -76,6 +77,14 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 	}
 	counters, err := parseCounters(reply[1:])
 	return opened{ok: reply[0] == "ok", overdue: reply[0] == "overdue", counters: counters}, err
+}
+
+// timeToLive is that of a claim's counter, in milliseconds, or 0 for ever.
+func timeToLive(c claim, now time.Time) int64 {
+	if c.resetsAt.IsZero() {
+		return 0
+	}
+	return (c.resetsAt.Sub(now) + counterGrace).Milliseconds()
 }
 
 // doubt marks a failure unless it is sure that the command had no effect.
@@ -93,17 +102,22 @@ func (b *redisBook) move(ctx context.Context, now time.Time, m move) ([]counter,
 	if m.from == stateLapsed {
 		set = "lapsed"
 	}
-	keys := append(make([]string, 0, len(l.Claims)+3), prefix+set, prefix+"report:"+l.Day)
-	args := append(make([]any, 0, 2*(len(l.Claims)+columns)+4), l.record, "", reportKeep.Milliseconds(), lapsedKeep.Milliseconds())
+	keys := append(make([]string, 0, len(l.Claims)+4), prefix+set, prefix+"lapsed", prefix+"report:"+l.Day, prefix+"calls:"+l.Day)
+	args := append(make([]any, 0, 2*(len(l.Claims)+columns)+6), l.record, "", reportKeep.Milliseconds(), lapsedKeep.Milliseconds(), l.At, "")
+	if m.to == stateLapsed {
+		args[1] = now.UnixMilli()
+	}
+	if m.row != nil {
+		args[5] = m.row.record
+	}
 	for i, c := range l.Claims {
 		keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, m.deltas[i].used, m.deltas[i].spent)
 	}
-	if m.to == stateLapsed {
-		keys, args[1] = append(keys, prefix+"lapsed"), now.UnixMilli()
-	}
-	for column, n := range m.report {
-		if n != 0 {
-			args = append(args, reportField(column, "", l.Model), n)
+	for _, e := range m.report {
+		for column, n := range e.totals {
+			if n != 0 {
+				args = append(args, reportField(column, "", e.line), n)
+			}
 		}
 	}
 	reply, err := b.scripts.run(ctx, moveScript, keys, args)
@@ -129,6 +143,9 @@ func (b *redisBook) renew(ctx context.Context, now time.Time, leases []*lease) e
 }
 
 func (b *redisBook) overdue(ctx context.Context, now time.Time, keys []string) ([]*lease, error) {
+	if err := b.checkFormat(ctx); err != nil {
+		return nil, err
+	}
 	due := &redis.ZRangeBy{Min: "-inf", Max: strconv.FormatInt(now.UnixMilli(), 10), Count: lapsedBatch}
 	replies, err := pipelined(ctx, b.client, keys, func(pipe redis.Pipeliner, key string) *redis.StringSliceCmd {
 		return pipe.ZRangeByScore(ctx, redisPrefix(key)+"open", due)
@@ -150,11 +167,8 @@ func (b *redisBook) overdue(ctx context.Context, now time.Time, keys []string) (
 }
 
 func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counter, error) {
-	if err := b.checkFormat(ctx); err != nil {
-		return nil, err
-	}
 	replies, err := pipelined(ctx, b.client, names, func(pipe redis.Pipeliner, c counterName) *redis.SliceCmd {
-		return pipe.HMGet(ctx, redisPrefix(c.key)+"counter:"+c.name, "used", "spent")
+		return pipe.HMGet(ctx, redisPrefix(c.key)+"counter:"+c.name, "used", "spent", "credit")
 	})
 	if err != nil {
 		return nil, err
@@ -166,17 +180,34 @@ func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counte
 	return parseCounters(values)
 }
 
+func (b *redisBook) credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error {
+	if err := b.checkFormat(ctx); err != nil {
+		return err
+	}
+	prefix := redisPrefix(key)
+	keys, args := []string{prefix + "credits"}, []any{now.UnixMilli(), record, reportKeep.Milliseconds()}
+	for _, c := range claims {
+		keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.Amount, timeToLive(c, now))
+	}
+	_, err := b.scripts.run(ctx, creditScript, keys, args)
+	return err
+}
+
+func (b *redisBook) credits(ctx context.Context, key string, since time.Time) ([]string, error) {
+	return b.client.ZRevRangeByScore(ctx, redisPrefix(key)+"credits", &redis.ZRangeBy{Min: strconv.FormatInt(since.UnixMilli(), 10), Max: "+inf"}).Result()
+}
+
 func (b *redisBook) close() error {
 	b.scripts.close()
 	return nil
 }
 
-// parseCounters reads pairs of used and spent. A missing value is zero.
+// parseCounters reads used, spent and credit for each counter. A missing value is zero.
 func parseCounters(values []any) ([]counter, error) {
-	counters := make([]counter, len(values)/2)
+	counters := make([]counter, len(values)/3)
 	for i := range counters {
-		for j, into := range [...]*int64{&counters[i].used, &counters[i].spent} {
-			text, present := values[2*i+j].(string)
+		for j, into := range [...]*int64{&counters[i].used, &counters[i].spent, &counters[i].credit} {
+			text, present := values[3*i+j].(string)
 			n, err := strconv.ParseInt(text, 10, 64)
 			if present && err != nil {
 				return nil, fmt.Errorf("a counter is damaged: %w", err)

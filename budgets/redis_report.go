@@ -84,9 +84,23 @@ func (a *announcements) forget() {
 	clear(a.set)
 }
 
-func reportField(column int, tally, model string) string {
-	return strconv.Itoa(column) + ":" + tally + ":" + model
+func reportField(column int, tally string, at line) string {
+	return strconv.Itoa(column) + ":" + tally + string(at.tags) + ":" + at.model
 }
+
+// putTotals sets the columns that are not zero. A tally's never go back to it.
+func putTotals(ctx context.Context, pipe redis.Pipeliner, tally string, at line, t totals) {
+	fields := make([]any, 0, 2*columns)
+	for column, n := range t {
+		if n != 0 || column == colCalls {
+			fields = append(fields, reportField(column, tally, at), n)
+		}
+	}
+	pipe.HSet(ctx, redisReport(at), fields...)
+	pipe.PExpire(ctx, redisReport(at), reportKeep)
+}
+
+func redisReport(at line) string { return redisPrefix(at.key) + "report:" + at.day }
 
 func (b *redisBook) putTallies(ctx context.Context, tallies []tally) error {
 	if err := b.checkFormat(ctx); err != nil {
@@ -94,17 +108,36 @@ func (b *redisBook) putTallies(ctx context.Context, tallies []tally) error {
 	}
 	pipe := b.client.Pipeline()
 	for _, t := range tallies {
-		fields := make([]any, 0, 2*columns)
-		for column, n := range t.totals {
-			fields = append(fields, reportField(column, t.id, t.line.model), n)
-		}
-		report := redisPrefix(t.line.key) + "report:" + t.line.day
 		listKey(ctx, pipe, t.line)
-		pipe.HSet(ctx, report, fields...)
-		pipe.PExpire(ctx, report, reportKeep)
+		putTotals(ctx, pipe, t.id, t.line, t.totals)
+		if len(t.rows) > 0 {
+			members := make([]redis.Z, len(t.rows))
+			for i, r := range t.rows {
+				members[i] = redis.Z{Score: float64(r.At), Member: r.record}
+			}
+			pipe.ZAdd(ctx, redisRows(t.line.key, t.line.day), members...)
+			pipe.PExpire(ctx, redisRows(t.line.key, t.line.day), reportKeep)
+		}
 	}
 	_, err := pipe.Exec(ctx)
 	return err
+}
+
+func (b *redisBook) replaceReport(ctx context.Context, _ string, lines sums) error {
+	byKey := map[string]redis.Pipeliner{}
+	for at, t := range lines {
+		if byKey[at.key] == nil {
+			byKey[at.key] = b.client.TxPipeline()
+			byKey[at.key].Unlink(ctx, redisReport(at))
+		}
+		putTotals(ctx, byKey[at.key], "", at, t)
+	}
+	for _, pipe := range byKey {
+		if _, err := pipe.Exec(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // listed gives a line, without a model, for each key that was used on each of the days.
@@ -141,7 +174,7 @@ func (b *redisBook) report(ctx context.Context, days []string, add func(line, to
 	}
 	for batch := range slices.Chunk(lines, batchSize) {
 		replies, err := pipelined(ctx, b.client, batch, func(pipe redis.Pipeliner, at line) *redis.MapStringStringCmd {
-			return pipe.HGetAll(ctx, redisPrefix(at.key)+"report:"+at.day)
+			return pipe.HGetAll(ctx, redisReport(at))
 		})
 		if err != nil {
 			return err
@@ -164,7 +197,7 @@ func parseReport(at line, fields map[string]string, add func(line, totals)) erro
 			return fmt.Errorf("the report of the key %q for %s is damaged at %q", at.key, at.day, field)
 		}
 		var t totals
-		t[column], at.model = n, parts[2]
+		t[column], at.tags, at.model = n, tagsOfTally(parts[1]), parts[2]
 		add(at, t)
 	}
 	return nil

@@ -1,32 +1,44 @@
 package budgets
 
-import "time"
+import (
+	"errors"
+	"time"
+)
 
 // shortPrompt is the input below which it is no use telling a client to shorten it.
 const shortPrompt = 2000
 
 // A refusal says why the store had no room.
 type refusal struct {
-	limit   Limit // one that had none
-	crowded bool  // there are too many concurrent requests
-	overdue bool  // dead holds may be to blame
+	key     string  // of the level that had none
+	full    Balance // one of its limits that had none
+	crowded bool    // there are too many concurrent requests
+	overdue bool    // dead holds may be to blame
 }
 
-func (r *Request) explain(hold *Hold, leases []*lease, result opened) refusal {
-	why := refusal{overdue: result.overdue}
-	for i, b := range r.balances {
-		if hold.claimOf[i] >= 0 && hold.worst.in(b.Unit) > b.Remaining() {
-			why.limit = b.Limit
+func (r *Request) explain(s share, result opened) *refusal {
+	why := &refusal{key: s.key, overdue: result.overdue}
+	for i, at := range s.claimOf {
+		if b := r.balances[s.first+i]; at >= 0 && s.lease.Claims[at].Amount > b.Remaining() {
+			why.full = b
 		}
 	}
-	if len(leases) > 1 {
-		why.crowded = result.counters[len(result.counters)-1].used > leases[1].Claims[0].room
-	}
+	why.crowded = s.slot != nil && !result.counters[len(result.counters)-1].admits(s.slot.Claims[0])
 	return why
 }
 
+// passing turns the exhaustion of a minute's budget into the rate limit that it
+// is, unless the call would not fit into a whole minute's either.
+func (l *Ledger) passing(err error) error {
+	e, exhausted := errors.AsType[*ExhaustedError](err)
+	if !exhausted || e.Balance.Per != Minute || e.Needed > e.Balance.Amount-e.Balance.Credit {
+		return err
+	}
+	return rateLimited(e.Balance.ResetsAt.Sub(l.now()), "%s is used up", e.Balance.budget("budget"))
+}
+
 // judge returns the output cap that is worth another try, or the reason to give up.
-func (r *Request) judge(call Call, wanted int64, why refusal) (int64, error) {
+func (r *Request) judge(call Call, wanted int64, why *refusal) (int64, error) {
 	output, err := r.afford(call, wanted)
 	if err != nil || r.admitted {
 		return output, err
@@ -44,7 +56,7 @@ func (r *Request) judge(call Call, wanted int64, why refusal) (int64, error) {
 		spent.Spent, spent.Held = full.Spent+full.Held, 0 // a request in flight counts for good
 		return 0, &ExhaustedError{Balance: spent, Needed: 1}
 	case full != nil:
-		return 0, rateLimited(full.ResetsAt.Sub(now), "the limit of %s is reached", full.Limit)
+		return 0, rateLimited(full.ResetsAt.Sub(now), "%s is reached", full.budget("limit"))
 	case why.crowded:
 		return 0, rateLimited(time.Second, "the limit of %d concurrent requests is reached", r.account.Concurrent)
 	}

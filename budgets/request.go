@@ -1,6 +1,7 @@
 package budgets
 
 import (
+	"cmp"
 	"context"
 	"math/rand/v2"
 	"time"
@@ -9,19 +10,26 @@ import (
 // A Request is one request of a client, which may call a model many times. It
 // and its holds belong to one goroutine at a time.
 type Request struct {
+	// These go into the rows and the report, for the calls that are reserved next.
+	ID       string
+	Upstream string
+
 	ledger   *Ledger
 	account  Account
-	admitted bool   // it has been counted, and has its slot
-	slot     *lease // its place among the key's concurrent requests
+	limits   []Limit // of all its levels
+	admitted bool    // it has been counted, and has its slot
+	slot     *lease  // its place among the key's concurrent requests
 	holds    []*Hold
 	balances []Balance
 }
 
 // Begin starts a request, without touching the store. The caller must End it.
-func (l *Ledger) Begin(account Account) *Request { return &Request{ledger: l, account: account} }
+func (l *Ledger) Begin(account Account) *Request {
+	return &Request{ledger: l, account: account, limits: account.AllLimits()}
+}
 
 // Balances is the state of the account's limits as of the request's last
-// reserve or settle, in their order. It is empty before the store has answered.
+// reserve or settle, in the order of [Account.AllLimits]. It is empty before the store has answered.
 func (r *Request) Balances() []Balance { return r.balances }
 
 // End frees the request's place among concurrent ones, and charges any hold
@@ -38,8 +46,8 @@ func (r *Request) End() {
 	r.holds, r.slot = nil, nil
 }
 
-// Reserve holds the worst case of call against all the account's limits, or
-// against none. The first hold also counts the request and takes its place among
+// Reserve holds the worst case of call against all the limits of the account and
+// its teams, or against none. The first hold also counts the request and takes its place among
 // concurrent ones. If only other calls' holds are in the way, Reserve waits up
 // to five seconds for them. An account without limits needs no store.
 //
@@ -49,19 +57,28 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 	if err := r.check(ctx, call); err != nil {
 		return nil, err
 	}
-	wanted := call.wanted(r.account.Limits)
+	hold, err := r.reserve(ctx, call)
+	r.tellRefusal(err)
+	return hold, r.ledger.passing(err)
+}
+
+func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
+	wanted := call.wanted(r.limits)
+	var last *refusal
 	output, started := wanted, time.Now()
 	for pause := 4 * time.Millisecond; ; {
-		hold, refusal, err := r.try(ctx, call, output)
+		hold, refusal, err := r.try(ctx, call, output, last)
 		if hold != nil || err != nil {
 			return hold, err
 		}
 		if refusal.overdue {
-			if err := r.reap(ctx); err != nil {
+			last = nil
+			if err := r.reap(ctx, refusal.key); err != nil {
 				return nil, err
 			}
 			continue
 		}
+		last = refusal
 		affordable, err := r.judge(call, wanted, refusal)
 		if err != nil {
 			return nil, err
@@ -69,7 +86,7 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 		if affordable >= output { // so it is other calls' holds that are in the way
 			left := r.ledger.patience - time.Since(started)
 			if left <= 0 {
-				return nil, rateLimited(time.Second, "what is left of the budget of %s is held by calls in flight", refusal.limit)
+				return nil, rateLimited(time.Second, "what is left of %s is held by calls in flight", refusal.full.budget("budget"))
 			}
 			if err := sleep(ctx, min(pause+rand.N(pause), left)); err != nil {
 				return nil, err
@@ -82,7 +99,7 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 }
 
 func (r *Request) check(ctx context.Context, call Call) error {
-	for _, limit := range r.account.Limits {
+	for _, limit := range r.limits {
 		if err := limit.check(); err != nil {
 			return err
 		}
@@ -93,47 +110,39 @@ func (r *Request) check(ctx context.Context, call Call) error {
 	return context.Cause(ctx)
 }
 
-func (r *Request) reap(ctx context.Context) error {
+func (r *Request) reap(ctx context.Context, key string) error {
 	ctx, cancel := r.ledger.step(ctx)
 	defer cancel()
-	if err := r.ledger.reap(ctx, r.account.Key); err != nil {
+	if err := r.ledger.reap(ctx, key); err != nil {
 		return unavailable(err)
 	}
 	return nil
 }
 
-// try asks the store once for a hold with the given output cap.
-func (r *Request) try(ctx context.Context, call Call, output int64) (*Hold, refusal, error) {
-	l, now := r.ledger, r.ledger.now()
+// try asks the store once for a hold with the given output cap. last is the
+// refusal that the try before it met, if any.
+func (r *Request) try(ctx context.Context, call Call, output int64, last *refusal) (*Hold, *refusal, error) {
+	now := r.ledger.now()
 	hold := r.newHold(call, output, now)
-	if len(r.account.Limits) == 0 && r.account.Concurrent <= 0 {
+	if len(r.limits) == 0 && r.account.Concurrent <= 0 {
 		r.holds = append(r.holds, hold)
-		return hold, refusal{}, nil
+		return hold, nil, nil
 	}
 
-	leases := r.leases(hold, now)
-	ctx, cancel := l.step(ctx)
-	defer cancel()
-	result, err := l.book.open(ctx, now, leases)
-	if err != nil {
-		l.disown(leases, err)
-		return nil, refusal{}, unavailable(err)
+	hold.shares = r.shares(hold, now)
+	for _, s := range hold.shares[1:] {
+		if last != nil && last.key == s.key {
+			if why, err := r.peek(ctx, now, s); why != nil || err != nil {
+				return nil, why, err
+			}
+		}
 	}
-	if !result.ok {
-		hold.observe(result.counters)
-		return nil, r.explain(hold, leases, result), nil
+	if why, err := r.take(ctx, now, hold.shares); why != nil || err != nil {
+		return nil, why, err
 	}
-
-	for i, c := range hold.lease.Claims {
-		result.counters[i].used += c.Amount
-	}
-	hold.observe(result.counters)
-	l.live.add(leases)
-	if len(leases) > 1 {
-		r.slot = leases[1]
-	}
+	r.slot = cmp.Or(r.slot, hold.shares[0].slot)
 	r.admitted, r.holds = true, append(r.holds, hold)
-	return hold, refusal{}, nil
+	return hold, nil, nil
 }
 
 func sleep(ctx context.Context, d time.Duration) error {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"time"
 )
 
 // A settlement ends a lease.
@@ -13,9 +14,17 @@ type settlement struct {
 	outcome outcome
 }
 
-// settle writes s now, and returns the counters after it, or else leaves it to the backlog.
-func (l *Ledger) settle(ctx context.Context, s settlement) ([]counter, bool) {
+func (l *Ledger) settle(ctx context.Context, s settlement) {
+	l.settleBy(ctx, time.Now().Add(l.timeout), s)
+}
+
+// settleBy writes s now, and returns the counters after it, or else leaves it to the backlog.
+func (l *Ledger) settleBy(ctx context.Context, deadline time.Time, s settlement) ([]counter, bool) {
 	l.live.remove(s.lease)
+	if time.Now().After(deadline) {
+		l.backlog.push(s)
+		return nil, false
+	}
 	counters, applied, err := l.write(ctx, s)
 	if err != nil {
 		l.backlog.push(s)
@@ -53,9 +62,14 @@ func (e doubtfulError) Unwrap() error { return e.error }
 // say so. Their call is never made, so they must not lapse and be charged.
 func (l *Ledger) disown(leases []*lease, cause error) {
 	if _, doubtful := errors.AsType[doubtfulError](cause); doubtful {
-		for _, unused := range leases {
-			l.backlog.push(settlement{lease: unused})
-		}
+		l.abandon(leases)
+	}
+}
+
+// abandon gives leases back in the background.
+func (l *Ledger) abandon(leases []*lease) {
+	for _, unused := range leases {
+		l.backlog.push(settlement{unused, outcome{void: true}})
 	}
 }
 

@@ -19,7 +19,7 @@ func NewSQLite(db *sql.DB) (*Ledger, error) {
 
 // There are no further indexes, because each would be one more page to write on
 // every call, and checkpoints are rare, because each waits for the disk. Times
-// are Unix milliseconds.
+// are Unix milliseconds, but for a call's microseconds.
 const sqliteSchema = `
 PRAGMA wal_autocheckpoint = 4000;
 CREATE TABLE IF NOT EXISTS ledger_counters (
@@ -31,7 +31,16 @@ CREATE TABLE IF NOT EXISTS ledger_leases (
 CREATE TABLE IF NOT EXISTS ledger_report (
 	day TEXT, key TEXT, model TEXT, tally TEXT,
 	calls INTEGER, input INTEGER, cached_input INTEGER, output INTEGER, cost INTEGER, estimated INTEGER,
-	PRIMARY KEY (day, key, model, tally)) STRICT, WITHOUT ROWID;`
+	PRIMARY KEY (day, key, model, tally)) STRICT, WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS ledger_calls (
+	at INTEGER, id TEXT, state INTEGER, record TEXT NOT NULL,
+	PRIMARY KEY (at, id, state)) STRICT, WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS ledger_credited (
+	key TEXT, name TEXT, credit INTEGER NOT NULL,
+	PRIMARY KEY (key, name)) STRICT, WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS ledger_credits (
+	key TEXT, at INTEGER, record TEXT,
+	PRIMARY KEY (key, at, record)) STRICT, WITHOUT ROWID;`
 
 type sqliteBook struct {
 	*sqliteConn
@@ -57,7 +66,7 @@ func (b *sqliteBook) open(ctx context.Context, now time.Time, leases []*lease) (
 		for _, l := range leases {
 			for _, c := range l.Claims {
 				before := readCounter(tx, key, c.Counter)
-				result.counters, result.ok = append(result.counters, before), result.ok && before.used <= c.room
+				result.counters, result.ok = append(result.counters, before), result.ok && before.admits(c)
 			}
 		}
 		if !result.ok {
@@ -75,17 +84,23 @@ func (b *sqliteBook) open(ctx context.Context, now time.Time, leases []*lease) (
 func insertLease(tx *sqliteTx, now time.Time, l *lease) {
 	tx.exec(`INSERT INTO ledger_leases VALUES (?, ?, 0, ?, ?)`, l.key, l.ID, now.Add(leaseTerm).UnixMilli(), l.record)
 	for _, c := range l.Claims {
-		expires := int64(math.MaxInt64)
-		if !c.resetsAt.IsZero() {
-			expires = c.resetsAt.Add(counterGrace).UnixMilli()
-		}
-		tx.exec(`INSERT INTO ledger_counters VALUES (?, ?, ?, 0, ?) ON CONFLICT DO UPDATE SET used = used + excluded.used`,
-			l.key, c.Counter, c.Amount, expires)
+		addUsed(tx, l.key, c, c.Amount)
 	}
 }
 
+// addUsed makes the claim's counter if need be.
+func addUsed(tx *sqliteTx, key string, c claim, amount int64) {
+	expires := int64(math.MaxInt64)
+	if !c.resetsAt.IsZero() {
+		expires = c.resetsAt.Add(counterGrace).UnixMilli()
+	}
+	tx.exec(`INSERT INTO ledger_counters VALUES (?, ?, ?, 0, ?) ON CONFLICT DO UPDATE SET used = used + excluded.used`,
+		key, c.Counter, amount, expires)
+}
+
 func readCounter(tx *sqliteTx, key, name string) (c counter) {
-	tx.row(`SELECT used, spent FROM ledger_counters WHERE key = ? AND name = ?`, []any{key, name}, &c.used, &c.spent)
+	tx.row(`SELECT used, spent, coalesce(credit, 0) FROM ledger_counters LEFT JOIN ledger_credited USING (key, name) WHERE key = ? AND name = ?`,
+		[]any{key, name}, &c.used, &c.spent, &c.credit)
 	return c
 }
 
@@ -96,6 +111,9 @@ func (b *sqliteBook) sweep(tx *sqliteTx, now time.Time) {
 	}
 	b.nextSweep = now.Add(time.Hour)
 	tx.exec(`DELETE FROM ledger_counters WHERE expires < ?`, now.UnixMilli())
+	tx.exec(`DELETE FROM ledger_credited WHERE (key, name) NOT IN (SELECT key, name FROM ledger_counters)`)
+	tx.exec(`DELETE FROM ledger_credits WHERE at < ?`, now.Add(-reportKeep).UnixMilli())
+	tx.exec(`DELETE FROM ledger_calls WHERE at < ?`, now.Add(-reportKeep).Truncate(24*time.Hour).UnixMicro())
 	tx.exec(`DELETE FROM ledger_leases WHERE state = 1 AND deadline < ?`, now.Add(-lapsedKeep).UnixMilli())
 	tx.exec(`DELETE FROM ledger_report WHERE day < ?`, dayOf(now.Add(-reportKeep)))
 }
@@ -117,22 +135,17 @@ func (b *sqliteBook) move(ctx context.Context, now time.Time, m move) (counters 
 			tx.exec(`UPDATE ledger_counters SET used = used + ?, spent = spent + ? WHERE key = ? AND name = ?`,
 				m.deltas[i].used, m.deltas[i].spent, l.key, c.Counter)
 		}
-		if m.report != (totals{}) {
+		if m.row != nil {
+			insertRow(tx, m.row)
+		}
+		for _, e := range m.report {
 			tx.exec(`INSERT INTO ledger_report VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET
 				calls = calls + excluded.calls, input = input + excluded.input, cached_input = cached_input + excluded.cached_input,
 				output = output + excluded.output, cost = cost + excluded.cost, estimated = estimated + excluded.estimated`,
-				reportRow(l.line(), "", m.report)...)
+				reportRow(e.line, "", e.totals)...)
 		}
 	})
 	return counters, applied, err
-}
-
-func reportRow(at line, tally string, t totals) []any {
-	row := append(make([]any, 0, 4+columns), at.day, at.key, at.model, tally)
-	for _, n := range t {
-		row = append(row, n)
-	}
-	return row
 }
 
 func (b *sqliteBook) renew(ctx context.Context, now time.Time, leases []*lease) error {
@@ -167,44 +180,18 @@ func (b *sqliteBook) counters(ctx context.Context, names []counterName) (counter
 	return counters, err
 }
 
-func (b *sqliteBook) putTallies(ctx context.Context, tallies []tally) error {
+func (b *sqliteBook) credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error {
 	return b.transact(ctx, func(tx *sqliteTx) {
-		for _, t := range tallies {
-			tx.exec(`INSERT OR REPLACE INTO ledger_report VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)`, reportRow(t.line, t.id, t.totals)...)
+		if !tx.exec(`INSERT OR IGNORE INTO ledger_credits VALUES (?, ?, ?)`, key, now.UnixMilli(), record) {
+			return
+		}
+		for _, c := range claims {
+			addUsed(tx, key, c, 0)
+			tx.exec(`INSERT INTO ledger_credited VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET credit = credit + excluded.credit`, key, c.Counter, c.Amount)
 		}
 	})
 }
 
-func (b *sqliteBook) keys(ctx context.Context, _ []string) (keys []string, err error) {
-	err = b.transact(ctx, func(tx *sqliteTx) {
-		var key string
-		tx.rows(`SELECT DISTINCT key FROM ledger_leases WHERE state = 0`, nil, []any{&key}, func() error {
-			keys = append(keys, key)
-			return nil
-		})
-	})
-	return keys, err
-}
-
-// report reads a day at a time, so that calls get their turn in between.
-func (b *sqliteBook) report(ctx context.Context, days []string, add func(line, totals)) error {
-	var at line
-	var t totals
-	into := []any{&at.key, &at.model}
-	for i := range t {
-		into = append(into, &t[i])
-	}
-	for _, at.day = range days {
-		err := b.transact(ctx, func(tx *sqliteTx) {
-			tx.rows(`SELECT key, model, calls, input, cached_input, output, cost, estimated FROM ledger_report WHERE day = ?`,
-				[]any{at.day}, into, func() error {
-					add(at, t)
-					return nil
-				})
-		})
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+func (b *sqliteBook) credits(ctx context.Context, key string, since time.Time) ([]string, error) {
+	return b.texts(ctx, `SELECT record FROM ledger_credits WHERE key = ? AND at >= ? ORDER BY at DESC`, key, since.UnixMilli())
 }

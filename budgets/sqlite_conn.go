@@ -56,6 +56,18 @@ func (c *sqliteConn) transact(ctx context.Context, work func(*sqliteTx)) error {
 	return tx.err
 }
 
+// texts returns the only column of a query.
+func (c *sqliteConn) texts(ctx context.Context, query string, args ...any) (texts []string, err error) {
+	err = c.transact(ctx, func(tx *sqliteTx) {
+		var text string
+		tx.rows(query, args, []any{&text}, func() error {
+			texts = append(texts, text)
+			return nil
+		})
+	})
+	return texts, err
+}
+
 func (c *sqliteConn) close() error {
 	c.turn <- struct{}{}
 	defer func() { <-c.turn }()

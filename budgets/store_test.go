@@ -63,7 +63,7 @@ func TestRedisHoldsOnceWhenAScriptIsSentTwice(t *testing.T) {
 	w := newWorld(t, backends["redis"](t))
 	a := w.account(usd(300, Day))
 	hold := w.hold(a, small)
-	if again := must(w.book.open(t.Context(), w.now(), []*lease{hold.lease})); !again.ok {
+	if again := must(w.book.open(t.Context(), w.now(), hold.shares[0].leases())); !again.ok {
 		t.Error("the repeat was refused")
 	}
 	w.expect(a, 0, 300)

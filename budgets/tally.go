@@ -16,10 +16,11 @@ type tally struct {
 	id      string
 	line    line
 	totals  totals
+	rows    []*row // that are not written
 	written bool
 }
 
-// maxTallies bounds memory against made-up model names. Beyond it, new lines have the model "other".
+// maxTallies bounds memory against made-up names. Beyond it, new lines have the model "other", and no tags.
 const maxTallies = 50_000
 
 type tallies struct {
@@ -28,16 +29,18 @@ type tallies struct {
 	mu      sync.Mutex
 	byLine  map[line]*tally
 	pending []*tally // those that are not written
+	rows    int      // in all of those; at most maxBacklog
 	day     string   // when byLine was last thinned out
 }
 
-func (l *Ledger) addTally(at line, amounts totals) {
-	ts := &l.tallies
+// addTally counts the settle of a call that has no lease in the store.
+func (l *Ledger) addTally(m move) {
+	ts, at := &l.tallies, m.report[0].line
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	t := ts.byLine[at]
 	if t == nil && len(ts.byLine) >= maxTallies {
-		at.model = "other"
+		at.model, at.tags = "other", at.tags.anonymous()
 		t = ts.byLine[at]
 	}
 	if t == nil {
@@ -47,7 +50,11 @@ func (l *Ledger) addTally(at line, amounts totals) {
 		t = &tally{id: l.newID(), line: at, written: true}
 		ts.byLine[at] = t
 	}
-	t.totals.add(amounts, 1)
+	t.totals.add(m.report[0].totals, 1)
+	if m.row != nil && ts.rows < maxBacklog {
+		t.rows = append(t.rows, m.row)
+		ts.rows++
+	}
 	ts.touch(t)
 }
 
@@ -87,8 +94,9 @@ func (ts *tallies) take(today string) []tally {
 	for i, t := range ts.pending {
 		t.written = true
 		taken[i] = *t
+		t.rows = nil
 	}
-	ts.pending = nil
+	ts.pending, ts.rows = nil, 0
 	return taken
 }
 
@@ -96,6 +104,9 @@ func (ts *tallies) giveBack(taken []tally) {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	for _, t := range taken {
-		ts.touch(ts.byLine[t.line])
+		kept := ts.byLine[t.line]
+		kept.rows = append(t.rows, kept.rows...)
+		ts.rows += len(t.rows)
+		ts.touch(kept)
 	}
 }

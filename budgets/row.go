@@ -1,0 +1,112 @@
+package budgets
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"time"
+)
+
+// A Row is one call to a model.
+type Row struct {
+	ID       string
+	Time     time.Time // when it was held
+	Request  string
+	Key      string
+	Team     string // the key's own
+	User     string
+	Labels   map[string]string
+	Upstream string
+	Model    string
+
+	Input       int64
+	CachedInput int64 // part of Input, as is CacheWrite
+	CacheWrite  int64
+	Output      int64
+	Cost        Money
+
+	Estimated bool // the counts are a guess
+	Lapsed    bool // its process died, so the guess is all that it held
+	Unpriced  bool // its cost is not known
+}
+
+// Cursor is the text that makes [Ledger.Rows] go on after r.
+func (r Row) Cursor() string { return fmt.Sprintf("%d-%s", r.Time.UnixMicro(), r.ID) }
+
+// A row is a Row as it is stored. Rows are never changed. A call may have several,
+// by a repeated write or a late settle, and then one in its latest state counts.
+type row struct {
+	Format int    `json:"v"`
+	ID     string `json:"id"`
+	State  state  `json:"state"`
+	origin
+	Key   string `json:"key"`
+	Model string `json:"model"`
+
+	Input       int64 `json:"in,omitempty"`
+	CachedInput int64 `json:"cached,omitempty"`
+	CacheWrite  int64 `json:"written,omitempty"`
+	Output      int64 `json:"out,omitempty"`
+	Cost        Money `json:"cost,omitempty"`
+	Estimated   bool  `json:"estimated,omitempty"`
+	Void        bool  `json:"void,omitempty"` // a call that was charged on lapsing was never made
+
+	record string // the stored form
+}
+
+// newRow returns the row of the call that l stands for, or nil if it gets none.
+func (l *lease) newRow(to state, o outcome) *row {
+	if l.At == 0 {
+		return nil
+	}
+	r := &row{
+		Format: formatVersion, ID: l.ID, State: to, origin: l.origin, Key: l.key, Model: l.Model,
+		Input: o.used.input, CachedInput: o.used.cachedInput, CacheWrite: o.cacheWrite, Output: o.used.output,
+		Cost: o.used.cost, Estimated: o.used.estimated, Void: !o.made,
+	}
+	r.Tags = l.line(o).tags
+	r.record = encode(r)
+	return r
+}
+
+func decodeRow(record string) (*row, error) {
+	r := &row{record: record}
+	err := json.Unmarshal([]byte(record), r)
+	if r.Format > formatVersion {
+		return nil, newerFormat(r.Format)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the row of a call is damaged: %w", err)
+	}
+	return r, nil
+}
+
+func decodeRows(records []string) ([]*row, error) {
+	rows := make([]*row, len(records))
+	for i, record := range records {
+		var err error
+		if rows[i], err = decodeRow(record); err != nil {
+			return nil, err
+		}
+	}
+	return rows, nil
+}
+
+// newestFirst also puts a call's latest state first.
+func newestFirst(a, b *row) int {
+	if a.At != b.At {
+		return cmp.Compare(b.At, a.At)
+	}
+	return cmp.Or(cmp.Compare(b.ID, a.ID), cmp.Compare(b.State, a.State))
+}
+
+func (r *row) day() string { return dayOf(time.UnixMicro(r.At)) }
+
+func (r *row) public() Row {
+	return Row{
+		ID: r.ID, Time: time.UnixMicro(r.At).UTC(), Request: r.Request, Key: r.Key, Model: r.Model,
+		Team: r.Tags.get(tagTeam), User: r.Tags.get(tagUser), Upstream: r.Tags.get(tagUpstream), Labels: r.Tags.labels(),
+		Input: r.Input, CachedInput: r.CachedInput, CacheWrite: r.CacheWrite, Output: r.Output, Cost: r.Cost,
+		Estimated: r.Estimated, Lapsed: r.State == stateLapsed, Unpriced: r.Tags.unpriced(),
+	}
+}
