@@ -19,7 +19,8 @@ type Script func(ctx context.Context, req *Request) Reply
 // Request is what the model was sent.
 type Request struct {
 	Header http.Header
-	Body   []byte
+	Body   []byte // as chat completions
+	Wire   []byte // as it came, where that was in another protocol
 }
 
 // Get reads a field of the body by its gjson path.
@@ -76,8 +77,9 @@ func textOf(content gjson.Result) string {
 
 // Reply is what the model says.
 type Reply struct {
-	Text  string
-	Calls []Call
+	Reasoning string
+	Text      string
+	Calls     []Call
 
 	// Input and Output are the token counts to report. Zero stands for a token per four bytes.
 	Input, Output int
