@@ -34,7 +34,7 @@ func ReadUsage(raw rawjson.Value) Usage {
 	u := Usage{
 		Input:     highest(fields.Get("prompt_tokens"), fields.Get("input_tokens")),
 		Output:    highest(fields.Get("completion_tokens"), fields.Get("output_tokens")),
-		Reasoning: highest(outputDetails.Get("reasoning_tokens"), fields.Get("reasoning_tokens")),
+		Reasoning: highest(outputDetails.Get("reasoning_tokens"), outputDetails.Get("thinking_tokens"), fields.Get("reasoning_tokens")),
 		CachedInput: highest(inputDetails.Get("cached_tokens"), fields.Get("prompt_cache_hit_tokens"),
 			fields.Get("cached_tokens"), fields.Get("num_cached_tokens"), fields.Get("cache_read_input_tokens")),
 		CacheWrite:     highest(inputDetails.Get("cache_write_tokens"), fields.Get("cache_creation_input_tokens")),

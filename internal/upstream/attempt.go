@@ -93,7 +93,7 @@ func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 }
 
 func (t *transfer) pass(d chat.Delta) error {
-	t.sent, t.sentText = t.sent || !d.Empty(), t.sentText || d.Content != ""
+	t.sent, t.sentText = t.sent || d.Shown || !d.Empty(), t.sentText || d.Content != ""
 	t.clientErr = t.OnDelta(d)
 	return t.clientErr
 }

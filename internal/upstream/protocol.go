@@ -6,6 +6,7 @@ import (
 	"toolgate/internal/chat"
 	"toolgate/internal/upstream/codec"
 	"toolgate/internal/upstream/completions"
+	"toolgate/internal/upstream/messages"
 	"toolgate/internal/upstream/responses"
 )
 
@@ -13,6 +14,7 @@ import (
 var codecs = []codec.Codec{
 	completions.Codec{},
 	responses.Codec{},
+	messages.Codec{},
 }
 
 // codecFor chooses the protocol: the config's, else the one that the upstream has

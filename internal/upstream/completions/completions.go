@@ -3,7 +3,10 @@
 package completions
 
 import (
+	"strings"
+
 	"toolgate/internal/chat"
+	"toolgate/internal/upstream/cachemark"
 	"toolgate/internal/upstream/codec"
 )
 
@@ -13,6 +16,7 @@ var protocol = codec.Protocol{
 	API: chat.Completions, Route: "chat/completions", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
 	Lessons: []codec.Lesson{
 		{Name: noStreamOptions, Says: [][]string{{"stream_options", "include_usage"}}, When: func(r *chat.Request) bool { return r.Stream }},
+		{Name: noMarks, Says: [][]string{{cachemark.Field}}, When: func(r *chat.Request) bool { return strings.Contains(r.Model, "claude") }, Once: true},
 	},
 }
 
@@ -26,6 +30,9 @@ func (Codec) Protocol() *codec.Protocol { return &protocol }
 func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
 	return codec.Encoding{Append: func(dst []byte) []byte {
 		request := call.Clone()
+		if takesMarks(call) {
+			request.Messages = withMarks(request)
+		}
 		if call.Stream && !call.Has(noStreamOptions) {
 			request.Set("stream_options", call.Field("stream_options").With("include_usage", []byte("true")))
 		} else {

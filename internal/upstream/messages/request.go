@@ -1,0 +1,159 @@
+package messages
+
+import (
+	"slices"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream/cachemark"
+	"toolgate/internal/upstream/codec"
+)
+
+// leastThinking is the lowest budget_tokens that the API takes.
+const leastThinking = 1024
+
+// A request is a call in this API's form, but for its output cap.
+type request struct {
+	codec.Call
+	native  bool // the client speaks this API
+	fields  rawjson.Object
+	tools   []rawjson.Value
+	history history
+	dropped []string
+}
+
+func newRequest(call codec.Call) (*request, error) {
+	r := &request{Call: call, native: call.API() == chat.Messages}
+	if err := r.history.read(call); err != nil {
+		return nil, err
+	}
+	if err := r.readTools(); err != nil {
+		return nil, err
+	}
+	if r.native {
+		r.keepFields()
+	} else if err := r.translateFields(); err != nil {
+		return nil, err
+	}
+	r.mendThinking()
+	// Where the proxy adds nothing to the request of a client that knows of marks, it adds no marks either.
+	if (!r.native || r.OwnTools > 0) && !r.Count && !r.Has(noMarks) {
+		r.mark()
+	}
+	return r, nil
+}
+
+// refuse is the error for what this API cannot express.
+func refuse(model, param, what string) error {
+	return chat.Invalid(param, "%s is served through the Messages API, which takes no %.100s; leave it out.", model, what)
+}
+
+func (r *request) readTools() error {
+	for i, tool := range r.Tools {
+		raw := rawjson.Value(tool.Raw)
+		switch own := i >= len(r.Tools)-r.OwnTools; {
+		case r.native && !own && tool.Native != nil:
+			r.tools = append(r.tools, tool.Native)
+		case r.native && !own: // defined within a message
+		case raw.Get("function") != nil:
+			r.tools = append(r.tools, definition(raw))
+		default:
+			return refuse(r.Model, "tools", "tool of type "+string(raw.Get("type")))
+		}
+	}
+	return nil
+}
+
+func definition(tool rawjson.Value) rawjson.Value {
+	function := tool.Get("function").Object()
+	schema := function.Get("parameters")
+	if schema.Get("type").Text() != "object" {
+		schema = schema.With("type", rawjson.Quote("object"))
+	}
+	return rawjson.Build("name", function.Get("name"), "description", function.Get("description").Or(nil),
+		"input_schema", schema, cachemark.Field, tool.Get(cachemark.Field).Or(nil))
+}
+
+// keepFields takes the client's own, but for those that the loop has changed.
+func (r *request) keepFields() {
+	r.fields = slices.Clone(r.Source.Fields)
+	if r.Changed("tool_choice") || len(r.tools) == 0 && r.Changed("parallel_tool_calls") {
+		r.fields.Set("tool_choice", r.toolChoice())
+	}
+	if r.Changed("response_format") && !r.WantsJSON {
+		r.fields.Set("output_config", r.fields.Get("output_config").With("format", nil).Or(nil))
+		r.fields.Delete("output_format")
+	}
+}
+
+// mendThinking keeps the request valid where thinking cannot be replayed as it was.
+func (r *request) mendThinking() {
+	thinking := r.fields.Get("thinking")
+	switch {
+	case thinking.Get("type").Text() == "enabled" && (!r.native || r.OwnTools > 0 || r.Has(foreignThinking)) && !r.history.opensWithThinking():
+		r.fields.Delete("thinking")
+	case r.Has(staleThinking) && !r.Has(foreignThinking):
+		thinking = thinking.Or(rawjson.Build("type", "adaptive"))
+		r.fields.Set("thinking", thinking.With("block_binding", rawjson.Build("prefix_mismatch_behavior", "drop_block")))
+	}
+}
+
+func (r *request) mark() {
+	prompt := cachemark.Prompt{Automatic: r.fields.Get(cachemark.Field)}
+	for _, tool := range r.tools {
+		prompt.Tool(tool)
+	}
+	for _, t := range r.history.turns {
+		if t.message != nil {
+			prompt.Message(t.role, t.message)
+		} else {
+			prompt.Message(t.role, t.blocks...)
+		}
+	}
+	for _, i := range prompt.Places() {
+		r.history.turns[i].mark()
+	}
+}
+
+// countFields are those that the count route takes.
+var countFields = []string{"tool_choice", "thinking", "output_config", "output_format", "speed", "context_management", "mcp_servers", cachemark.Field}
+
+func (r *request) appendJSON(dst []byte) []byte {
+	fields := slices.Clone(r.fields)
+	if r.Count {
+		fields = slices.DeleteFunc(fields, func(field rawjson.Member) bool { return !slices.Contains(countFields, field.Name) })
+	} else {
+		r.limitOutput(&fields)
+		if r.Stream != fields.Get("stream").True() {
+			fields.Set("stream", rawjson.Boolean(r.Stream))
+		}
+	}
+	dst = r.history.appendJSON(rawjson.AppendQuote(append(dst, `{"model":`...), r.Model))
+	if len(r.tools) > 0 {
+		dst = appendList(rawjson.AppendName(dst, "tools"), r.tools)
+	}
+	return append(fields.AppendMembers(dst), '}')
+}
+
+// limitOutput sets the cap, and keeps a budget for thinking below it.
+func (r *request) limitOutput(fields *rawjson.Object) {
+	if asked := fields.Get("max_tokens"); asked != nil && asked.Int() <= r.MaxOutput {
+		return
+	}
+	fields.Set("max_tokens", rawjson.Int(r.MaxOutput))
+	switch thinking := fields.Get("thinking"); {
+	case thinking.Get("budget_tokens").Int() < r.MaxOutput:
+	case r.MaxOutput > leastThinking:
+		fields.Set("thinking", thinking.With("budget_tokens", rawjson.Int(max(leastThinking, r.MaxOutput*3/4))))
+	default:
+		fields.Delete("thinking")
+	}
+}
+
+func appendList(dst []byte, items []rawjson.Value) []byte {
+	dst = append(dst, '[')
+	for _, item := range items {
+		dst = append(rawjson.AppendComma(dst), item...)
+	}
+	return append(dst, ']')
+}
