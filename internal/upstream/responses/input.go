@@ -1,0 +1,235 @@
+package responses
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"slices"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/chat/item"
+	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream/codec"
+)
+
+// An input is a request's list of items while it is written.
+type input struct {
+	call codec.Call
+	json []byte
+
+	instructions rawjson.Value
+
+	seen      map[[sha256.Size]byte]bool
+	callTypes map[string]string // by call id
+}
+
+func newInput(dst []byte, call codec.Call) *input {
+	return &input{call: call, json: dst, seen: map[[sha256.Size]byte]bool{}, callTypes: map[string]string{}}
+}
+
+func (in *input) add(items ...rawjson.Value) {
+	for _, it := range items {
+		in.json = append(rawjson.AppendComma(in.json), it...)
+	}
+}
+
+// addMessage adds the items that a message was made from, or else makes them.
+func (in *input) addMessage(m chat.Message) {
+	switch native := m.Native(chat.Responses); {
+	case m.Role == "assistant":
+		in.addAnswer(in.answerItems(m, native))
+	case m.Role == "tool" && (native.Items == nil || native.More != ""):
+		in.add(result(in.callTypes[m.CallID()], m))
+	case native.Items == nil:
+		in.add(rawjson.Build("role", m.Role, "content", content(m)))
+	default:
+		in.addNative(m, native)
+	}
+}
+
+// addNative adds the items of a user's or a system message. A string among them stands for the field instructions.
+func (in *input) addNative(m chat.Message, native chat.Native) {
+	items := native.Items
+	if items[0].Kind() == rawjson.String {
+		if len(items) == 1 {
+			in.instructions = m.Content()
+			return
+		}
+		in.instructions, items = items[0], items[1:]
+	}
+	in.add(items...)
+	if native.More != "" {
+		in.add(rawjson.Build("role", items[0].Get("role").Or(rawjson.Quote(m.Role)), "content", native.More))
+	}
+}
+
+// addAnswer adds an assistant's items, of which a nil one has been removed.
+//
+// The vendor takes reasoning only with the very item that followed it, and an
+// item under its id only with the reasoning before it. So where either cannot
+// be sent, the reasoning stays out and what follows loses its id.
+func (in *input) addAnswer(items []rawjson.Object) {
+	var reasoning []rawjson.Value // waiting for its follower
+	orphaned := false
+	for _, it := range items {
+		switch kind := item.Type(it); {
+		case it == nil || in.repeats(it):
+			orphaned, reasoning = orphaned || reasoning != nil, nil
+		case kind == item.Reasoning && !in.replayable(it):
+			orphaned, reasoning = true, nil
+		case kind == item.Reasoning:
+			orphaned, reasoning = false, append(reasoning, it.Value())
+		default:
+			if orphaned && (kind == item.Message || kind == item.FunctionCall || kind == item.CustomCall) {
+				it.Delete("id")
+			}
+			in.add(append(reasoning, it.Value())...)
+			in.callTypes[it.Get("call_id").Text()], reasoning = kind, nil
+		}
+	}
+}
+
+// repeats notes an item, and reports whether it was there before. A streaming
+// client has seen the words of a hidden round, and sends them again. Some
+// servers use one id for all, so the words count too.
+func (in *input) repeats(it rawjson.Object) bool {
+	id := it.Get("id").Escaped()
+	if len(id) == 0 || it.Get("call_id") != nil {
+		return false
+	}
+	identity := sha256.Sum256(item.AppendText(id, it))
+	seen := in.seen[identity]
+	in.seen[identity] = true
+	return seen
+}
+
+// replayable reports whether reasoning stands on its own. With only an id, the
+// vendor would look for it among what anyone has stored under the operator's key.
+func (in *input) replayable(reasoning rawjson.Object) bool {
+	return !reasoning.Get("encrypted_content").Or(reasoning.Get("content")).Empty() && !in.call.Has(foreignReasoning)
+}
+
+// answerItems returns an assistant's items. Where the message has been edited,
+// those that it no longer has are nil, and what is new in it comes last.
+func (in *input) answerItems(m chat.Message, native chat.Native) []rawjson.Object {
+	items := make([]rawjson.Object, len(native.Items))
+	for i, raw := range native.Items {
+		items[i] = raw.Object()
+	}
+	if native.Items != nil && !native.Edited && native.More == "" {
+		return items
+	}
+	// Format 1 kept only the reasoning, and an empty message for the phase.
+	phase := m.Field("phase")
+	items = slices.DeleteFunc(items, func(it rawjson.Object) bool {
+		phase = it.Get("phase").Or(phase)
+		return item.Type(it) == item.Message && it.Get("content") == nil
+	})
+	if text := m.Text(); !keepWords(items, text) && (text != "" || !m.HasCalls()) {
+		items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", in.phase(m, phase)).Object())
+	}
+	return withCalls(items, m.Calls())
+}
+
+// keepWords reports whether there are messages among the items, and they say text. If not, it removes them.
+func keepWords(items []rawjson.Object, text string) bool {
+	var said []byte
+	for _, it := range items {
+		if item.Type(it) == item.Message {
+			said = item.AppendText(said, it)
+		}
+	}
+	if len(said) > 0 && string(said) == text {
+		return true
+	}
+	for i, it := range items {
+		if item.Type(it) == item.Message {
+			items[i] = nil
+		}
+	}
+	return false
+}
+
+// phase tells the model which of its messages were answers. Without it, it may take narration for one and stop early.
+func (in *input) phase(m chat.Message, known rawjson.Value) rawjson.Value {
+	switch {
+	case in.call.Has(noPhase):
+		return nil
+	case !known.Empty():
+		return known
+	case m.HasCalls():
+		return rawjson.Quote("commentary")
+	}
+	return rawjson.Quote("final_answer")
+}
+
+// withCalls makes the calls among the items those of the list.
+func withCalls(items []rawjson.Object, calls []chat.Call) []rawjson.Object {
+	for i, it := range items {
+		old, isCall := item.ReadCall(it)
+		if !isCall {
+			continue
+		}
+		at := slices.IndexFunc(calls, func(call chat.Call) bool { return call.ID == old.ID })
+		if at < 0 {
+			items[i] = nil
+			continue
+		}
+		if call := calls[at]; item.Type(it) == item.FunctionCall {
+			items[i].Set("arguments", rawjson.Quote(call.Arguments))
+			if call.Name != old.Name {
+				items[i].Set("name", rawjson.Quote(call.Name))
+			}
+		}
+		calls = slices.Delete(calls, at, at+1)
+	}
+	for _, call := range calls {
+		kind, member := item.FunctionCall, "arguments"
+		if call.IsCustom() {
+			kind, member = item.CustomCall, "input"
+		}
+		items = append(items, rawjson.Build("type", kind, "call_id", call.ID, "name", call.Name, member, call.Arguments).Object())
+	}
+	return items
+}
+
+// result returns the item that answers a call of the given type.
+func result(callType string, m chat.Message) rawjson.Value {
+	it := rawjson.Build("type", cmp.Or(callType, item.FunctionCall)+"_output", "call_id", m.CallID(), "output", content(m))
+	switch callType {
+	case "shell_call":
+		return it.With("output", rawjson.Array(rawjson.Build("stdout", m.Text(), "stderr", "", "outcome", rawjson.Value(`{"type":"exit","exit_code":0}`))))
+	case "apply_patch_call":
+		return it.With("status", rawjson.Quote("completed"))
+	}
+	return it
+}
+
+func content(m chat.Message) rawjson.Value {
+	var parts []rawjson.Value
+	for _, part := range m.Parts() {
+		parts = append(parts, inputPart(part))
+	}
+	if parts == nil {
+		return m.Content().Or(rawjson.Quote(""))
+	}
+	return rawjson.Array(parts...)
+}
+
+func inputPart(part chat.Part) rawjson.Value {
+	var converted rawjson.Value
+	switch part.Type {
+	case "text":
+		converted = rawjson.Build("type", "input_text", "text", part.Raw.Get("text"))
+	case "image_url":
+		image := part.Raw.Get("image_url")
+		converted = rawjson.Build("type", "input_image", "image_url", image.Get("url").Or(image), "detail", image.Get("detail").Or(rawjson.Quote("auto")))
+	case "file":
+		converted = unnest(part.Raw).With("type", rawjson.Quote("input_file"))
+	default:
+		return part.Raw
+	}
+	if mark := part.Raw.Get("prompt_cache_breakpoint"); mark != nil {
+		return converted.With("prompt_cache_breakpoint", mark)
+	}
+	return converted
+}
