@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	no = rawjson.Value("false")
+	yes, no = rawjson.Value("true"), rawjson.Value("false")
 
 	// Fields of a chat request that the Responses API lacks. Without the first
 	// kind the answer would have another shape; the second kind only steers it.
@@ -22,50 +22,121 @@ var (
 		"input", "text", "include", "max_output_tokens", "previous_response_id", "conversation", "prompt", "background"}
 )
 
-func check(p codec.Call) (dropped []string, err error) {
-	if p.N > 1 {
-		return nil, chat.Invalid("n", "%s is served through the Responses API, which gives one choice; leave out n.", p.Model)
+// check refuses what the API cannot express, and names the hints that it has no place for.
+func check(call codec.Call) (dropped []string, err error) {
+	if call.API() == chat.Responses {
+		return nil, nil
+	}
+	if call.N > 1 {
+		return nil, chat.Invalid("n", "%s is served through the Responses API, which gives one choice; leave out n.", call.Model)
 	}
 	for _, name := range shapingFields {
-		if value := p.Field(name); value != nil && string(value) != "false" {
-			return nil, chat.Invalid(name, "%s is served through the Responses API, which has no %s; leave it out.", p.Model, name)
+		if value := call.Field(name); value != nil && string(value) != "false" {
+			return nil, chat.Invalid(name, "%s is served through the Responses API, which has no %s; leave it out.", call.Model, name)
 		}
 	}
 	for _, name := range steeringFields {
-		if value := p.Field(name); !value.Empty() && string(value) != "0" {
+		if value := call.Field(name); !value.Empty() && string(value) != "0" {
 			dropped = append(dropped, name)
 		}
 	}
 	return dropped, nil
 }
 
-// appendRequest appends the call as a request to the Responses API. Nothing is stored there.
-func appendRequest(dst []byte, p codec.Call) []byte {
-	fields := slices.Clone(p.Fields())
-	fields.Delete(slices.Concat(translatedFields, shapingFields, steeringFields)...)
+// countedFields are all that the count route takes besides the model and the input.
+var countedFields = []string{"instructions", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "text", "truncation", "personality"}
+
+// appendRequest appends the call as a request. Nothing is stored at the vendor, where every key would share it.
+func appendRequest(dst []byte, call codec.Call) []byte {
+	var fields rawjson.Object
+	if call.API() == chat.Responses {
+		fields = ownFields(call)
+	} else {
+		fields = fieldsFromChat(call)
+	}
 	fields.Set("store", no)
-	fields.Set("tool_choice", responsesToolChoice(p.Field("tool_choice")))
-	if p.MaxOutput > 0 {
-		fields.Set("max_output_tokens", rawjson.Int(max(p.MaxOutput, 16))) // the least that it takes
+	fields.Set("include", include(fields.Get("include"), !call.Has(noEncryptedReasoning)))
+	fields.Set("tools", tools(call))
+	if call.MaxOutput > 0 {
+		fields.Set("max_output_tokens", rawjson.Int(max(call.MaxOutput, 16))) // the least that it takes
 	}
-	if !p.Has(noEncryptedReasoning) {
-		fields.Set("include", rawjson.Array(rawjson.Quote("reasoning.encrypted_content")))
+
+	in := newInput(append(rawjson.AppendQuote(append(dst, `{"model":`...), call.Model), `,"input":[`...), call)
+	if len(call.Tools) > call.OwnTools {
+		in.add(slices.Collect(fields.Get("input").Items())...) // items that declare the client's tools
 	}
-	reasoning := p.Field("reasoning")
-	if effort := p.Field("reasoning_effort"); effort != nil {
+	fields.Delete("input")
+	for _, m := range call.Messages {
+		in.addMessage(m)
+	}
+	if in.instructions != nil {
+		fields.Set("instructions", in.instructions)
+	}
+	if call.Count {
+		fields = slices.DeleteFunc(fields, func(m rawjson.Member) bool { return !slices.Contains(countedFields, m.Name) })
+	}
+	return append(fields.AppendMembers(append(in.json, ']')), '}')
+}
+
+// ownFields are the client's own, but for what the proxy has changed.
+func ownFields(call codec.Call) rawjson.Object {
+	fields := slices.Clone(call.Source.Fields)
+	fields.Delete("stream")
+	if call.Stream {
+		fields.Set("stream", yes)
+	} else {
+		fields.Delete("stream_options")
+	}
+	if call.Changed("tool_choice") {
+		fields.Set("tool_choice", responsesToolChoice(call.Field("tool_choice")))
+	}
+	if call.Changed("parallel_tool_calls") {
+		fields.Set("parallel_tool_calls", call.Field("parallel_tool_calls"))
+	}
+	if call.Changed("response_format") {
+		fields.Set("text", fields.Get("text").With("format", unnest(call.Field("response_format"))).Or(nil))
+	}
+	return fields
+}
+
+func fieldsFromChat(call codec.Call) rawjson.Object {
+	fields := slices.Clone(call.Fields())
+	fields.Delete(slices.Concat(translatedFields, shapingFields, steeringFields)...)
+	fields.Set("tool_choice", responsesToolChoice(call.Field("tool_choice")))
+	reasoning := call.Field("reasoning")
+	if effort := call.Field("reasoning_effort"); effort != nil {
 		reasoning = reasoning.With("effort", effort)
 	}
 	fields.Set("reasoning", reasoning)
-	fields.Set("text", rawjson.Build("format", unnest(p.Field("response_format")), "verbosity", p.Field("verbosity")).Or(nil))
-	if len(p.Tools) > 0 {
-		tools := make([]rawjson.Value, len(p.Tools))
-		for i, tool := range p.Tools {
-			tools[i] = responsesTool(tool.Raw)
-		}
-		fields.Set("tools", rawjson.Array(tools...))
+	fields.Set("text", rawjson.Build("format", unnest(call.Field("response_format")), "verbosity", call.Field("verbosity")).Or(nil))
+	return fields
+}
+
+// include adds to the client's list, or takes from it, what lets the next round go on from this one's reasoning.
+func include(list rawjson.Value, encrypted bool) rawjson.Value {
+	const name = "reasoning.encrypted_content"
+	names := slices.DeleteFunc(slices.Collect(list.Items()), func(v rawjson.Value) bool { return v.Text() == name })
+	if encrypted {
+		names = append(names, rawjson.Quote(name))
 	}
-	dst = append(rawjson.AppendQuote(append(dst, `{"model":`...), p.Model), `,"input":[`...)
-	return append(fields.AppendMembers(append(appendItems(dst, p.Messages), ']')), '}')
+	return rawjson.Array(names...).Or(nil)
+}
+
+// tools returns the list of tools, or nil. A tool of this API's client has no
+// Native if it was declared in an item, or in the namespace of the one before it.
+func tools(call codec.Call) rawjson.Value {
+	var list []rawjson.Value
+	for i, tool := range call.Tools {
+		switch clients := i < len(call.Tools)-call.OwnTools; {
+		case clients && call.API() == chat.Responses:
+			if tool.Native != nil {
+				list = append(list, tool.Native)
+			}
+		case tool.Raw != nil:
+			list = append(list, responsesTool(tool.Raw))
+		}
+	}
+	return rawjson.Array(list...).Or(nil)
 }
 
 // unnest turns chat's {"type": T, T: {...}} into the flat form of the Responses API.
@@ -97,74 +168,4 @@ func responsesToolChoice(choice rawjson.Value) rawjson.Value {
 		return choice.With("tools", rawjson.Array(allowed...))
 	}
 	return choice
-}
-
-func appendItems(dst []byte, messages []chat.Message) []byte {
-	add := func(item rawjson.Value) { dst = append(rawjson.AppendComma(dst), item...) }
-	callTypes := map[string]string{}
-	for _, m := range messages {
-		switch m.Role {
-		case "assistant":
-			for _, item := range assistantItems(m, callTypes) {
-				add(item)
-			}
-		case "tool":
-			kind := "function_call_output"
-			if callTypes[m.CallID()] == "custom" {
-				kind = "custom_tool_call_output"
-			}
-			add(rawjson.Build("type", kind, "call_id", m.CallID(), "output", inputContent(m)))
-		default:
-			add(rawjson.Build("role", m.Role, "content", inputContent(m)))
-		}
-	}
-	return dst
-}
-
-func assistantItems(m chat.Message, callTypes map[string]string) []rawjson.Value {
-	var items []rawjson.Value
-	var phase rawjson.Value
-	for _, item := range m.Native(chat.Responses).Items {
-		// Without its encrypted content, reasoning would refer to something that was not stored.
-		if item.Get("type").Text() == "reasoning" && !item.Get("encrypted_content").Empty() {
-			items = append(items, item)
-		}
-		phase = item.Get("phase").Or(phase)
-	}
-	if text := m.Text(); text != "" || !m.HasCalls() {
-		items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", phase))
-	}
-	for _, call := range m.Calls() {
-		if callTypes[call.ID] = "function"; call.IsCustom() {
-			callTypes[call.ID] = "custom"
-			items = append(items, rawjson.Build("type", "custom_tool_call", "call_id", call.ID, "name", call.Name, "input", call.Arguments))
-		} else {
-			items = append(items, rawjson.Build("type", "function_call", "call_id", call.ID, "name", call.Name, "arguments", call.Arguments))
-		}
-	}
-	return items
-}
-
-func inputContent(m chat.Message) rawjson.Value {
-	var parts []rawjson.Value
-	for _, part := range m.Parts() {
-		parts = append(parts, inputPart(part))
-	}
-	if parts == nil {
-		return m.Content().Or(rawjson.Quote(""))
-	}
-	return rawjson.Array(parts...)
-}
-
-func inputPart(part chat.Part) rawjson.Value {
-	switch part.Type {
-	case "text":
-		return rawjson.Build("type", "input_text", "text", part.Raw.Get("text"))
-	case "image_url":
-		image := part.Raw.Get("image_url")
-		return rawjson.Build("type", "input_image", "image_url", image.Get("url").Or(image), "detail", image.Get("detail").Or(rawjson.Quote("auto")))
-	case "file":
-		return unnest(part.Raw).With("type", rawjson.Quote("input_file"))
-	}
-	return part.Raw
 }

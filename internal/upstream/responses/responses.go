@@ -6,14 +6,21 @@ import (
 	"toolgate/internal/upstream/codec"
 )
 
-const noEncryptedReasoning = "no encrypted reasoning"
+// The protocol's lessons.
+const (
+	foreignReasoning     = "the history has another vendor's reasoning"
+	noEncryptedReasoning = "no encrypted reasoning"
+	noPhase              = "no phase on messages"
+)
 
 var protocol = codec.Protocol{
-	API: chat.Responses, Route: "responses", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
+	API: chat.Responses, Route: "responses", CountRoute: "responses/input_tokens", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
 	Auto: func(server codec.Server, client chat.API) bool {
 		return client == chat.Responses && (server.Host == "api.openai.com" || server.Azure)
 	},
 	Lessons: []codec.Lesson{
+		{Name: foreignReasoning, Says: [][]string{{"invalid_encrypted_content", "could not be verified", "could not be decrypted"}}, Once: true},
+		{Name: noPhase, Says: [][]string{{"phase"}, {"unknown", "unsupported", "not supported", "extra", "unrecognized", "unexpected"}}},
 		{Name: noEncryptedReasoning, Says: [][]string{{"encrypted"}, {"not supported", "unsupported", "include"}}},
 	},
 }
@@ -31,6 +38,6 @@ func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
 }
 
 // NewDecoder implements codec.Codec.
-func (Codec) NewDecoder(_ codec.Call, assembler *chat.Assembler) codec.Decoder {
-	return &decoder{assembler: assembler}
+func (Codec) NewDecoder(call codec.Call, assembler *chat.Assembler) codec.Decoder {
+	return &decoder{assembler: assembler, client: call.API()}
 }
