@@ -144,7 +144,7 @@ func (a *App) openSessions(ctx context.Context, cfg *config.Config) (err error) 
 }
 
 func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
-	if a.router, err = upstream.New(cfg.Upstreams, upstream.Options{Log: a.log}); err != nil {
+	if a.router, err = upstream.New(cfg.Upstreams, upstream.Options{Log: a.log, SeesImages: cfg.SeesImages}); err != nil {
 		return misconfigured(err)
 	}
 	a.onStop(func() { a.router.Close() })

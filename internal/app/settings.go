@@ -60,7 +60,7 @@ func (a *App) Reload(ctx context.Context, cfg *config.Config) error {
 	if len(cfg.Keys) == 0 && !isLoopback(a.apiListener.Addr()) {
 		return &config.Error{Place: "keys", Problem: "is empty, but the proxy listens beyond loopback; keep a key"}
 	}
-	router, err := upstream.New(cfg.Upstreams, upstream.Options{Log: a.log})
+	router, err := upstream.New(cfg.Upstreams, upstream.Options{Log: a.log, SeesImages: cfg.SeesImages})
 	if err != nil {
 		return err
 	}

@@ -114,6 +114,9 @@ var finishReasons = map[string]string{
 	"refusal": "content_filter", "sensitive": "content_filter", "prohibited_content": "content_filter",
 }
 
+// Truncated reports whether the choice ran into a limit on its length.
+func (c *Choice) Truncated() bool { return c.finishReason() == "length" }
+
 func (c *Choice) finishReason() string {
 	natural := "stop"
 	switch {

@@ -33,7 +33,10 @@ func readCall(raw rawjson.Value) Call {
 }
 
 // IsCustom reports whether the call is to one of OpenAI's custom tools, whose input is free text.
-func (c Call) IsCustom() bool { return rawjson.Value(c.Raw).Get("custom").Kind() == rawjson.Map }
+func (c Call) IsCustom() bool {
+	raw := rawjson.Value(c.Raw)
+	return raw.Get("custom").Kind() == rawjson.Map && raw.Get("function", "name").Empty()
+}
 
 // replayable replaces arguments that would make an upstream refuse the whole history.
 func (c Call) replayable() Call {

@@ -34,7 +34,8 @@ func readFragment(raw rawjson.Value) *callDraft {
 		case key == "index":
 			f.index = string(value)
 		case key == "function" || key == "custom":
-			f.custom = f.custom || key == "custom" && !value.Empty()
+			// Some servers send both, one of them blank.
+			f.custom = f.custom || key == "custom" && value.Get("name").Or(value.Get("input")).Or(nil) != nil
 			f.readTarget(value)
 		default:
 			f.fields.addMember(key, value, 0)
@@ -48,7 +49,7 @@ func (f *callDraft) readTarget(target rawjson.Value) {
 		switch key := string(name); {
 		case value.Kind() == rawjson.None:
 		case key == "name":
-			f.name = value.Text()
+			f.name = cmp.Or(value.Text(), f.name)
 		case key != "arguments" && key != "input":
 			f.targetFields.addMember(key, value, 0)
 		case value.Kind() == rawjson.String:
@@ -104,7 +105,17 @@ func (c callDrafts) find(f *callDraft) *callDraft {
 
 // repeats reports whether the fragment is the whole of an earlier call, sent again.
 func (f *callDraft) repeats(earlier *callDraft) bool {
-	return f.id != "" && f.id == earlier.id && f.name == earlier.name && bytes.Equal(f.arguments, earlier.arguments) && earlier.complete()
+	switch {
+	case f.id != "" && f.id != earlier.id, f.id == "" && earlier.id == "" && f.index == "": // two calls that are alike
+		return false
+	case f.name != "" && f.name != earlier.name, len(f.arguments) == 0:
+		return false
+	}
+	return (f.arguments[0] == '{' || f.name != "") && earlier.complete() && bytes.Equal(f.canonical(), earlier.canonical())
+}
+
+func (f *callDraft) canonical() []byte {
+	return Call{Arguments: string(rawjson.Unescape(nil, f.arguments))}.appendCanonicalArguments(nil)
 }
 
 // follows reports whether the fragment starts a call, though its id and index are an earlier one's.
@@ -164,6 +175,7 @@ func (f *callDraft) call() Call {
 		if kind = "function"; strings.TrimSpace(call.Arguments) == "" || call.Arguments == "null" {
 			call.Arguments = "{}"
 		}
+		call.Arguments = MendArguments(call.Arguments)
 	}
 	known := rawjson.Object{{Name: "id", Value: null}, {Name: "type", Value: null}, {Name: kind, Value: f.targetFields.object().Value()}}
 	call.Raw = append(known, f.fields.object()...).Value()

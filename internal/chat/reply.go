@@ -35,12 +35,16 @@ type envelope struct {
 
 // Rename replaces the name of each called tool by what rename returns for it.
 func (r *Reply) Rename(rename func(string) string) {
+	changed := false
 	for _, choice := range append([]Choice{r.Choice}, r.others...) {
 		for i, call := range choice.Calls {
 			choice.Calls[i].Name = rename(call.Name)
+			changed = changed || choice.Calls[i].Name != call.Name
 		}
 	}
-	r.Message = r.Message.WithCalls(r.Calls)
+	if changed {
+		r.Message = r.Message.WithCalls(r.Calls)
+	}
 }
 
 // DropCalls makes the reply one that called no tools.

@@ -150,7 +150,7 @@ func readToolChoice(v rawjson.Value) ToolChoice {
 
 // toolName reads a tool, a call or a tool_choice, which all keep the name in one place.
 func toolName(v rawjson.Value) string {
-	return v.Get("function").Or(v.Get("custom")).Get("name").Text()
+	return v.Get("function", "name").Or(v.Get("custom", "name")).Text()
 }
 
 // Overhead returns the bytes of all that a model may read besides the messages, in whichever form is larger.
@@ -163,6 +163,16 @@ func (r *Request) Overhead() int {
 		size += max(len(tool.Raw), len(tool.Native)) + 1
 	}
 	return size
+}
+
+// Weight adds up the Overhead and the Weight of the messages.
+func (r *Request) Weight() (textBytes, attachments int) {
+	textBytes = r.Overhead()
+	for i := range r.Messages {
+		text, files := r.Messages[i].Weight()
+		textBytes, attachments = textBytes+text, attachments+files
+	}
+	return textBytes, attachments
 }
 
 func membersSize(members rawjson.Object) (size int) {

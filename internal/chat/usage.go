@@ -16,6 +16,10 @@ type Usage struct {
 	CacheWriteHour int64 // the part of CacheWrite that is kept for an hour, at a higher price
 	Output         int64
 	Reasoning      int64
+	AudioInput     int64    // part of Input
+	AudioOutput    int64    // part of Output
+	ImageOutput    int64    // part of Output
+	Searches       int64    // of the web, by the vendor
 	CostUSD        *float64 // what the upstream says that it charged, if it says
 	ServiceTier    string   // the one that served the call, if the upstream says
 	Estimated      bool     // some count is a guess
@@ -39,9 +43,16 @@ func ReadUsage(raw rawjson.Value) Usage {
 			fields.Get("cached_tokens"), fields.Get("num_cached_tokens"), fields.Get("cache_read_input_tokens")),
 		CacheWrite:     highest(inputDetails.Get("cache_write_tokens"), fields.Get("cache_creation_input_tokens")),
 		CacheWriteHour: highest(fields.Get("cache_creation").Get("ephemeral_1h_input_tokens")),
+		AudioInput:     highest(inputDetails.Get("audio_tokens")),
+		AudioOutput:    highest(outputDetails.Get("audio_tokens")),
+		ImageOutput:    highest(outputDetails.Get("image_tokens")),
+		Searches:       highest(fields.Get("server_tool_use").Get("web_search_requests")),
 		CostUSD:        readCost(fields),
 		ServiceTier:    fields.Get("service_tier").Text(),
 		reported:       string(raw),
+	}
+	if fields.Get("speed").Text() == "fast" {
+		u.ServiceTier = "fast"
 	}
 	// Anthropic counts the cache beside the input. Gateways that put its fields
 	// into OpenAI's form mostly add them up, and the rest can be told by the sum.
@@ -57,6 +68,9 @@ func ReadUsage(raw rawjson.Value) Usage {
 func readCost(usage rawjson.Object) *float64 {
 	reported := usage.Get("cost")
 	cost := reported.Float()
+	if ticks := usage.Get("cost_in_usd_ticks"); reported == nil { // xAI's
+		reported, cost = ticks, ticks.Float()/1e10
+	}
 	if usage.Get("is_byok").True() {
 		reported = usage.Get("cost_details").Get("upstream_inference_cost")
 		cost += reported.Float()
@@ -99,6 +113,9 @@ func (u *Usage) reconcile(total int64) {
 	u.CachedInput = min(u.CachedInput, u.Input)
 	u.CacheWrite = min(u.CacheWrite, u.Input-u.CachedInput)
 	u.CacheWriteHour = min(u.CacheWriteHour, u.CacheWrite)
+	u.AudioInput = min(u.AudioInput, u.Input)
+	u.AudioOutput = min(u.AudioOutput, u.Output)
+	u.ImageOutput = min(u.ImageOutput, u.Output-u.AudioOutput)
 }
 
 // Add adds another call's usage to u.
@@ -110,6 +127,10 @@ func (u *Usage) Add(other Usage) {
 	u.ServiceTier = cmp.Or(other.ServiceTier, u.ServiceTier)
 	u.Output += other.Output
 	u.Reasoning += other.Reasoning
+	u.AudioInput += other.AudioInput
+	u.AudioOutput += other.AudioOutput
+	u.ImageOutput += other.ImageOutput
+	u.Searches += other.Searches
 	u.Estimated = u.Estimated || other.Estimated
 	switch {
 	case u.CostUSD == nil:

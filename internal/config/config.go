@@ -68,9 +68,10 @@ type Upstream struct {
 	APIVersion string            `koanf:"api_version"`
 	Vendor     string            `koanf:"vendor"`
 	Models     []string          `koanf:"models"`
-	API        string            `koanf:"api" oneof:"auto,chat,responses"`
+	API        string            `koanf:"api" oneof:"auto,chat,responses,messages"`
 	Headers    map[string]string `koanf:"headers"`
-	Fallbacks  []string          `koanf:"fallbacks"`
+	ToolCalls  string            `koanf:"tool_calls" oneof:"auto,native,text"`
+	Fallbacks  []Fallback        `koanf:"fallbacks"`
 	Timeout    time.Duration     `koanf:"timeout" range:"1ms..1d"`
 }
 

@@ -41,6 +41,10 @@ func (d *decoder) value(place string, tree any, into reflect.Value, tag reflect.
 		return err
 	case *time.Time:
 		return d.scalar(place, tree, into, tag)
+	case *Fallback:
+		if _, long := tree.(map[string]any); !long {
+			return d.decode(place, tree, &target.Upstream)
+		}
 	}
 	switch into.Kind() {
 	case reflect.Pointer:

@@ -42,7 +42,7 @@ func Default() *Config {
 
 // DefaultUpstream returns the settings that each upstream starts from.
 func DefaultUpstream() Upstream {
-	return Upstream{Models: []string{"*"}, API: "auto", Timeout: 120 * time.Second}
+	return Upstream{Models: []string{"*"}, API: "auto", ToolCalls: "auto", Timeout: 120 * time.Second}
 }
 
 // DefaultProfile returns the settings that each profile starts from.

@@ -15,6 +15,12 @@ const (
 	ollamaURL = "http://127.0.0.1:11434/v1"
 )
 
+// A Fallback serves an upstream's calls while that fails. A name alone stands for one without a Model.
+type Fallback struct {
+	Upstream string `koanf:"upstream"`
+	Model    string `koanf:"model"` // empty for the request's own
+}
+
 // settleUpstreams checks the configured upstreams, and lets the flag replace
 // them, or the environment stand in for them.
 func (c *Config) settleUpstreams(flag string, env environment) error {
@@ -77,8 +83,8 @@ func (c *Config) checkUpstreams() error {
 		}
 	}
 	for i, u := range c.Upstreams {
-		for j, name := range u.Fallbacks {
-			if name == u.Name || !slices.Contains(names, name) {
+		for j, fallback := range u.Fallbacks {
+			if name := fallback.Upstream; name == u.Name && fallback.Model == "" || !slices.Contains(names, name) {
 				return fault(item(item("upstreams", i)+".fallbacks", j), "is %q; name another of the upstreams (%s)", name, strings.Join(names, ", "))
 			}
 		}

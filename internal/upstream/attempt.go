@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/trim"
 )
 
 // attempt holds, sends and settles one request. The upstream's faults come back as *failure.
@@ -20,7 +21,11 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	held := 0
 	if x.Meter != nil {
 		var err error
-		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.endpoint.Name, Model: p.Model, Request: p.Request}); err != nil {
+		count := func(ctx context.Context) (int64, bool) {
+			tokens, err := x.count(ctx, *p)
+			return int64(tokens), err == nil
+		}
+		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.target.Name, Model: p.Model, Request: p.Request, Count: count}); err != nil {
 			return nil, err
 		}
 	}
@@ -29,7 +34,7 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	start := time.Now()
 	t := transfer{exchange: x, plan: p, assembler: chat.Assembler{N: p.N}}
 	reply, f := t.run(ctx)
-	outcome := Outcome{Upstream: x.endpoint.Name, Model: p.Model, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
+	outcome := Outcome{Upstream: x.target.Name, Model: p.Model, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
 	var err error
 	switch {
 	case f == nil:
@@ -64,7 +69,7 @@ type transfer struct {
 }
 
 func (x *exchange) outgoing(p *plan, route string) outgoing {
-	out := outgoing{Caller: x.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: x.endpoint.locate(route, p.Model, ""),
+	out := outgoing{Caller: x.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: x.target.locate(route, p.Model, ""),
 		header: p.encoding.Header, contentType: "application/json", size: p.Size(), render: p.encoding.Append, stream: p.Stream && !p.Count}
 	if p.Source != nil && p.Source.API == out.protocol.API {
 		out.native = p.Source.Header
@@ -79,14 +84,14 @@ func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 	}
 	decoder := p.codec.NewDecoder(p.Call, &t.assembler)
 
-	in, f := t.endpoint.send(ctx, t.outgoing(p, p.codec.Protocol().Route))
+	in, f := t.target.send(ctx, t.outgoing(p, p.codec.Protocol().Route))
 	if t.requestID = in.requestID(); f != nil {
 		return nil, f
 	}
 	defer in.Body.Close()
 	if err := t.read(in, decoder.Add); err != nil {
 		f = in.broken(err)
-		f.callersToken = t.endpoint.takesToken(t.Caller)
+		f.callersToken = t.target.takesToken(t.Caller)
 		return nil, f
 	}
 	return decoder.Reply(), nil
@@ -128,19 +133,13 @@ func (t *transfer) read(in incoming, handle func(rawjson.Value) error) error {
 	return io.ErrUnexpectedEOF
 }
 
-// The rates at which tokens are guessed.
-const (
-	bytesPerToken       = 4
-	tokensPerAttachment = 1000
-)
-
 // complete fills in what the upstream did not count, so that no call is free.
 // What a stream had counted before it was cut is only a lower bound.
 func (t *transfer) complete(usage chat.Usage, cut bool) chat.Usage {
 	if usage.Input == 0 {
 		usage.Input, usage.Estimated = int64(estimateInput(t.plan.Request)), true
 	}
-	written := int64(t.assembler.Written()+bytesPerToken-1) / bytesPerToken
+	written := int64(trim.Estimate(t.assembler.Written(), 0))
 	if cut || usage.Output == 0 && written > 0 {
 		usage.Output, usage.Estimated = max(usage.Output, written), true
 	}
@@ -150,23 +149,9 @@ func (t *transfer) complete(usage chat.Usage, cut bool) chat.Usage {
 	return usage
 }
 
-func estimateInput(request *chat.Request) int {
-	tokens := estimateText(request)
-	for _, m := range request.Messages {
-		_, attachments := m.Weight()
-		tokens += attachments * tokensPerAttachment
-	}
-	return tokens
-}
+func estimateInput(request *chat.Request) int { return trim.Estimate(request.Weight()) }
 
 func estimateText(request *chat.Request) int {
-	size := 0
-	for _, m := range request.Messages {
-		text, _ := m.Weight()
-		size += text
-	}
-	for _, tool := range request.Tools {
-		size += len(tool.Raw)
-	}
-	return size/bytesPerToken + 1
+	textBytes, _ := request.Weight()
+	return trim.Estimate(textBytes, 0)
 }

@@ -60,6 +60,9 @@ type Attempt struct {
 	Upstream string
 	Model    string        // the one that the call really goes to
 	Request  *chat.Request // as it will be sent, but for the output cap; not to be changed or kept
+
+	// Count asks the upstream for the request's input tokens, where it has a route for that.
+	Count func(context.Context) (tokens int64, ok bool)
 }
 
 // An Outcome is how an attempt ended.
@@ -94,9 +97,10 @@ func (r *Router) Complete(ctx context.Context, call Call) (Result, error) {
 		return Result{}, unknownModel(call.Request.Model)
 	}
 	var result Result
-	err := r.failOver(ctx, primary, call.Pin, func(e *endpoint) error {
-		result.Upstream, result.Model = e.Name, call.Request.Model
-		return r.newExchange(call, primary, e, &result).run(ctx)
+	err := r.failOver(ctx, primary.candidates(primary.pinned(call), time.Now()), func(t *target) error {
+		x := r.newExchange(call, primary, t, &result)
+		result.Upstream, result.Model = t.Name, x.Request.Model
+		return x.run(ctx)
 	})
 	return result, err
 }

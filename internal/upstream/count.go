@@ -1,12 +1,19 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"net/http"
 	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/upstream/codec"
 )
 
-// ErrNoCount says that an upstream's protocol has no route that counts tokens.
+const countTimeout = 20 * time.Second
+
+// ErrNoCount says that an upstream has no route that counts tokens.
 var ErrNoCount = errors.New("the upstream cannot count tokens")
 
 // Count asks the pinned upstream, or else the model's own, for the input tokens of
@@ -17,23 +24,49 @@ func (r *Router) Count(ctx context.Context, call Call) (int, error) {
 	if primary == nil {
 		return 0, unknownModel(call.Request.Model)
 	}
-	e := primary
-	if call.Pin != "" {
-		e = primary.candidates(call.Pin, time.Now())[0]
-	}
-	x := r.newExchange(call, primary, e, &Result{})
-	x.counting = true
+	x := r.newExchange(call, primary, cmp.Or(primary.pinned(call), primary.chain[0]), &Result{})
 	p, err := x.plan()
 	if err != nil {
 		return 0, err
 	}
-	route := p.codec.Protocol().CountRoute
-	if route == "" {
+	return x.count(ctx, *p)
+}
+
+func (x *exchange) count(ctx context.Context, p plan) (int, error) {
+	e := x.target.endpoint
+	p.Count, p.codec = true, e.counter(p.codec)
+	if p.codec == nil || time.Now().UnixNano() < e.noCountUntil.Load() {
 		return 0, ErrNoCount
 	}
-	answer, err := e.fetch(ctx, x.outgoing(p, route))
+	if err := p.encode(); err != nil {
+		return 0, err
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, countTimeout, errTimeout)
+	defer cancel()
+	answer, err := e.fetch(ctx, x.outgoing(&p, p.codec.Protocol().CountRoute))
+	if refusal, ok := errors.AsType[*chat.Error](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusMethodNotAllowed) {
+		if !mentionsModel().MatchString(refusal.Message) { // else only the model is unknown
+			e.noCountUntil.Store(time.Now().Add(lessonLife).UnixNano())
+		}
+		return 0, ErrNoCount
+	}
 	if tokens := answer.Get("input_tokens").Int(); tokens > 0 || err != nil {
 		return tokens, err
 	}
 	return 0, ErrNoCount
+}
+
+var mentionsModel = pattern(`(?i)model|file|\bid\b`)
+
+// counter returns a codec with a count route: the call's own, or another that the server is known to speak.
+func (e *endpoint) counter(own codec.Codec) codec.Codec {
+	if own.Protocol().CountRoute != "" {
+		return own
+	}
+	for _, c := range codecs {
+		if p := c.Protocol(); p.CountRoute != "" && p.Auto != nil && p.Auto(e.server, p.API) {
+			return c
+		}
+	}
+	return nil
 }

@@ -8,22 +8,15 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"toolgate/internal/config"
 	"toolgate/internal/upstream/codec"
 )
 
-// How long a failing upstream is passed over in favour of its fallbacks.
-const (
-	shortestRest = 30 * time.Second
-	longestRest  = 5 * time.Minute
-)
-
 // An endpoint is one configured upstream.
 type endpoint struct {
 	config.Upstream
-	chain []*endpoint // itself, then its fallbacks
+	chain []*target // itself, then its fallbacks
 
 	client      *http.Client
 	server      codec.Server
@@ -35,8 +28,8 @@ type endpoint struct {
 	credential  bool
 	secrets     []string
 
-	ollama    atomic.Bool
-	restUntil atomic.Int64 // Unix nanoseconds
+	ollama       atomic.Bool
+	noCountUntil atomic.Int64 // Unix nanoseconds
 }
 
 func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, error) {
@@ -46,7 +39,7 @@ func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, erro
 	}
 	e := &endpoint{Upstream: settings, client: client, server: codec.Server{Host: strings.ToLower(base.Hostname())}, path: strings.TrimRight(base.EscapedPath(), "/")}
 	e.Timeout = cmp.Or(e.Timeout, config.DefaultUpstream().Timeout)
-	e.chain = []*endpoint{e}
+	e.chain = []*target{{endpoint: e}}
 	e.ollama.Store(base.Port() == "11434" || e.Name == "ollama")
 	e.address(base)
 
@@ -114,11 +107,3 @@ func (e *endpoint) scrub(text string) string {
 	}
 	return text
 }
-
-func (e *endpoint) resting(now time.Time) bool { return now.UnixNano() < e.restUntil.Load() }
-
-func (e *endpoint) rest(now time.Time, asked time.Duration) {
-	e.restUntil.Store(now.Add(min(max(asked, shortestRest), longestRest)).UnixNano())
-}
-
-func (e *endpoint) recover() { e.restUntil.Store(0) }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 
@@ -21,10 +22,12 @@ const (
 // An exchange is one Call at one upstream, with all the attempts that it takes.
 type exchange struct {
 	Call
-	router   *Router
-	endpoint *endpoint
-	result   *Result
-	counting bool // the call is only to be counted
+	router      *Router
+	target      *target
+	own         *target // the model's own upstream
+	topic       topic
+	windowTopic topic // wider: only options, such as a provider, change a window
+	result      *Result
 
 	dialect   dialect
 	lessons   []*lesson // being tried; remembered only if they lead to a reply
@@ -32,21 +35,26 @@ type exchange struct {
 	outputCap int       // lowered to fit the window; 0 if not
 	formatDue bool      // the tool loop is over, and the call with the JSON format is left
 
-	retries          retries
+	retries          *retries
 	slips, lowerings int
 	sent, sentText   bool // to the client
 }
 
-func (r *Router) newExchange(call Call, primary, e *endpoint, result *Result) *exchange {
-	x := &exchange{Call: call, router: r, endpoint: e, result: result}
-	if e != primary {
+func (r *Router) newExchange(call Call, primary *endpoint, t *target, result *Result) *exchange {
+	x := &exchange{Call: call, router: r, target: t, own: primary.chain[0], result: result, retries: newRetries()}
+	if t.endpoint != primary {
 		x.CallerToken = ""
 	}
-	if e.Name != cmp.Or(call.Pin, primary.Name) && call.Rewrite != nil {
+	if len(primary.chain) > 1 {
 		x.Request = call.Request.Clone()
-		x.Request.Messages = call.Rewrite(e.Name)
+		x.Request.Model = cmp.Or(t.model, x.Request.Model)
+		if t != cmp.Or(primary.pinned(call), x.own) && call.Rewrite != nil {
+			x.Request.Messages = call.Rewrite(t.Name)
+		}
 	}
-	x.dialect = r.memory.recall(x.topic()).dialect
+	x.windowTopic = topic{t.Name, x.Request.Model, optionsOf(x.Request)}
+	x.topic = topic{t.Name, x.Request.Model, t.kindOf(x.Call, x.windowTopic.kind)}
+	x.dialect = r.memory.recall(x.topic).dialect
 	return x
 }
 
@@ -60,8 +68,7 @@ func (x *exchange) run(ctx context.Context) error {
 		if f, failed := errors.AsType[*failure](err); failed {
 			err = x.mend(ctx, p, f)
 		} else if err == nil && x.satisfies(p, reply) {
-			x.accept(ctx, p, reply)
-			return nil
+			return x.accept(ctx, p, reply)
 		}
 		if err == nil && x.sentText { // the next attempt's text follows what the last one said
 			x.sentText, err = false, x.OnDelta(chat.Delta{Content: "\n\n"})
@@ -71,8 +78,6 @@ func (x *exchange) run(ctx context.Context) error {
 		}
 	}
 }
-
-func (x *exchange) topic() topic { return topic{x.endpoint.Name, x.Request.Model} }
 
 // mend returns nil when another attempt is worth making.
 func (x *exchange) mend(ctx context.Context, p *plan, f *failure) error {
@@ -107,39 +112,71 @@ func (x *exchange) satisfies(p *plan, reply *chat.Reply) bool {
 	case !called && p.formatHeld:
 		x.formatDue = true
 		return false
-	case !called && p.OwnTools > 0 && strings.TrimSpace(reply.Text) == "" && botchedCall(reply):
+	case malformedCall(reply), p.OwnTools > 0 && callInReasoning(reply):
 		return !x.slip(1)
 	}
 	return true
 }
 
-// botchedCall reports whether the model meant to call a tool, but the server
-// could not make a call of it. Markup that is found in text is never run.
-func botchedCall(reply *chat.Reply) bool {
-	reasoning := reply.Message.Field("reasoning_content").Or(reply.Message.Field("reasoning")).Text()
-	return strings.Contains(reasoning, "<tool_call>") || strings.Contains(strings.ToLower(reply.Finish), "malformed_function_call")
+func blank(reply *chat.Reply) bool {
+	return len(reply.Calls) == 0 && strings.TrimSpace(reply.Text) == ""
 }
 
-func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) {
+// malformedCall reports whether all that came is Gemini's word that it could not make a call of what the model wrote.
+func malformedCall(reply *chat.Reply) bool {
+	finish := strings.ToLower(reply.Finish)
+	return blank(reply) && (strings.Contains(finish, "malformed_function_call") || strings.Contains(finish, "unexpected_tool_call"))
+}
+
+// callInReasoning reports whether all that came is a call's markup in the reasoning. That is never run.
+func callInReasoning(reply *chat.Reply) bool {
+	return blank(reply) && strings.Contains(reply.Message.Field("reasoning_content").Or(reply.Message.Field("reasoning")).Text(), "<tool_call>")
+}
+
+func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) error {
+	if malformedCall(reply) {
+		return &chat.Error{Status: http.StatusBadGateway, Code: "upstream_error", Message: fmt.Sprintf(
+			"%s twice wrote a tool call that the upstream %q could not read (%s), and gave no answer; try again, or put the task in other words.",
+			p.Model, x.target.Name, clip(reply.Finish, 64))}
+	}
 	if p.closing || x.formatDue {
 		reply.DropCalls()
 	}
-	if len(p.realNames) > 0 {
-		reply.Rename(p.realName)
+	reply.Rename(p.realName)
+	if x.target != x.own {
+		x.router.signers.note(reply.Message, x.target)
 	}
+	x.remember(ctx)
+	x.outgrowWindow(reply.Usage)
+	x.explain(ctx, p, reply)
+	x.result.Reply, x.result.Notices, x.result.ToolsWithdrawn = reply, p.notices, p.withdrawn
+	return nil
+}
+
+// remember keeps the lessons that led to a reply.
+func (x *exchange) remember(ctx context.Context) {
 	if len(x.lessons) > 0 && !x.doubtful {
-		x.router.memory.update(x.topic(), func(k *knowledge) { k.dialect = x.dialect })
+		x.router.memory.update(x.topic, func(k *knowledge) { k.dialect = x.dialect })
 	}
 	for _, l := range x.lessons {
-		x.router.log.InfoContext(ctx, "learned from an upstream", "upstream", x.endpoint.Name, "model", x.Request.Model, "lesson", l.name)
+		x.router.log.InfoContext(ctx, "learned from an upstream", "upstream", x.target.Name, "model", x.Request.Model, "lesson", l.name)
+	}
+}
+
+// explain gives a notice of each way in which the reply is not what the client could expect.
+func (x *exchange) explain(ctx context.Context, p *plan, reply *chat.Reply) {
+	if x.target.model != "" {
+		p.notice("This answer is from %s at the upstream %q, which stood in for the model that was asked for.", p.Model, x.target.Name)
 	}
 	if p.withdrawn {
-		x.router.log.WarnContext(ctx, "answered without the proxy's tools", "upstream", x.endpoint.Name, "model", x.Request.Model)
-		p.notice("The upstream %q refused tools with %s, so this answer was made without the proxy's tools.", x.endpoint.Name, x.Request.Model)
+		x.router.log.WarnContext(ctx, "answered without the proxy's tools", "upstream", x.target.Name, "model", p.Model)
+		p.notice("The upstream %q refused tools with %s, so this answer was made without the proxy's tools.", x.target.Name, p.Model)
 	}
-	x.outgrowWindow(reply.Usage)
+	if p.OwnTools > 0 && callInReasoning(reply) {
+		p.notice("%s wrote a tool call inside its reasoning, where it cannot run, and gave no answer; check the upstream's tool parser.", p.Model)
+	}
+	p.noticeCut(reply)
 	x.watchForSilentCuts(p, reply)
-	x.result.Reply, x.result.Notices, x.result.ToolsWithdrawn = reply, p.notices, p.withdrawn
 }
 
 func (p *plan) notice(format string, args ...any) {

@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -65,6 +66,9 @@ func (e *endpoint) readFailure(status int, header http.Header, body []byte) *fai
 	}
 	f.message = clip(e.scrub(cmp.Or(f.message, f.code, http.StatusText(f.status))), maxMessageSize)
 	f.kind, f.code, f.param = clip(e.scrub(f.kind), 100), clip(e.scrub(f.code), 100), clip(e.scrub(f.param), 200)
+	if f.retryAfter == 0 && f.status >= http.StatusTooManyRequests {
+		f.retryAfter = f.delayInBody()
+	}
 	return f
 }
 
@@ -165,10 +169,21 @@ func (f *failure) keyRefused() bool {
 		f.status == http.StatusBadRequest && f.says("api key not valid", "valid api key", "api key expired", "incorrect api key")
 }
 
+// Signs that an account's money or quota is used up. Only the start of a message
+// counts, since the rest may quote the request.
+var (
+	creditCodes = []string{"insufficient_quota", "credit_balance_exhausted", "billing_hard_limit_reached", "billing_not_active", "billing_error", "exceeded_current_quota_error"}
+	creditWords = pattern(`(?i)^(?:your credit balance is too low|insufficient (?:balance|credits)|you have reached your specified (?:workspace )?API usage limits)`)
+)
+
+func (f *failure) outOfCredit() bool {
+	return f.status == http.StatusPaymentRequired || slices.Contains(creditCodes, f.code) || slices.Contains(creditCodes, f.kind) || creditWords().MatchString(f.message)
+}
+
 // transient reports whether the same call may well work a moment later. One that timed out has had its time.
 func (f *failure) transient() bool {
 	switch {
-	case f.noRetry || f.timedOut() || f.code == "insufficient_quota":
+	case f.noRetry || f.timedOut() || f.outOfCredit():
 		return false
 	case f.cause != nil:
 		_, untrusted := errors.AsType[*tls.CertificateVerificationError](f.cause)
@@ -180,11 +195,11 @@ func (f *failure) transient() bool {
 
 // upstreamsFault reports whether another upstream might answer the same call.
 func (f *failure) upstreamsFault() bool {
-	if f.keyRefused() {
+	if f.keyRefused() && !f.outOfCredit() {
 		return !f.callersToken
 	}
 	return f.status < 400 || f.status >= 500 ||
-		f.status == http.StatusPaymentRequired || f.status == http.StatusRequestTimeout || f.status == http.StatusTooManyRequests
+		f.outOfCredit() || f.status == http.StatusRequestTimeout || f.status == http.StatusTooManyRequests
 }
 
 func (f *failure) forClient() *chat.Error {
@@ -196,6 +211,12 @@ func (f *failure) forClient() *chat.Error {
 		e.Message = fmt.Sprintf("The upstream %q did not answer in time; try again, or raise its timeout (now %v).", name, f.endpoint.Timeout)
 	case f.cause != nil:
 		e.Message, e.Cause = fmt.Sprintf("The upstream %q %s.", name, f.explainCause()), f.cause
+	case f.outOfCredit() && !f.callersToken: // the operator's bill is not the client's business
+		e.Status, e.Type, e.Code = http.StatusTooManyRequests, "insufficient_quota", "insufficient_quota"
+		if f.status == http.StatusPaymentRequired {
+			e.Status = f.status
+		}
+		e.Message, e.Cause = fmt.Sprintf("The proxy's account at the upstream %q has no credit or quota left; tell its operator.", name), errors.New(f.message)
 	case f.keyRefused() && !f.callersToken:
 		// Vendors quote part of a key that they refuse, so their words are for the log only.
 		e.Message = fmt.Sprintf("The upstream %q refused the proxy's credentials (status %d); its api_key must be set, valid and allowed this model.", name, f.status)

@@ -87,8 +87,8 @@ func TestAClientCannotTeachOthersThroughAnEchoedValue(t *testing.T) {
 		n := &network{replies: map[string][]answer{"a": {refusal("Invalid value: " + words), {body: fine}}}}
 		r := newRouter(t, n, server("a"))
 		_, _ = r.Complete(t.Context(), ask(t, oneTool+`,"parallel_tool_calls":"`+strings.ReplaceAll(words, "o", `\u006f`)+`"`))
-		if k := r.memory.recall(topic{"a", "m"}); k.window != 0 || k.dialect.quirks != 0 {
-			t.Errorf("%q taught %+v", words, k)
+		if len(r.memory.topics) > 0 {
+			t.Errorf("%q taught %+v", words, r.memory.topics)
 		}
 	}
 }
@@ -107,9 +107,9 @@ func TestAWindowIsLearnedAndForgottenOnceOutgrown(t *testing.T) {
 func TestMemoryIsBounded(t *testing.T) {
 	m := newMemory()
 	for i := range maxTopics + 10 {
-		m.update(topic{"a", fmt.Sprint(i)}, func(k *knowledge) { k.window = i })
+		m.update(topic{"a", fmt.Sprint(i), 0}, func(k *knowledge) { k.window = i })
 	}
-	if len(m.topics) != maxTopics || m.recall(topic{"a", fmt.Sprint(maxTopics + 9)}).window == 0 {
+	if len(m.topics) != maxTopics || m.recall(topic{"a", fmt.Sprint(maxTopics + 9), 0}).window == 0 {
 		t.Errorf("%d topics", len(m.topics))
 	}
 }

@@ -78,7 +78,12 @@ func (s silence) Read([]byte) (int, error) {
 }
 
 func server(name string, fallbacks ...string) config.Upstream {
-	return config.Upstream{Name: name, BaseURL: "http://" + name + "/v1", Models: []string{"*"}, Fallbacks: fallbacks, Timeout: time.Minute}
+	u := config.Upstream{Name: name, BaseURL: "http://" + name + "/v1", Models: []string{"*"}, Timeout: time.Minute}
+	for _, fallback := range fallbacks {
+		to, model, _ := strings.Cut(fallback, ":")
+		u.Fallbacks = append(u.Fallbacks, config.Fallback{Upstream: to, Model: model})
+	}
+	return u
 }
 
 func newRouter(t testing.TB, transport http.RoundTripper, upstreams ...config.Upstream) *Router {

@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"time"
 
 	"toolgate/internal/chat"
 )
@@ -52,22 +53,18 @@ func (r *Router) Forward(ctx context.Context, p Passage) (Forwarded, error) {
 	p.Route, p.Query = (&url.URL{Path: route}).EscapedPath(), strings.ReplaceAll(p.Query, "#", "%23")
 
 	var result Forwarded
-	err := r.failOver(ctx, primary, primaryUnless(p.Repeatable, primary), func(e *endpoint) error {
+	candidates := primary.chain[:1] // it holds the files or batches, failing or not
+	if p.Repeatable {               // but never on another model, whose vectors would mean something else
+		candidates = slices.DeleteFunc(slices.Clone(primary.candidates(nil, time.Now())), func(t *target) bool { return t.model != "" })
+	}
+	err := r.failOver(ctx, candidates, func(t *target) error {
 		passage := p
-		if result.Upstream = e.Name; e != primary {
+		if result.Upstream = t.Name; t.endpoint != primary {
 			passage.CallerToken = ""
 		}
-		return e.forward(ctx, passage, &result)
+		return t.forward(ctx, passage, &result)
 	})
 	return result, err
-}
-
-// primaryUnless pins a request to the upstream that holds its files or batches, failing or not.
-func primaryUnless(repeatable bool, primary *endpoint) string {
-	if repeatable {
-		return ""
-	}
-	return primary.Name
 }
 
 func (e *endpoint) forward(ctx context.Context, p Passage, result *Forwarded) error {
@@ -76,7 +73,7 @@ func (e *endpoint) forward(ctx context.Context, p Passage, result *Forwarded) er
 	if len(p.Body) > 0 {
 		out.render = func(dst []byte) []byte { return append(dst, p.Body...) }
 	}
-	for tries := retries(0); ; {
+	for tries := newRetries(); ; {
 		in, f := e.send(ctx, out)
 		if result.RequestID = in.requestID(); f == nil {
 			result.Status, result.Header, result.Body = in.StatusCode, http.Header{}, in.Body

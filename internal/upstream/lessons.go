@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"net/http"
 	"slices"
-	"strconv"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -27,14 +26,21 @@ const (
 	noUserAfterTool
 	historyNeedsTools
 	closeWithoutTools
+	noEffort
+	noImages
+	noFiles
+	noSignatures
+	needsSignatures
 )
 
 // A dialect is all that is known of how an upstream wants one model to be called.
 type dialect struct {
-	quirks        quirk
-	maxOutput     int      // the highest output cap that it takes
-	refusedFields []string // of messages and calls; never changed in place
-	learned       []string // the codecs' own lessons; likewise
+	quirks          quirk
+	maxOutput       int      // the highest output cap that it takes
+	perMinute       int      // its limit on tokens, where it counts the cap against that
+	refusedKeywords []string // of schemas
+	refusedFields   []string // of messages and calls; never changed in place
+	learned         []string // the codecs' own lessons; likewise
 }
 
 func (d dialect) has(q quirk) bool { return d.quirks&q != 0 }
@@ -53,6 +59,7 @@ type lesson struct {
 	when  func(*exchange, *plan) bool // the attempt had what the lesson would change
 	says  [][]string                  // the error has a phrase of each group, in lower case
 	quirk quirk
+	rate  bool                                 // it comes as a rate limit
 	once  bool                                 // the cause may lie in this request, so it is not remembered
 	note  func(*dialect, *plan, *failure) bool // in place of a quirk; reports whether it found anything new
 }
@@ -65,26 +72,50 @@ var lessons = []lesson{
 	{name: "only the Responses API serves the model", quirk: onlyResponses,
 		when: (*exchange).maySwitch,
 		says: [][]string{{"v1/responses", "responses api"}, {"only supported", "not supported", "only available"}}},
+	{name: "no reasoning effort", quirk: noEffort,
+		when: func(_ *exchange, p *plan) bool { return p.translated() && p.Field("reasoning_effort") != nil },
+		says: [][]string{{"reasoning_effort", "reasoning.effort", "reasoning effort", "support thinking"}}},
+	{name: "no images", quirk: noImages,
+		when: mayBeBlind,
+		says: [][]string{{"support image", "supports image", "support vision", "image input is not supported", "image inputs are not supported", "image_url is only supported", "variant `image_url`",
+			"not a multimodal model", "not multimodal", "support multimodal", "multimodal is not", "vision is not", "not a vision", "at most 0 image", "content must be a string"}}},
+	{name: "no file parts", quirk: noFiles,
+		when: func(_ *exchange, p *plan) bool { return p.sends("file") },
+		says: [][]string{{"type: file", "type 'file'", "variant `file`", "value: 'file'", "tag 'file'", "`file`", "file input", "input_file", "file content", "support pdf", "support file", "content[].type", "content must be a string"}}},
+	{name: "a signature on every call", quirk: needsSignatures,
+		when: hasCalls,
+		says: [][]string{{"thought_signature", "thought signature"}, {"missing"}}},
+	{name: "a signature is another vendor's", quirk: noSignatures, once: true,
+		when: func(_ *exchange, p *plan) bool {
+			return slices.ContainsFunc(p.Messages, func(m chat.Message) bool { return m.Signature() != nil })
+		},
+		says: [][]string{{"signature", "encrypted content", "encrypted_content"}, {"invalid", "not valid", "corrupt", "could not be"}}},
 	{name: "no JSON format beside tools", quirk: formatApart,
 		when: func(_ *exchange, p *plan) bool { return p.OwnTools > 0 && p.WantsJSON },
 		says: [][]string{{"tool", "function call"}, {"json mode", "response_format", "response format", "mime type", "json_object", "json_schema", "grammar", "structured output"}}},
+	{name: "schemas without some keywords", note: noteRefusedKeywords,
+		when: hasOwnTools,
+		says: [][]string{{"schema", "function_declarations", "functiondeclaration", "parameters"}}},
 	{name: "plain schemas only", quirk: plainSchemas,
 		when: hasOwnTools,
-		says: [][]string{{"function_declarations", "functiondeclaration", "$schema", "$ref", "$defs", `"const"`, "'const'", "invalid schema for function", "invalid_function_parameters"}}},
+		says: [][]string{{"function_declarations", "functiondeclaration", "$schema", "$ref", "$defs", `"const"`, "'const'", "invalid schema for function", "invalid_function_parameters", "input_schema", "schema conversion"}}},
 	{name: "no tools", quirk: noTools,
-		when: hasOwnTools,
+		when: func(_ *exchange, p *plan) bool { return p.OwnTools > 0 && !p.closing },
 		says: [][]string{{"enable-auto-tool-choice", "does not support tool", "doesn't support tool", "not support function", "requires --jinja",
 			"tools are not supported", "tools is not supported", "tool use is not supported", "calling is not supported", "calling` is not supported",
 			"calling is not enabled", "that support tool use", "function tools with reasoning_effort", "supplied: tools", "parameter: 'tools'", "body.tools: extra"}}},
 	{name: "strict tool names in the history", quirk: strictNames,
 		when: hasCalls,
 		says: [][]string{{"function.name", "function name", "].name", "tool_use.name"}, {"pattern", "must be", "too long", "empty"}}},
+	{name: "the output cap counts against the tokens of a minute", note: notePerMinute, rate: true,
+		when: func(_ *exchange, p *plan) bool { return p.cap.free },
+		says: [][]string{{"tokens per min", "tpm"}}},
 	{name: "the output cap has a maximum", note: noteMaxOutput,
-		when: hasOwnCap,
+		when: func(_ *exchange, p *plan) bool { return p.cap.free && p.MaxOutput > 0 },
 		says: [][]string{{"max_tokens", "max_completion_tokens", "max_output_tokens", "maxoutputtokens", "maximum tokens"}, {"too large", "at most", "less than", "maximum", "range", "exceed", "<="}}},
 	{name: "the output cap is max_completion_tokens", quirk: completionTokens,
-		when: hasOwnCap,
-		says: [][]string{{"max_tokens"}, refusalWords}},
+		when: func(_ *exchange, p *plan) bool { return p.cap.spelled },
+		says: [][]string{{"max_tokens"}, append([]string{"max_completion_tokens"}, refusalWords...)}},
 	{name: "reasoning_content on every answer", quirk: needsReasoning,
 		when: func(_ *exchange, p *plan) bool { return len(p.Tools) > 0 },
 		says: [][]string{{"reasoning_content"}, {"missing", "must be passed", "required"}}},
@@ -97,6 +128,9 @@ var lessons = []lesson{
 	{name: "calls in the history need tools", quirk: historyNeedsTools,
 		when: func(x *exchange, p *plan) bool { return len(p.Tools) == 0 && hasCalls(x, p) },
 		says: [][]string{{"toolconfig", "without `tools", "tools must be", "must define tools"}}},
+	{name: "no images in this request", quirk: noImages, once: true,
+		when: func(x *exchange, p *plan) bool { return x.Pin != "" && mayBeBlind(x, p) },
+		says: [][]string{{"image"}}},
 	{name: "no tools in this request", quirk: noTools, once: true,
 		when: onlyAddedTools,
 		says: [][]string{{"tools", "tool_choice", "tool choice", "tool calling", "tool use", "function calling"}}},
@@ -110,7 +144,6 @@ var flatClosing = lesson{name: "no tools in the closing round", quirk: closeWith
 var refusalWords = []string{"extra_forbidden", "extra inputs", "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected"}
 
 func hasOwnTools(_ *exchange, p *plan) bool { return p.OwnTools > 0 }
-func hasOwnCap(_ *exchange, p *plan) bool   { return p.ownCap && p.MaxOutput > 0 }
 func hasCalls(_ *exchange, p *plan) bool {
 	return slices.ContainsFunc(p.Messages, chat.Message.HasCalls)
 }
@@ -122,7 +155,7 @@ func onlyAddedTools(x *exchange, p *plan) bool {
 
 // maySwitch reports whether the protocol was only the usual one.
 func (x *exchange) maySwitch(p *plan) bool {
-	return p.codec == codecs[0] && x.endpoint.API != string(p.codec.Protocol().API)
+	return p.codec == codecs[0] && x.target.API != string(p.codec.Protocol().API)
 }
 
 // lessonsOf returns a protocol's own lessons, and then those of all protocols.
@@ -145,9 +178,10 @@ func (x *exchange) learn(p *plan, f *failure) bool {
 	refusal := f.status == http.StatusBadRequest || f.status == http.StatusUnprocessableEntity
 	worded := f.status == http.StatusNotFound || f.status == http.StatusInternalServerError || f.status == http.StatusNotImplemented
 	lessons := lessonsOf(p.codec.Protocol())
+	limited := f.status == http.StatusTooManyRequests || f.status == http.StatusRequestEntityTooLarge
 	for i := range lessons {
 		l := &lessons[i]
-		fits := (refusal || worded && l.says != nil && !l.once) && l.when(x, p) &&
+		fits := (refusal || limited && l.rate || worded && l.says != nil && !l.once) && l.when(x, p) &&
 			!slices.ContainsFunc(l.says, func(group []string) bool { return !f.says(group...) })
 		if fits && len(x.lessons) < maxLessons && x.adopt(l, p, f) {
 			return true
@@ -177,28 +211,7 @@ func (f *failure) quotes(p *plan, phrases []string) bool {
 	})
 }
 
-var (
-	looseNumber = pattern(`(?:^|[^\w.-])(\d{3,7})\b`)
-	identifier  = pattern(`[A-Za-z_]\w*`)
-)
-
-// noteMaxOutput takes the highest number in the message that is below the cap that was sent.
-func noteMaxOutput(d *dialect, p *plan, f *failure) bool {
-	limit := 0
-	for _, match := range looseNumber().FindAllStringSubmatch(f.message, -1) {
-		if n, _ := strconv.Atoi(match[1]); n < p.MaxOutput && n > limit {
-			limit = n
-		}
-	}
-	if limit < leastOutput || limit == f.status {
-		return false
-	}
-	if f.says("(exclusive)") {
-		limit--
-	}
-	d.maxOutput = limit
-	return true
-}
+var identifier = pattern(`\$?[A-Za-z_]\w*`)
 
 const maxRefusedFields = 16
 

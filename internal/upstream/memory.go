@@ -11,9 +11,7 @@ const (
 	lessonLife = time.Hour
 )
 
-type topic struct{ upstream, model string }
-
-// knowledge is what has been learned of one model at one upstream.
+// knowledge is what has been learned of a topic.
 type knowledge struct {
 	dialect dialect
 	window  int       // in tokens; 0 if unknown
@@ -42,7 +40,7 @@ func (m *memory) current(t topic) knowledge {
 	return knowledge{}
 }
 
-// update changes what is known of a topic. When memory is full, any other topic makes room: it can be learned again.
+// update changes what is known of a topic.
 func (m *memory) update(t topic, change func(*knowledge)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -51,11 +49,16 @@ func (m *memory) update(t topic, change func(*knowledge)) {
 		k.expires = time.Now().Add(lessonLife)
 	}
 	delete(m.topics, t)
-	for other := range m.topics {
-		if len(m.topics) < maxTopics {
-			break
-		}
-		delete(m.topics, other)
-	}
+	makeRoom(m.topics, maxTopics)
 	m.topics[t] = k
+}
+
+// makeRoom drops any entry of a full map: it can be learned again.
+func makeRoom[K comparable, V any](entries map[K]V, limit int) {
+	for key := range entries {
+		if len(entries) < limit {
+			return
+		}
+		delete(entries, key)
+	}
 }

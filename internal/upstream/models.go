@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -58,7 +59,8 @@ func (r *Router) Models(ctx context.Context, callerToken string) ([]json.RawMess
 func (e *endpoint) describe(model rawjson.Value) json.RawMessage {
 	fields := model.Object()
 	fields.Set("object", rawjson.Quote("model"))
-	fields.Set("created", fields.Get("created").Or(rawjson.Int(0)))
+	created, _ := time.Parse(time.RFC3339, fields.Get("created_at").Text())
+	fields.Set("created", fields.Get("created").Or(rawjson.Int(max(created.Unix(), 0))))
 	fields.Set("owned_by", fields.Get("owned_by").Or(rawjson.Quote(e.Name)))
 	return json.RawMessage(fields.Value())
 }
@@ -91,16 +93,33 @@ func listAll(ctx context.Context, endpoints []*endpoint, callerToken string) []l
 	var group sync.WaitGroup
 	for i, e := range endpoints {
 		group.Go(func() {
-			out := outgoing{Caller: Caller{CallerToken: callerToken}, method: http.MethodGet, target: e.locate("models", "", "")}
+			caller := Caller{CallerToken: callerToken}
 			if len(e.Models) == 0 {
-				out.CallerToken = "" // it is only a fallback
+				caller.CallerToken = "" // it is only a fallback
 			}
-			list, err := e.fetch(ctx, out)
-			listings[i] = listing{slices.Collect(list.Get("data").Or(list).Items()), err}
+			listings[i] = e.list(ctx, caller)
 		})
 	}
 	group.Wait()
 	return listings
+}
+
+// list reads every page of an upstream's models.
+func (e *endpoint) list(ctx context.Context, caller Caller) (l listing) {
+	for query, size := "", 0; size < maxListSize; {
+		page, err := e.fetch(ctx, outgoing{Caller: caller, method: http.MethodGet, target: e.locate("models", "", query)})
+		models := slices.Collect(page.Get("data").Or(page).Items())
+		l.models, l.err = append(l.models, models...), err
+		if !page.Get("has_more").True() || len(models) == 0 {
+			break
+		}
+		next := "after_id=" + url.QueryEscape(page.Get("last_id").Or(models[len(models)-1].Get("id")).Text())
+		if next == query {
+			break
+		}
+		query, size = next, size+len(page)
+	}
+	return l
 }
 
 // fetch makes one request whose answer is a small JSON document.

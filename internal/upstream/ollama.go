@@ -15,7 +15,7 @@ import (
 // Most tell only by refusing a call. Ollama never refuses, but drops old
 // messages without a word, so it is asked.
 func (r *Router) Window(ctx context.Context, upstream, model string) int {
-	t, e := topic{upstream, model}, r.named(upstream)
+	t, e := topic{upstream: upstream, model: model}, r.named(upstream)
 	k := r.memory.recall(t)
 	if k.window > 0 || e == nil || !e.ollama.Load() || time.Since(k.asked) < time.Minute {
 		return k.window
@@ -47,18 +47,18 @@ func (e *endpoint) askOllama(ctx context.Context, model string) int {
 // watchForSilentCuts gives a notice when an upstream counted far fewer tokens than it was sent.
 func (x *exchange) watchForSilentCuts(p *plan, reply *chat.Reply) {
 	if string(reply.Field("system_fingerprint")) == `"fp_ollama"` {
-		x.endpoint.ollama.Store(true)
+		x.target.ollama.Store(true)
 	}
-	ollama, counted := x.endpoint.ollama.Load(), int(reply.Usage.Input)
-	if ollama && !x.router.memory.recall(x.topic()).loaded {
-		x.router.memory.update(x.topic(), func(k *knowledge) { k.loaded, k.asked = true, time.Time{} })
+	ollama, counted := x.target.ollama.Load(), int(reply.Usage.Input)
+	if ollama && !x.router.memory.recall(x.topic.general()).loaded {
+		x.router.memory.update(x.topic.general(), func(k *knowledge) { k.loaded, k.asked = true, time.Time{} })
 	}
 	if !ollama && !nearUsualWindow(counted) || reply.Usage.Estimated {
 		return
 	}
 	if sent := estimateText(p.Request); sent > 2*counted && sent > 2048 {
 		p.notice("The upstream %q counted %d of about %d prompt tokens, so it has probably dropped messages. For Ollama, raise OLLAMA_CONTEXT_LENGTH.",
-			x.endpoint.Name, counted, sent)
+			x.target.Name, counted, sent)
 	}
 }
 

@@ -10,9 +10,6 @@ import (
 	"toolgate/internal/chat"
 )
 
-// leastOutput is the lowest cap that is worth asking for. With less room, the history must shrink.
-const leastOutput = 256
-
 // overflowPhrases are the ways in which upstreams say that the context is full.
 var overflowPhrases = []string{
 	"context_length_exceeded", "exceed_context_size", "context_window_exceeded", "maximum context length", "exceeds the available context",
@@ -57,7 +54,7 @@ func findNumber(expression *regexp.Regexp, text string) int {
 // mendOverflow lowers the output cap if the prompt itself fits, and else leaves it to the caller to trim.
 func (x *exchange) mendOverflow(p *plan, f *failure, full *ContextError) error {
 	if full.Limit >= leastOutput && !f.quotes(p, append([]string{windowPhrase(f)}, overflowPhrases...)) {
-		x.router.memory.update(x.topic(), func(k *knowledge) { k.window = full.Limit })
+		x.router.memory.update(x.windowTopic, func(k *knowledge) { k.window = full.Limit })
 	}
 	room := full.Limit - full.Prompt
 	if full.Prompt == 0 || strings.Contains(full.Refusal.Message, "at least") { // vLLM stops counting at the first token too many
@@ -72,14 +69,14 @@ func (x *exchange) mendOverflow(p *plan, f *failure, full *ContextError) error {
 
 // outgrowWindow forgets a window that a reply has shown to be too small, as after a server's restart.
 func (x *exchange) outgrowWindow(usage chat.Usage) {
-	if window := x.router.memory.recall(x.topic()).window; window > 0 && !usage.Estimated && usage.Input > int64(window) {
-		x.router.memory.update(x.topic(), func(k *knowledge) { k.window = 0 })
+	if window := x.router.memory.recall(x.windowTopic).window; window > 0 && !usage.Estimated && usage.Input > int64(window) {
+		x.router.memory.update(x.windowTopic, func(k *knowledge) { k.window = 0 })
 	}
 }
 
 // roomForOutput spares the proxy's own cap a refusal once the window is known. It is 0 if not.
 func (x *exchange) roomForOutput(p *plan) int {
-	window := x.router.memory.recall(x.topic()).window
+	window := x.router.memory.recall(x.windowTopic).window
 	if window == 0 {
 		return 0
 	}

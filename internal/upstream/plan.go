@@ -18,7 +18,8 @@ type plan struct {
 	closing    bool // no call may come of it
 	formatHeld bool // the JSON format is left for a last call
 	withdrawn  bool
-	ownCap     bool // the output cap is not the client's
+	workspace  bool // the proxy has tools here, so attachments are files too
+	cap        outputCap
 
 	realNames map[string]string // of tools, by the names sent
 	notices   []string
@@ -26,11 +27,18 @@ type plan struct {
 
 func (x *exchange) plan() (*plan, error) {
 	d := x.dialect
-	p := &plan{Call: codec.Call{Request: x.Request.Clone(), Server: x.endpoint.server, OwnTools: x.OwnTools, Learned: d.learned, Count: x.counting}}
+	p := &plan{Call: codec.Call{Request: x.Request.Clone(), Server: x.target.server, OwnTools: x.OwnTools, Learned: d.learned}}
 	p.closing = p.OwnTools > 0 && p.ToolChoice.Mode == "none"
+	p.workspace = p.OwnTools > 0
 	x.planTools(p)
+	p.codec = x.target.codecFor(p.API(), d.api(p.Request))
+	if d.has(noEffort) {
+		p.Delete("reasoning_effort")
+		p.notice("%s does not take the reasoning effort that was asked for, so that was left out.", p.Model)
+	}
+	x.planSignatures(p)
+	x.planMedia(p)
 	p.mendHistory(d)
-	p.codec = x.endpoint.codecFor(p.API(), d.api(p.Request))
 	return p, p.encode()
 }
 
@@ -54,6 +62,9 @@ func (x *exchange) planTools(p *plan) {
 	if d.has(plainSchemas) {
 		p.editOwnTools(simplifyTool)
 	}
+	if len(d.refusedKeywords) > 0 {
+		p.editOwnTools(func(t chat.Tool) chat.Tool { return withoutKeywords(t, d.refusedKeywords) })
+	}
 	p.mapNames(d.has(strictNames))
 }
 
@@ -72,15 +83,37 @@ func (p *plan) offers(name string) bool {
 	return slices.ContainsFunc(p.Tools, func(t chat.Tool) bool { return t.Name == name })
 }
 
+// planSignatures keeps one vendor's signed reasoning from another.
+func (x *exchange) planSignatures(p *plan) {
+	refused := x.dialect.has(noSignatures)
+	if len(x.own.chain) == 1 && !refused {
+		return
+	}
+	p.editMessages(func(m chat.Message) chat.Message {
+		if refused && m.Signature() != nil || x.router.signers.foreign(m, x.target, x.own) {
+			return m.Unsigned()
+		}
+		return m
+	})
+}
+
 func (p *plan) mendHistory(d dialect) {
 	if len(p.Tools) == 0 && d.has(historyNeedsTools) {
 		p.Messages = chat.Flatten(p.Messages)
 	}
 	if len(d.refusedFields) > 0 {
-		p.editMessages(func(m chat.Message) chat.Message { return withoutFields(m, d.refusedFields) })
+		p.editMessages(func(m chat.Message) chat.Message {
+			if m.Role != "assistant" {
+				return m
+			}
+			return m.WithoutFields(d.refusedFields...)
+		})
 	}
 	if len(p.Tools) > 0 && d.has(needsReasoning) {
 		p.editMessages(withReasoning)
+	}
+	if d.has(needsSignatures) {
+		p.editMessages(withStandInSignature)
 	}
 	if d.has(noUserAfterTool) {
 		p.bridgeResults()
@@ -100,30 +133,22 @@ func (p *plan) editMessages(edit func(chat.Message) chat.Message) {
 	}
 }
 
-func withoutFields(m chat.Message, names []string) chat.Message {
-	for _, name := range names {
-		if m.Field(name) != nil {
-			m = m.With(name, nil)
-		}
-	}
-	if !m.HasCalls() {
-		return m
-	}
-	var calls []rawjson.Value
-	for raw := range m.Field("tool_calls").Items() {
-		call := raw.Object()
-		call.Delete(names...)
-		calls = append(calls, call.Value())
-	}
-	return m.With("tool_calls", rawjson.Array(calls...))
-}
-
 // withReasoning fills in a space, since Kimi takes an empty string for a missing one.
 func withReasoning(m chat.Message) chat.Message {
 	if m.Role != "assistant" || !m.Field("reasoning_content").Empty() {
 		return m
 	}
 	return m.With("reasoning_content", rawjson.Quote(cmp.Or(m.Field("reasoning").Text(), " ")))
+}
+
+// withStandInSignature gives calls that Gemini did not make the value that it documents for them.
+func withStandInSignature(m chat.Message) chat.Message {
+	if !m.HasCalls() || m.Signature() != nil {
+		return m
+	}
+	calls := m.Calls()
+	calls[0].Raw = rawjson.Value(calls[0].Raw).With("extra_content", []byte(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`))
+	return m.WithCalls(calls)
 }
 
 // bridgeResults lets the assistant speak between a result and a user's message.
@@ -137,35 +162,4 @@ func (p *plan) bridgeResults() {
 		bridged = append(bridged, m)
 	}
 	p.Messages = bridged
-}
-
-// limitOutput applies the lowest of the caps. It never raises the client's.
-func (x *exchange) limitOutput(p *plan, held int) {
-	p.ownCap = p.MaxOutput == 0
-	limit := lowest(held, x.outputCap)
-	if limit == 0 && p.ownCap {
-		limit = p.codec.Protocol().DefaultCap
-	}
-	if limit == 0 {
-		return
-	}
-	name := "max_tokens"
-	if p.ownCap {
-		limit = lowest(limit, x.dialect.maxOutput, x.roomForOutput(p))
-		if x.dialect.has(completionTokens) {
-			name = "max_completion_tokens"
-		}
-	}
-	p.LimitOutput(limit, name)
-}
-
-// lowest ignores zeros, which stand for no limit.
-func lowest(limits ...int) int {
-	result := 0
-	for _, limit := range limits {
-		if limit > 0 && (result == 0 || limit < result) {
-			result = limit
-		}
-	}
-	return result
 }

@@ -40,12 +40,15 @@ func (r *Router) API(model string, client chat.API) chat.API {
 	return ""
 }
 
+// translated reports whether the request came in another API than it goes out in, and not in the inner form.
+func (p *plan) translated() bool { return p.Source != nil && p.Source.API != p.codec.Protocol().API }
+
 // encode puts the plan into its protocol. Where that is not the client's, hints
 // are left out with a notice, and what the request needs is refused by name.
 func (p *plan) encode() (err error) {
 	api := p.codec.Protocol().API
 	var dropped []string
-	if source := p.Source; source != nil && source.API != api {
+	if source := p.Source; p.translated() {
 		if len(source.Needs) > 0 {
 			name := clip(source.Needs[0], 100)
 			return chat.Invalid(name, "%s is served through the %s, which has no %s; leave it out.", p.Model, api.Title(), name)

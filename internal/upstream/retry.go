@@ -1,11 +1,13 @@
 package upstream
 
 import (
+	"cmp"
 	"context"
-	"math/rand/v2"
 	"net/http"
 	"strconv"
 	"time"
+
+	"toolgate/internal/retry"
 )
 
 const (
@@ -16,23 +18,22 @@ const (
 )
 
 // retries counts the repeats of one call at one upstream.
-type retries int
+type retries struct {
+	made    int
+	backoff retry.Backoff
+}
+
+func newRetries() *retries {
+	return &retries{backoff: retry.Backoff{First: firstPause, Max: longestPause}}
+}
 
 // wait returns nil once it is time to try again, or else the error to give up with.
 func (r *retries) wait(ctx context.Context, f *failure) error {
-	if *r == maxRetries || f.final || !f.transient() || f.retryAfter > longestPause {
+	if r.made == maxRetries || f.final || !f.transient() || f.retryAfter > longestPause {
 		return f
 	}
-	backoff := firstPause << *r
-	*r++
-	timer := time.NewTimer(max(f.retryAfter, backoff/2) + rand.N(backoff/2))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
+	r.made++
+	return retry.Sleep(ctx, f.retryAfter+r.backoff.Next())
 }
 
 func retryAfter(header http.Header, now time.Time) time.Duration {
@@ -48,4 +49,19 @@ func retryAfter(header http.Header, now time.Time) time.Duration {
 		return time.Duration(min(seconds, 24*60*60) * float64(time.Second))
 	}
 	return 0
+}
+
+var delayInWords = pattern(`(?i)(?:try again|retry) in ((?:[\d.]+(?:ms|[hms]))+)\b`)
+
+// delayInBody finds the delay that Gemini gives in an error's details, and others in its words.
+func (f *failure) delayInBody() time.Duration {
+	text := ""
+	if match := delayInWords().FindStringSubmatch(f.message); match != nil {
+		text = match[1]
+	}
+	for detail := range f.detail.Get("details").Items() {
+		text = cmp.Or(detail.Get("retryDelay").Text(), text)
+	}
+	delay, _ := time.ParseDuration(text)
+	return min(max(delay, 0), 24*time.Hour)
 }

@@ -7,13 +7,10 @@ package upstream
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
-	"time"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
@@ -23,6 +20,8 @@ import (
 type Options struct {
 	Log       *slog.Logger
 	Transport http.RoundTripper // in place of the router's own pool of connections
+	// SeesImages gives what the settings say of a model's sight, or nil to find out.
+	SeesImages func(upstream, model string) *bool
 }
 
 // A Router sends each call to the upstream that serves its model. It is safe for concurrent use.
@@ -30,12 +29,15 @@ type Router struct {
 	endpoints []*endpoint
 	client    *http.Client
 	memory    *memory
+	signers   signers
+	sees      func(upstream, model string) *bool
 	log       *slog.Logger
 }
 
 // New checks the upstreams' addresses and fallbacks. It makes no connection.
 func New(upstreams []config.Upstream, options Options) (*Router, error) {
 	r := &Router{client: newClient(options.Transport), memory: newMemory(), log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
+	r.sees, r.signers.of = options.SeesImages, map[uint64]*target{}
 	for _, settings := range upstreams {
 		e, err := newEndpoint(settings, r.client)
 		if err != nil {
@@ -44,11 +46,16 @@ func New(upstreams []config.Upstream, options Options) (*Router, error) {
 		r.endpoints = append(r.endpoints, e)
 	}
 	for _, e := range r.endpoints {
-		for _, name := range e.Fallbacks {
-			if r.named(name) == nil {
-				return nil, fmt.Errorf("upstream %q falls back to %q, which is not configured", e.Name, name)
+		for _, fallback := range e.Fallbacks {
+			to := r.named(fallback.Upstream)
+			if to == nil {
+				return nil, fmt.Errorf("upstream %q falls back to %q, which is not configured", e.Name, fallback.Upstream)
 			}
-			e.chain = append(e.chain, r.named(name))
+			next := to.chain[0]
+			if fallback.Model != "" {
+				next = &target{endpoint: to, model: fallback.Model}
+			}
+			e.chain = append(e.chain, next)
 		}
 	}
 	return r, nil
@@ -91,52 +98,4 @@ func (r *Router) named(name string) *endpoint {
 func unknownModel(model string) *chat.Error {
 	return &chat.Error{Status: http.StatusNotFound, Code: "model_not_found", Param: "model",
 		Message: fmt.Sprintf("No upstream serves the model %.100q; GET /v1/models lists those that are served.", model)}
-}
-
-// candidates orders an upstream and its fallbacks: the pinned one first, and
-// those that failed a moment ago last.
-func (e *endpoint) candidates(pin string, now time.Time) []*endpoint {
-	if len(e.chain) == 1 {
-		return e.chain
-	}
-	var pinned, healthy, failing []*endpoint
-	for _, c := range e.chain {
-		switch {
-		case c.Name == pin:
-			pinned = append(pinned, c)
-		case c.resting(now):
-			failing = append(failing, c)
-		default:
-			healthy = append(healthy, c)
-		}
-	}
-	return slices.Concat(pinned, healthy, failing)
-}
-
-// failOver calls try for each candidate until one answers, or fails in a way that another cannot mend.
-func (r *Router) failOver(ctx context.Context, primary *endpoint, pin string, try func(*endpoint) error) error {
-	var last *failure
-	for _, e := range primary.candidates(pin, time.Now()) {
-		if last != nil {
-			r.log.WarnContext(ctx, "falling back", "from", last.endpoint.Name, "to", e.Name, "error", last)
-		}
-		err := try(e)
-		f, failed := errors.AsType[*failure](err)
-		if !failed {
-			if err == nil {
-				e.recover()
-			}
-			return err
-		}
-		if last = f; !f.upstreamsFault() {
-			break
-		}
-		if !f.callersToken { // one caller's quota says nothing about another's
-			e.rest(time.Now(), f.retryAfter)
-		}
-		if f.final {
-			break
-		}
-	}
-	return last.forClient()
 }

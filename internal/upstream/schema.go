@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -59,17 +60,37 @@ func (s *simplifier) simplify(schema rawjson.Value, depth int) rawjson.Object {
 	return plain
 }
 
-// inherited returns what a schema takes from a reference, or from its first alternative that is not null.
-func (s *simplifier) inherited(schema rawjson.Value, depth int) rawjson.Object {
+// inherited returns what a schema takes from a reference, or from its first
+// alternative that is not null, with the properties of all the others.
+func (s *simplifier) inherited(schema rawjson.Value, depth int) (plain rawjson.Object) {
 	if pointer := schema.Get("$ref").Text(); strings.HasPrefix(pointer, "#") {
 		return s.simplify(s.root.Get(strings.Split(pointer, "/")[1:]...), depth+1)
 	}
 	for alternative := range schema.Get("anyOf").Or(schema.Get("oneOf")).Or(schema.Get("allOf")).Items() {
-		if alternative.Get("type").Text() != "null" {
-			return s.simplify(alternative, depth+1)
+		if alternative.Get("type").Text() == "null" {
+			continue
+		}
+		next := s.simplify(alternative, depth+1)
+		if plain == nil {
+			plain = next
+			continue
+		}
+		plain.Delete("required") // it would rule this alternative out
+		if a, b := plain.Get("enum"), next.Get("enum"); a != nil && b != nil {
+			plain.Set("enum", rawjson.Array(slices.AppendSeq(slices.Collect(a.Items()), b.Items())...))
+		} else {
+			plain.Delete("enum")
+		}
+		for name, property := range next.Get("properties").Members() {
+			if known := plain.Get("properties"); known.Get(string(name)) == nil {
+				plain.Set("properties", known.With(string(name), property))
+			} else if known.Get(string(name), "enum") != nil { // the field that tells the alternatives apart
+				both := rawjson.Build("anyOf", rawjson.Array(known.Get(string(name)), property))
+				plain.Set("properties", known.With(string(name), s.inherited(both, depth+1).Value()))
+			}
 		}
 	}
-	return nil
+	return plain
 }
 
 func firstType(types rawjson.Value) rawjson.Value {

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"slices"
@@ -73,11 +74,18 @@ func (p *plan) mapNames(everywhere bool) {
 	})
 }
 
-func (p *plan) realName(sent string) string {
-	if name, mapped := p.realNames[sent]; mapped {
-		return name
+// realName undoes the mapping of a name that the model called, and mends a slip
+// in it that leaves no doubt which tool it meant.
+func (p *plan) realName(called string) string {
+	if !p.offers(called) {
+		bare, _, _ := strings.Cut(called, "<|") // a token of the chat template
+		bare = strings.TrimSuffix(strings.TrimPrefix(strings.TrimSpace(bare), "functions."), "()")
+		meant := slices.DeleteFunc(slices.Clone(p.Tools), func(t chat.Tool) bool { return !strings.EqualFold(t.Name, bare) })
+		if len(meant) == 1 && bare != "" {
+			called = meant[0].Name
+		}
 	}
-	return sent
+	return cmp.Or(p.realNames[called], called)
 }
 
 func withFunctionField(v rawjson.Value, name string, value rawjson.Value) rawjson.Value {

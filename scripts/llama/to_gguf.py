@@ -71,6 +71,8 @@ def main(folder: Path, output: Path) -> None:
     writer = gguf.GGUFWriter(output, "llama")
     add_shape(writer, config)
     add_tokenizer(writer, json.loads((folder / "tokenizer.json").read_bytes()))
+    settings = json.loads((folder / "tokenizer_config.json").read_bytes())
+    writer.add_chat_template(settings["chat_template"])
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
     heads = {"q": config["num_attention_heads"], "k": config["num_key_value_heads"]}
     packed = gguf.GGMLQuantizationType.Q8_0

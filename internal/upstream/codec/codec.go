@@ -28,6 +28,8 @@ type Protocol struct {
 	KeyHeader, KeyPrefix string            // how a key is sent
 	Header               map[string]string // of every request, unless the config or the client gives another value
 
+	// TextResults says that a tool's result can hold no picture or file.
+	TextResults bool
 	// DefaultCap is the output cap for a call that has none, where one is required.
 	DefaultCap int
 	// Auto reports whether `api: auto` speaks this protocol to the server, for
@@ -42,6 +44,9 @@ type Server struct {
 	Host  string
 	Azure bool
 }
+
+// OpenAI reports whether the server runs OpenAI's own API.
+func (s Server) OpenAI() bool { return s.Host == "api.openai.com" || s.Azure }
 
 // A Lesson is learned when an upstream's refusal has a phrase of each group, in
 // lower case. The call is then made again, with the lesson's name in Call.Learned.

@@ -13,7 +13,7 @@ import (
 const noStreamOptions = "no stream_options"
 
 var protocol = codec.Protocol{
-	API: chat.Completions, Route: "chat/completions", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
+	API: chat.Completions, Route: "chat/completions", KeyHeader: "Authorization", KeyPrefix: "Bearer ", TextResults: true,
 	Lessons: []codec.Lesson{
 		{Name: noStreamOptions, Says: [][]string{{"stream_options", "include_usage"}}, When: func(r *chat.Request) bool { return r.Stream }},
 		{Name: noMarks, Says: [][]string{{cachemark.Field}}, When: func(r *chat.Request) bool { return strings.Contains(r.Model, "claude") }, Once: true},

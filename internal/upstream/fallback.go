@@ -1,0 +1,122 @@
+package upstream
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"hash/maphash"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"toolgate/internal/chat"
+)
+
+// How long a failing upstream is passed over in favour of its fallbacks.
+const (
+	shortestRest = 30 * time.Second
+	longestRest  = 5 * time.Minute
+)
+
+// A target is where a call may go: an upstream, and perhaps another model there.
+type target struct {
+	*endpoint
+	model     string       // empty for the request's own
+	restUntil atomic.Int64 // Unix nanoseconds
+}
+
+func (t *target) resting(now time.Time) bool { return now.UnixNano() < t.restUntil.Load() }
+
+func (t *target) rest(now time.Time, asked time.Duration) {
+	t.restUntil.Store(now.Add(min(max(asked, shortestRest), longestRest)).UnixNano())
+}
+
+// pinned returns the target that answered a call's earlier rounds, or nil.
+func (e *endpoint) pinned(call Call) *target {
+	for _, t := range e.chain {
+		if t.Name == call.Pin && (call.PinModel == "" || call.PinModel == cmp.Or(t.model, call.Request.Model)) {
+			return t
+		}
+	}
+	return nil
+}
+
+// candidates orders an upstream and its fallbacks: the pinned one first, and
+// those that failed a moment ago last.
+func (e *endpoint) candidates(pin *target, now time.Time) []*target {
+	if len(e.chain) == 1 {
+		return e.chain
+	}
+	var pinned, healthy, failing []*target
+	for _, t := range e.chain {
+		switch {
+		case t == pin:
+			pinned = append(pinned, t)
+		case t.resting(now):
+			failing = append(failing, t)
+		default:
+			healthy = append(healthy, t)
+		}
+	}
+	return slices.Concat(pinned, healthy, failing)
+}
+
+// failOver calls try for each candidate until one answers, or fails in a way that another cannot mend.
+func (r *Router) failOver(ctx context.Context, candidates []*target, try func(*target) error) error {
+	var last *failure
+	for _, t := range candidates {
+		if last != nil {
+			r.log.WarnContext(ctx, "falling back", "from", last.endpoint.Name, "to", t.Name, "error", last)
+		}
+		err := try(t)
+		f, failed := errors.AsType[*failure](err)
+		if !failed {
+			if err == nil {
+				t.restUntil.Store(0)
+			}
+			return err
+		}
+		if last = f; !f.upstreamsFault() {
+			break
+		}
+		if !f.callersToken { // one caller's quota says nothing about another's
+			t.rest(time.Now(), f.retryAfter)
+		}
+		if f.final {
+			break
+		}
+	}
+	return last.forClient()
+}
+
+const maxSignatures = 1 << 16
+
+// signers remembers which fallback signed a piece of reasoning, since clients
+// send that back with no word of where it came from. All other signatures are
+// taken for those of the model's own upstream.
+type signers struct {
+	mu sync.Mutex
+	of map[uint64]*target
+}
+
+func (s *signers) note(m chat.Message, signer *target) {
+	if signature := m.Signature(); signature != nil {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		makeRoom(s.of, maxSignatures)
+		s.of[maphash.Bytes(seed, signature)] = signer
+	}
+}
+
+// foreign reports whether a message was signed by another than the reader.
+func (s *signers) foreign(m chat.Message, reader, own *target) bool {
+	signature := m.Signature()
+	if signature == nil {
+		return false
+	}
+	key := maphash.Bytes(seed, signature)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return cmp.Or(s.of[key], own) != reader
+}
