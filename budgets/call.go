@@ -3,6 +3,8 @@ package budgets
 import (
 	"cmp"
 	"sort"
+
+	"toolgate/budgets/internal/pricetable"
 )
 
 const (
@@ -10,6 +12,7 @@ const (
 	roomyOutput   = 1024  // a budget's size alone never lowers a cap below this
 	leastOutput   = 16    // a budget that affords less is exhausted
 	budgetShare   = 10    // a cap that the client did not choose is worth at most one part in so many
+	windowShare   = 100   // a whole window of output is held, to spare a cap, if it is worth one part in so many
 )
 
 // A Call is what is about to be sent to a model.
@@ -19,18 +22,53 @@ type Call struct {
 	MaxOutput int   // the client's own output cap, or 0
 	N         int   // the number of choices; 0 is one
 	NoOutput  bool  // it yields no tokens, like an embedding
+
+	// These matter only without a MaxOutput.
+	Roomy    int  // a budget's size alone does not lower the cap below this, nor below 1,024
+	Uncapped bool // where the hold covers all that the model can write, [Hold.MaxOutput] is 0
+
+	// These add to the worst case.
+	Audio     bool  // the input has sound
+	HourCache bool  // it may be cached for an hour
+	Surcharge Money // see [Call.Excess]
 }
 
 func (c Call) priced() bool { return c.Model.Priced && (c.NoOutput || !c.Model.inputOnly) }
+
+// Excess is what a call that used u costs beyond the most that its model's prices
+// foresee, as when the upstream reports a higher cost or a dearer service tier.
+// It is the Surcharge for the next such call.
+func (c Call) Excess(u Usage) Money {
+	u = u.sane()
+	return max(c.Model.cost(u)-c.worstCost(u.Input, u.Output), 0)
+}
 
 // worst is the most that the call can use with each choice capped at output.
 func (c Call) worst(output int64) quantity {
 	input := clampTokens(c.Input)
 	output = clampTokens(output * min(max(int64(c.N), 1), 1<<20))
-	return quantity{input: input, output: output, cost: c.Model.Price.worst(input, output)}
+	cost := c.worstCost(input, output) + min(max(c.Surcharge, 0), maxCost)
+	return quantity{input: input, output: output, cost: min(cost, maxCost)}
 }
 
-// wanted is the output cap for as long as the limits can afford it.
+// worstCost is the most that so many tokens can cost, whatever the cache does.
+func (c Call) worstCost(input, output int64) Money {
+	m := c.Model
+	price := m.dearest(input, pricetable.Input, pricetable.CacheRead, pricetable.CacheWrite)
+	if c.Audio {
+		price = max(price, m.dearest(input, pricetable.AudioInput))
+	}
+	if c.HourCache {
+		price = max(price, m.dearest(input, pricetable.CacheWriteHour))
+	}
+	var b bill
+	b.add(input, price)
+	b.add(output, m.dearest(input, pricetable.Output, pricetable.Reasoning, pricetable.ImageOutput))
+	b.add(1, m.dearest(input, pricetable.Request))
+	return b.total()
+}
+
+// wanted is the output to hold for as long as the limits can afford it.
 func (c Call) wanted(limits []Limit) int64 {
 	switch {
 	case c.NoOutput:
@@ -38,14 +76,44 @@ func (c Call) wanted(limits []Limit) int64 {
 	case c.MaxOutput > 0:
 		return clampTokens(int64(c.MaxOutput))
 	}
-	output := clampTokens(int64(cmp.Or(max(c.Model.MaxOutputTokens, 0), defaultOutput)))
-	c.Input = 0
+	if all := c.allOutput(); c.Uncapped && all > c.modelsCap() && c.worth(all, limits, windowShare) == all && len(limits) > 0 {
+		return all
+	}
+	return max(c.worth(c.modelsCap(), limits, budgetShare), min(c.modelsCap(), max(roomyOutput, int64(c.Roomy))))
+}
+
+// worth lowers output until it is worth one part in share of each limit.
+func (c Call) worth(output int64, limits []Limit, share int64) int64 {
 	for _, limit := range limits {
-		if limit.Unit != Requests && output > roomyOutput {
-			output = max(c.affordable(limit.Unit, limit.Amount/budgetShare, output), roomyOutput)
+		if limit.Unit != Requests {
+			output = max(c.affordable(limit.Unit, c.worst(0).in(limit.Unit)+limit.Amount/share, output), 0)
 		}
 	}
 	return output
+}
+
+// modelsCap is the highest cap that the model is known to take.
+func (c Call) modelsCap() int64 {
+	return clampTokens(int64(cmp.Or(max(c.Model.MaxOutputTokens, 0), defaultOutput)))
+}
+
+// allOutput is the most that the model can write without a cap, or 0 if that is unknown.
+func (c Call) allOutput() int64 {
+	if t := c.Model.tariff; t != nil {
+		return int64(t.mostOutput)
+	}
+	return 0
+}
+
+// capFor is the cap that keeps the call within so much output, or 0 if it needs none.
+func (c Call) capFor(output int64) int {
+	switch all := c.allOutput(); {
+	case c.MaxOutput > 0:
+		return int(output)
+	case c.Uncapped && all > 0 && output >= all:
+		return 0
+	}
+	return int(min(output, c.modelsCap()))
 }
 
 // affordable is the highest cap up to most whose worst case is within amount,
@@ -56,24 +124,6 @@ func (c Call) affordable(unit Unit, amount, most int64) int64 {
 		return most
 	}
 	return int64(sort.Search(int(most), tooDear)) - 1
-}
-
-// Usage is what a call used.
-type Usage struct {
-	Input       int64
-	CachedInput int64    // the part of Input that was read from the prompt cache
-	CacheWrite  int64    // the part of Input that was written to it
-	Output      int64    // reasoning included
-	CostUSD     *float64 // what the upstream says that it charged, if it does
-	Estimated   bool     // the counts are a guess, as after a broken stream
-}
-
-// sane brings the counts into range and the parts within their whole.
-func (u Usage) sane() Usage {
-	u.Input, u.Output = clampTokens(u.Input), clampTokens(u.Output)
-	u.CachedInput = min(clampTokens(u.CachedInput), u.Input)
-	u.CacheWrite = min(clampTokens(u.CacheWrite), u.Input-u.CachedInput)
-	return u
 }
 
 // A quantity is what a call may use or did use.

@@ -2,101 +2,191 @@ package budgets
 
 import (
 	"cmp"
-	"regexp"
+	"iter"
 	"slices"
 	"strings"
+	"sync"
+	"time"
 
-	"github.com/tidwall/match"
+	"toolgate/budgets/internal/pricetable"
 )
 
-// An Override adds a model to the catalogue, or changes what is known of one.
-// Prices are US dollars per million tokens. What is nil or zero stays as it was.
-type Override struct {
-	Name            string // * and ? are wildcards, and match slashes too
-	Input           *float64
-	CachedInput     *float64 // if only Input is given, cached input costs the same
-	Output          *float64
-	ContextTokens   int
-	MaxOutputTokens int
+// Sources are what a [Catalogue] knows besides its built-in table. Admin beats
+// Config, which beats Feed, which beats the table.
+type Sources struct {
+	Admin, Config []Override
+	Feed          *Feed
+	Default       *Override // for a model that nothing else prices
 }
 
 // A Catalogue knows models' prices and sizes. It is safe for concurrent use.
-type Catalogue struct{ overrides []Override }
+type Catalogue struct {
+	tables    pricetable.Tables
+	layers    []layer // each lies on those before it
+	otherwise *Override
+
+	mu     sync.Mutex
+	minute int64 // in which found holds: prices change only on the minute
+	found  map[Target]Model
+}
+
+// maxFound bounds memory against made-up model names.
+const maxFound = 1024
 
 // NewCatalogue returns the built-in catalogue with overrides on top. Of several
 // that match, one without wildcards wins, and else the first.
-func NewCatalogue(overrides []Override) *Catalogue {
-	return &Catalogue{overrides: slices.Clone(overrides)}
+func NewCatalogue(overrides []Override) *Catalogue { return Sources{Config: overrides}.Catalogue() }
+
+// Catalogue returns the built-in catalogue with s on top.
+func (s Sources) Catalogue() *Catalogue {
+	c := &Catalogue{tables: pricetable.Tables{pricetable.BuiltIn()}, otherwise: s.Default, found: map[Target]Model{}}
+	if s.Feed != nil && !s.Feed.table.Date.Before(c.Date()) {
+		c.tables = slices.Insert(c.tables, 0, s.Feed.table)
+	}
+	c.layers = slices.Concat(layersOf(fromConfig, s.Config), layersOf(fromAdmin, s.Admin))
+	return c
 }
 
-// Lookup describes a model. A name that is not known as it stands is tried
-// without its date, and then without its vendor's prefix.
-func (c *Catalogue) Lookup(name string) Model {
-	var (
-		known    listing
-		listed   bool
-		override *Override
-	)
-	for rest, prefixed := name, len(name) <= maxModelName; prefixed && !listed; _, rest, prefixed = strings.Cut(rest, "/") {
-		bare := undated(rest)
-		override = cmp.Or(override, c.named(rest), c.named(bare))
-		// A pattern such as llama*, meant for a free local model, must not catch vendor/llama.
-		if override == nil && rest == name {
-			override = cmp.Or(c.matching(rest), c.matching(bare))
-		}
-		if known, listed = builtIn()[strings.ToLower(rest)]; !listed {
-			known, listed = builtIn()[strings.ToLower(bare)]
-		}
+// Date is the day of the feed, or else of the built-in table.
+func (c *Catalogue) Date() time.Time { return c.tables[0].Date }
+
+// Vendors lists the ids of those whose prices are known.
+func (c *Catalogue) Vendors() []string { return c.tables.Vendors() }
+
+// Vendor returns the id of the vendor with that name, such as "xai" or
+// "vertex", or with that base URL. It is empty if there is none.
+func (c *Catalogue) Vendor(nameOrURL string) string {
+	if strings.Contains(nameOrURL, "://") {
+		return c.tables.VendorAt(nameOrURL)
 	}
-	m := Model{Name: name, Priced: listed, Price: known.price, ContextTokens: int(known.context), MaxOutputTokens: int(known.maxOutput)}
-	if override != nil {
-		override.apply(&m)
+	return c.tables.VendorNamed(nameOrURL)
+}
+
+// A Target is where a call really goes. Only Model is needed.
+type Target struct {
+	Model    string
+	Upstream string // selects overrides
+	Vendor   string // whose prices apply; see [Catalogue.Vendor]
+	Fallback bool   // the upstream stands in for the model's own
+}
+
+// Lookup describes a model whose vendor is not known, as of now.
+func (c *Catalogue) Lookup(name string) Model { return c.Find(Target{Model: name}, time.Now()) }
+
+// Find describes a model for a call that begins at the given time. A name that
+// is not known as it stands is tried without its date, and then without its
+// vendor's prefix.
+func (c *Catalogue) Find(target Target, at time.Time) Model {
+	if len(target.Model) > maxModelName {
+		return Model{Name: target.Model, Upstream: target.Upstream}
 	}
+	minute := at.Unix() / 60
+	c.mu.Lock()
+	m, ok := c.found[target]
+	ok = ok && c.minute == minute
+	c.mu.Unlock()
+	if ok {
+		return m
+	}
+
+	target.Model = strings.Clone(target.Model) // it may be part of a request
+	m = c.describe(target, at)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.minute != minute || len(c.found) >= maxFound {
+		clear(c.found)
+		c.minute = minute
+	}
+	c.found[target] = m
 	return m
 }
 
-func (c *Catalogue) named(name string) *Override {
-	return c.first(func(o Override) bool { return o.Name == name })
-}
-
-func (c *Catalogue) matching(name string) *Override {
-	return c.first(func(o Override) bool { return match.Match(name, o.Name) })
-}
-
-func (c *Catalogue) first(fits func(Override) bool) *Override {
-	if i := slices.IndexFunc(c.overrides, fits); i >= 0 {
-		return &c.overrides[i]
+func (c *Catalogue) describe(target Target, at time.Time) Model {
+	m := Model{Name: target.Model, Upstream: target.Upstream, tariff: &tariff{}}
+	entry, listedAs := search(target.Model, func(name string) (pricetable.Entry, bool) { return c.tables.Find(target.Vendor, name) })
+	guessed := listedAs == ""
+	if guessed {
+		entry, listedAs = search(target.Model, c.tables.Guess)
 	}
-	return nil
-}
-
-func (o *Override) apply(m *Model) {
-	m.ContextTokens = cmp.Or(o.ContextTokens, m.ContextTokens)
-	m.MaxOutputTokens = cmp.Or(o.MaxOutputTokens, m.MaxOutputTokens)
-	if o.Input != nil {
-		input := Dollars(*o.Input)
-		m.Price.Input, m.Price.CachedInput, m.Price.CacheWrite = input, input, 0
-		m.inputOnly = !m.Priced && o.Output == nil
+	if listedAs != "" {
 		m.Priced = true
+		m.tariff.standard, m.tariff.tiers = entry.At(at)
+		m.Origin = originOf(entry)
 	}
-	if o.CachedInput != nil {
-		m.Price.CachedInput = Dollars(*o.CachedInput)
-	}
-	if o.Output != nil {
-		m.Price.Output = Dollars(*o.Output)
-	}
-	m.Configured = m.Priced && (o.Input != nil || o.CachedInput != nil || o.Output != nil)
-}
+	c.size(&m, entry)
 
-var snapshotSuffix = regexp.MustCompile(`^[-@](20\d\d-\d\d-\d\d|20\d{6}|latest)$`)
-
-// undated strips a snapshot's date, as in gpt-4o-2024-08-06 or claude-opus-4@20250514.
-func undated(name string) string {
-	for _, length := range [...]int{len("-2006-01-02"), len("-20060102"), len("-latest")} {
-		at := len(name) - length
-		if at > 0 && (name[at] == '-' || name[at] == '@') && snapshotSuffix.MatchString(name[at:]) {
-			return name[:at]
+	for _, l := range c.layers {
+		o := l.find(target, listedAs)
+		if o == nil {
+			continue
+		}
+		// What is said to be free, with no upstream named, is meant to be free at home.
+		doubtful := target.Fallback && o.Upstream == "" && o.free()
+		o.resize(&m)
+		if !doubtful || guessed {
+			o.reprice(&m, l.source, l.longer(o))
+			m.Configured = m.Configured && !doubtful
 		}
 	}
-	return name
+	switch {
+	case c.otherwise == nil:
+	case !m.Priced:
+		c.otherwise.reprice(&m, fromDefault, nil)
+		m.Configured = false
+	case m.inputOnly:
+		(&Override{Output: c.otherwise.Output}).reprice(&m, m.Origin.Source, nil)
+	}
+	m.Price = priceAt(&m.tariff.standard, 0)
+	m.tariff.plain = m.Price
+	return m
+}
+
+// search returns the first entry for a form of the name, and the end of the name that led to it, or "".
+func search(model string, find func(name string) (pricetable.Entry, bool)) (pricetable.Entry, string) {
+	for rest := range suffixes(model) {
+		name := strings.ToLower(rest)
+		for _, name := range slices.Compact([]string{name, pricetable.Undated(name)}) {
+			if entry, ok := find(name); ok {
+				return entry, rest
+			}
+		}
+	}
+	return pricetable.Entry{}, ""
+}
+
+// maxPrefixes bounds the work for a name that is all slashes.
+const maxPrefixes = 4
+
+// suffixes yields a name, and then what follows each of its slashes.
+func suffixes(name string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for range 1 + maxPrefixes {
+			if name == "" || !yield(name) {
+				return
+			}
+			_, name, _ = strings.Cut(name, "/")
+		}
+	}
+}
+
+// size takes the window from the model's entry, and from catwalk what that lacks.
+func (c *Catalogue) size(m *Model, entry pricetable.Entry) {
+	sized, _ := search(m.Name, func(name string) (pricetable.Entry, bool) { return c.tables.Find(pricetable.Catwalk, name) })
+	m.ContextTokens, m.MaxOutputTokens = cmp.Or(entry.Window, sized.Window), sized.Cap
+	window := max(entry.Window, sized.Window)
+	m.tariff.mostInput, m.tariff.mostOutput = window, cmp.Or(sized.Most, window)
+	if input := m.tariff.standard[pricetable.Input]; len(input) > 1 && input[len(input)-1].Above >= int64(window) {
+		m.tariff.mostInput = 0 // it has a price for more than its window, so that can be widened
+	}
+}
+
+func originOf(entry pricetable.Entry) Origin {
+	origin := Origin{Source: fromFeed, Vendor: entry.Vendor, Model: entry.ID, Date: entry.Table.Date}
+	switch {
+	case entry.Vendor == pricetable.Catwalk:
+		origin = Origin{Source: fromCatwalk, Model: entry.ID}
+	case entry.Table == pricetable.BuiltIn():
+		origin.Source = fromBuiltIn
+	}
+	return origin
 }

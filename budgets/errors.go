@@ -31,11 +31,13 @@ func (e *ExhaustedError) Error() string {
 	if !b.ResetsAt.IsZero() {
 		cure = "it resets at " + b.ResetsAt.Format(time.RFC3339)
 	}
+	problem := b.budget("budget") + " is exhausted"
 	if e.shorterFits {
+		problem = "this request is too large for what is left of " + b.budget("budget")
 		cure += " (a shorter prompt may still fit)"
 	}
-	return fmt.Sprintf("%s is exhausted: it has %s left, and this call must set aside %s; %s",
-		b.budget("budget"), b.Unit.format(max(b.Amount-b.Spent, 0)), b.Unit.format(e.Needed), cure)
+	return fmt.Sprintf("%s: it has %s left, and this call must set aside %s; %s",
+		problem, b.Unit.format(max(b.Amount-b.Spent, 0)), b.Unit.format(e.Needed), cure)
 }
 
 // RateLimitError says that a call may well succeed later: the key has made too

@@ -8,7 +8,8 @@ import (
 // A Hold is the permission to make one call.
 type Hold struct {
 	// MaxOutput is the output cap that the call must carry, for each choice. It is
-	// 0 if no limit depends on the output: then the call goes as the client made it.
+	// 0 if no limit depends on the output, or see [Call.Uncapped]: then the call
+	// goes as the client made it.
 	MaxOutput int
 
 	request *Request
@@ -27,8 +28,8 @@ func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
 		ID: r.ledger.newID(), key: r.account.Key, Day: dayOf(now), Model: modelName(call.Model.Name),
 		Input: h.worst.input, Output: h.worst.output, Cost: h.worst.cost, origin: r.origin(call, now),
 	}
-	if r.account.limited(USD) || r.account.limited(Tokens) {
-		h.MaxOutput = int(output)
+	if r.Bounded() {
+		h.MaxOutput = call.capFor(output)
 	}
 	return h
 }
@@ -40,13 +41,18 @@ func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
 // Settle cannot fail, and works after ctx has ended: what the store does not
 // take now is written in the background. Only the first Settle or Release counts.
 func (h *Hold) Settle(ctx context.Context, u Usage) Money {
-	if u.Estimated && h.MaxOutput > 0 { // a guess above what was possible is a bad guess
-		u.Input, u.Output = min(u.Input, h.worst.input), min(u.Output, h.worst.output)
-	}
-	u = u.sane()
+	u = h.Charged(u)
 	used := quantity{input: u.Input, cachedInput: u.CachedInput, output: u.Output, cost: h.model.cost(u), estimated: u.Estimated}
 	h.finish(ctx, outcome{used: used, made: true, cacheWrite: u.CacheWrite, billed: u.CostUSD != nil})
 	return h.cost
+}
+
+// Charged is the usage that Settle charges for u, which differs only if u is a guess or out of range.
+func (h *Hold) Charged(u Usage) Usage {
+	if u.Estimated && h.request.Bounded() { // a guess above what was possible is a bad guess
+		u.Input, u.Output = min(u.Input, h.worst.input), min(u.Output, h.worst.output)
+	}
+	return u.sane()
 }
 
 // Release gives the hold back, for a call that the upstream refused. The request

@@ -55,30 +55,23 @@ type Price struct {
 	Output      Money
 }
 
-// cost prices usage exactly and rounds up once, so that no call is free by rounding.
-func (p Price) cost(u Usage) Money {
-	var high, low uint64
-	add := func(tokens int64, price Money) {
-		h, l := bits.Mul64(uint64(tokens), uint64(max(price, 0)))
-		var carry uint64
-		low, carry = bits.Add64(low, l, 0)
-		high += h + carry
-	}
-	const million = 1_000_000
-	add(u.Input-u.CachedInput-u.CacheWrite, p.Input)
-	add(u.CachedInput, p.CachedInput)
-	add(u.CacheWrite, max(p.CacheWrite, p.Input))
-	add(u.Output, p.Output)
-	add(1, million-1)
-	if high >= million {
-		return maxCost
-	}
-	nanos, _ := bits.Div64(high, low, million)
-	return Money(min(nanos, uint64(maxCost)))
+// A bill adds up tokens at their prices exactly, in 128 bits.
+type bill struct{ high, low uint64 }
+
+func (b *bill) add(tokens int64, perMillion Money) {
+	high, low := bits.Mul64(uint64(tokens), uint64(max(perMillion, 0)))
+	var carry uint64
+	b.low, carry = bits.Add64(b.low, low, 0)
+	b.high += high + carry
 }
 
-// worst is the most that so many tokens can cost, whatever the cache does.
-func (p Price) worst(input, output int64) Money {
-	dearest := Price{Input: max(p.Input, p.CachedInput, p.CacheWrite), Output: p.Output}
-	return dearest.cost(Usage{Input: input, Output: output})
+// total rounds up once, so that no call is free by rounding.
+func (b *bill) total() Money {
+	const million = 1_000_000
+	b.add(1, million-1)
+	if b.high >= million {
+		return maxCost
+	}
+	nanos, _ := bits.Div64(b.high, b.low, million)
+	return Money(min(nanos, uint64(maxCost)))
 }

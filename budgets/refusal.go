@@ -27,6 +27,12 @@ func (r *Request) explain(s share, result opened) *refusal {
 	return why
 }
 
+// blames reports whether a smaller input might have found room.
+func (why *refusal) blames(call Call) bool {
+	left := why.full.Amount - why.full.Spent
+	return call.Input > shortPrompt && !why.crowded && why.full.Unit != Requests && left > 0
+}
+
 // passing turns the exhaustion of a minute's budget into the rate limit that it
 // is, unless the call would not fit into a whole minute's either.
 func (l *Ledger) passing(err error) error {

@@ -14,6 +14,10 @@ type Request struct {
 	ID       string
 	Upstream string
 
+	// Count, if set, gives a closer bound on the input of the call that is reserved
+	// next, or 0. It may be slow, so it is asked only when the call's own bound finds no room.
+	Count func(context.Context) int64
+
 	ledger   *Ledger
 	account  Account
 	limits   []Limit // of all its levels
@@ -31,6 +35,9 @@ func (l *Ledger) Begin(account Account) *Request {
 // Balances is the state of the account's limits as of the request's last
 // reserve or settle, in the order of [Account.AllLimits]. It is empty before the store has answered.
 func (r *Request) Balances() []Balance { return r.balances }
+
+// Bounded reports whether any limit depends on how many tokens a call uses.
+func (r *Request) Bounded() bool { return r.account.limited(USD) || r.account.limited(Tokens) }
 
 // End frees the request's place among concurrent ones, and charges any hold
 // that was forgotten in full. Call it before the answer's last byte, or the
@@ -65,6 +72,7 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
 	wanted := call.wanted(r.limits)
 	var last *refusal
+	count := r.Count
 	output, started := wanted, time.Now()
 	for pause := 4 * time.Millisecond; ; {
 		hold, refusal, err := r.try(ctx, call, output, last)
@@ -77,6 +85,14 @@ func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
 				return nil, err
 			}
 			continue
+		}
+		if count != nil && refusal.blames(call) {
+			counted := count(ctx)
+			count = nil
+			if counted > 0 && counted < call.Input {
+				call.Input, last, started = counted, nil, time.Now()
+				continue
+			}
 		}
 		last = refusal
 		affordable, err := r.judge(call, wanted, refusal)
