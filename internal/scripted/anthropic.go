@@ -16,6 +16,9 @@ import (
 // Anthropic refuses, signs its thinking, and keeps a prompt cache by Anthropic's
 // rules. A model whose name has "4-5" or "5-6" also has that generation's limits.
 type Anthropic struct {
+	// Refused, if set, is told why a request broke a rule.
+	Refused func(reason string)
+
 	script Script
 	cache  promptCache
 }
@@ -55,6 +58,9 @@ func (a *Anthropic) answer(w http.ResponseWriter, r *http.Request, counting bool
 	}
 	p := readPrompt(wire, r.Header)
 	if err := p.check(counting); err != nil {
+		if a.Refused != nil {
+			a.Refused(err.Error())
+		}
 		refuseAsAnthropic(w, http.StatusBadRequest, err.Error())
 		return
 	}

@@ -95,13 +95,33 @@ func (d *decoder) note(fields rawjson.Value) error {
 	for name, value := range fields.Members() {
 		switch key := string(name); {
 		case key == "usage":
-			d.assembler.AddUsage(value)
+			d.assembler.AddUsage(withAllIterations(value))
 		case key != "content" && key != "toolgate" && len(d.envelope) < maxFields:
 			d.envelope.Set(key, bytes.Clone(value))
 		}
 	}
 	d.assembler.Begin(d.envelope.Get("id"), d.envelope.Get("model"), nil)
 	return d.assembler.Keep(len(fields))
+}
+
+// withAllIterations returns usage with what the vendor's own further calls took,
+// such as one that compacts the history. It bills them, but lists them apart.
+func withAllIterations(usage rawjson.Value) rawjson.Value {
+	iterations := usage.Get("iterations")
+	if iterations.Empty() {
+		return usage
+	}
+	fields := usage.Object()
+	for _, name := range [...]string{"input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"} {
+		total := 0
+		for iteration := range iterations.Items() {
+			total += iteration.Get(name).Int()
+		}
+		if total > fields.Get(name).Int() {
+			fields.Set(name, rawjson.Int(total))
+		}
+	}
+	return fields.Value()
 }
 
 func (d *decoder) addMessage(message rawjson.Value) error {

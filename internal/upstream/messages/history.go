@@ -16,7 +16,8 @@ import (
 // A history is the messages of a request. Its first turn is the system text, which may be empty.
 type history struct {
 	codec.Call
-	turns []turn
+	turns   []turn
+	rebuilt bool // some answer is not sent as a client of this API sent it
 
 	ids    map[string]string // of calls, as they are sent, by the latest that had an id
 	used   map[string]bool
@@ -137,10 +138,11 @@ func withMark(blocks []rawjson.Value, m chat.Message) []rawjson.Value {
 
 func (h *history) addAnswer(m chat.Message, native chat.Native) {
 	intact := native.Items != nil && !native.Edited
-	if intact && h.OwnTools == 0 && !h.Has(foreignThinking) {
+	if intact && h.OwnTools == 0 {
 		h.addNative("assistant", native)
 		return
 	}
+	h.rebuilt = true
 	var blocks []rawjson.Value
 	for _, item := range native.Items {
 		if item.Get("role") != nil {
@@ -149,13 +151,12 @@ func (h *history) addAnswer(m chat.Message, native chat.Native) {
 			blocks = append(blocks, item)
 		}
 	}
-	blocks = slices.DeleteFunc(blocks, func(b rawjson.Value) bool {
-		kind := b.Get("type").Text()
-		return isThinking(b) && h.Has(foreignThinking) || !intact && (kind == "text" || kind == "tool_use")
-	})
 	if intact {
 		blocks = append(blocks, textBlocks(rawjson.Quote(native.More))...)
 	} else {
+		blocks = slices.DeleteFunc(blocks, func(b rawjson.Value) bool {
+			return b.Get("type").Text() == "text" || b.Get("type").Text() == "tool_use"
+		})
 		blocks = append(blocks, withMark(h.translateAnswer(m), m)...)
 	}
 	h.add("assistant", h.withoutEcho(m, blocks)...)

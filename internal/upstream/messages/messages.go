@@ -19,7 +19,6 @@ const (
 	noSampling       = "no temperature"
 	formatInWords    = "the JSON format is given in words"
 	staleThinking    = "thinking from a changed history is dropped"
-	foreignThinking  = "earlier thinking is left out"
 	noMarks          = "no cache marks"
 )
 
@@ -30,7 +29,6 @@ var protocol = codec.Protocol{
 	Auto:       func(server codec.Server, _ chat.API) bool { return server.Host == "api.anthropic.com" },
 	Lessons: []codec.Lesson{
 		{Name: staleThinking, Once: true, Says: [][]string{{"prefix_mismatch_behavior"}}},
-		{Name: foreignThinking, Once: true, Says: [][]string{{"thinking`", "block_binding"}, {"signature", "invalid `data`", "cannot be modified", "block_binding"}}},
 		{Name: thinkingByBudget, When: translated("reasoning_effort"), Says: [][]string{{"adaptive", "effort"}, refusalWords}},
 		{Name: noThinking, When: translated("reasoning_effort"), Says: [][]string{{"thinking"}, refusalWords}},
 		{Name: noSampling, When: translated("temperature", "top_p", "top_k"), Says: [][]string{{"temperature", "top_p", "top_k"}, {"deprecated", "not supported"}}},

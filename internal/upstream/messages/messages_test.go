@@ -218,6 +218,14 @@ func TestAnErrorInsideAStreamIsChargedWhatWasCounted(t *testing.T) {
 	}
 }
 
+func TestTheVendorsOwnFurtherCallsAreCounted(t *testing.T) {
+	model := canned(t, `{"type":"message","content":[],"usage":{"input_tokens":20,"output_tokens":1,"iterations":[`+
+		`{"type":"compaction","input_tokens":1000,"output_tokens":30},{"type":"message","input_tokens":20,"output_tokens":1}]}}`)
+	if usage := model.ask(model.parse("m", hi)).Usage; usage.Input != 1020 || usage.Output != 31 {
+		t.Errorf("used %+v", usage)
+	}
+}
+
 func TestClaudeBehindAGatewayGetsMarksOnTheChatProtocol(t *testing.T) {
 	c := &claude{T: t, handler: scripted.Steps()}
 	var err error

@@ -90,9 +90,9 @@ func (r *request) keepFields() {
 func (r *request) mendThinking() {
 	thinking := r.fields.Get("thinking")
 	switch {
-	case thinking.Get("type").Text() == "enabled" && (!r.native || r.OwnTools > 0 || r.Has(foreignThinking)) && !r.history.opensWithThinking():
-		r.fields.Delete("thinking")
-	case r.Has(staleThinking) && !r.Has(foreignThinking):
+	case thinking.Get("type").Text() == "enabled" && r.history.rebuilt && !r.history.opensWithThinking():
+		dropThinking(&r.fields)
+	case r.Has(staleThinking):
 		thinking = thinking.Or(rawjson.Build("type", "adaptive"))
 		r.fields.Set("thinking", thinking.With("block_binding", rawjson.Build("prefix_mismatch_behavior", "drop_block")))
 	}
@@ -146,9 +146,12 @@ func (r *request) limitOutput(fields *rawjson.Object) {
 	case r.MaxOutput > leastThinking:
 		fields.Set("thinking", thinking.With("budget_tokens", rawjson.Int(max(leastThinking, r.MaxOutput*3/4))))
 	default:
-		fields.Delete("thinking")
+		dropThinking(fields)
 	}
 }
+
+// dropThinking also drops the editing of the context, which may demand thinking.
+func dropThinking(fields *rawjson.Object) { fields.Delete("thinking", "context_management") }
 
 func appendList(dst []byte, items []rawjson.Value) []byte {
 	dst = append(dst, '[')
