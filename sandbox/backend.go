@@ -50,7 +50,7 @@ type Rlimits struct {
 
 // Info says what a back end really enforces, which may be less than was asked.
 type Info struct {
-	Kind      string   // native or docker
+	Kind      string   // native, docker or kubernetes
 	Isolation string   // what keeps a sandbox from the host, in words
 	LimitedBy string   // what enforces Limits, such as "cgroup v2" or "rlimits"
 	Limits    Limits   // those in force

@@ -18,6 +18,7 @@ type Config struct {
 	MaxRequestSize      Size          `koanf:"max_request_size" range:"1KiB..1GiB"`
 	MaxRequestsInFlight int           `koanf:"max_requests_in_flight" range:"1.."`
 	MaxBytesInFlight    Size          `koanf:"max_bytes_in_flight" range:"1KiB.."`
+	ShutdownDelay       time.Duration `koanf:"shutdown_delay"`
 	ShutdownTimeout     time.Duration `koanf:"shutdown_timeout"`
 	Log                 Log           `koanf:"log"`
 	Audit               Audit         `koanf:"audit"`
@@ -77,7 +78,7 @@ type Upstream struct {
 
 // Sandbox is where tools run.
 type Sandbox struct {
-	Backend       string            `koanf:"backend" oneof:"auto,docker,native"`
+	Backend       string            `koanf:"backend" oneof:"auto,docker,native,kubernetes"`
 	Image         string            `koanf:"image"`
 	Runtime       string            `koanf:"runtime"`
 	Network       string            `koanf:"network"`
@@ -90,6 +91,13 @@ type Sandbox struct {
 	PIDs          int               `koanf:"pids" range:"16..1000000"`
 	WorkspaceSize Size              `koanf:"workspace_size" range:"64KiB.."`
 	Env           map[string]string `koanf:"env"`
+	Kubernetes    Kubernetes        `koanf:"kubernetes"`
+}
+
+// Kubernetes is where, and how, sandboxes run as pods.
+type Kubernetes struct {
+	Namespace   string `koanf:"namespace"`
+	PodTemplate string `koanf:"pod_template"` // a manifest, or the path of one
 }
 
 // Sessions says how conversations are recognised and how much of them is kept.
