@@ -29,7 +29,9 @@ var (
 	ErrTooLarge = errors.New("over the limit")
 )
 
-var faultKinds = map[string]error{wire.NotFound: fs.ErrNotExist, wire.Refused: ErrRefused, wire.TooLarge: ErrTooLarge}
+var faultKinds = map[string]error{
+	wire.NotFound: fs.ErrNotExist, wire.Refused: ErrRefused, wire.TooLarge: ErrTooLarge, wire.NotPicture: ErrNotPicture,
+}
 
 // A fault is a failure in words that a model can act on.
 type fault struct {

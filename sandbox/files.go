@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"toolgate/sandbox/internal/charset"
 	"toolgate/sandbox/internal/wire"
 )
 
@@ -35,16 +36,46 @@ type Range struct {
 	Offset   int // the first line, counted from 1; 0 means 1
 	Limit    int // lines; 0 means 2,000
 	MaxBytes int // from 512 to 2 MiB; 0 means 32 KiB
+	Column   int // bytes of the first line to leave out
 }
 
 // Page is a part of a file. For a folder, the lines are the names in it.
 type Page struct {
 	Entry         // with links followed, and no SHA256
-	Text   string // UTF-8 lines that each end in LF, unnumbered; a very long one is cut, and says so
+	Text   string // UTF-8 lines that each end in LF, unnumbered; one longer than a page is cut, and says so
 	Lines  int    // in Text
 	Next   int    // the Offset that continues, or 0 at the end
 	Total  int    // lines in the file, or 0 if it is too large to count them
 	Binary bool   // then there is no Text
+
+	Format  Format
+	Column  int  // if the line was cut, the Column that continues it
+	Unended bool // the last LF of Text is not in the file
+	Damaged bool // Text has U+FFFD for bytes that are not UTF-8
+}
+
+// Format is how a file stores its text. The zero Format is plain UTF-8 with LF.
+type Format struct {
+	Encoding string // such as UTF-16LE, or a guess such as windows-1252
+	BOM      bool   // it begins with a byte order mark
+	Ending   string // of most lines: CRLF or CR
+}
+
+// String names the format as a person would.
+func (f Format) String() string {
+	text := cmp.Or(f.Encoding, "UTF-8")
+	if f.BOM {
+		text += " with a BOM"
+	}
+	return text + ", " + cmp.Or(f.Ending, "LF") + " line ends"
+}
+
+func formatFrom(f wire.Format) Format {
+	format := Format{BOM: f.BOM, Ending: map[string]string{"\r\n": "CRLF", "\r": "CR"}[f.Ending]}
+	if f.Encoding != charset.UTF8.Name {
+		format.Encoding = firstBytes(readable([]byte(f.Encoding)), 32)
+	}
+	return format
 }
 
 // Edit replaces text. LF in Old also matches CRLF, and New then gets CRLF.
@@ -76,21 +107,38 @@ func (s *Sandbox) Stat(ctx context.Context, path Path) (Entry, error) {
 	return s.described(reply.Entry)
 }
 
-// ReadFile returns lines of a text file in UTF-8 or UTF-16, or of a folder's listing.
+// ReadFile returns lines of a text file in any common encoding, of the text of
+// a PDF or Office document, or of a folder's listing.
 func (s *Sandbox) ReadFile(ctx context.Context, path Path, lines Range) (Page, error) {
 	file := path.file()
 	file.Offset, file.Limit = max(lines.Offset, 1), cmp.Or(max(lines.Limit, 0), defaultLines)
 	file.MaxBytes = min(max(cmp.Or(lines.MaxBytes, defaultOutput), minOutput), wire.MaxText)
+	file.Column = max(lines.Column, 0)
 	reply, err := s.ask(ctx, wire.Request{Op: wire.OpRead, File: file})
 	if err != nil {
 		return Page{}, err
 	}
 	page, text := reply.Page, validText(reply.Page.Text)
-	if len(text) > file.MaxBytes || page.Lines > file.Limit || min(page.Lines, page.Next, page.Total) < 0 {
+	if len(text) > file.MaxBytes || page.Lines > file.Limit || min(page.Lines, page.Next, page.Total, page.Column) < 0 {
 		return Page{}, s.violation("an impossible page")
 	}
 	entry, err := s.described(reply.Entry)
-	return Page{Entry: entry, Text: text, Lines: page.Lines, Next: page.Next, Total: page.Total, Binary: page.Binary}, err
+	return Page{
+		Entry: entry, Text: text, Lines: page.Lines, Next: page.Next, Total: page.Total, Binary: page.Binary,
+		Format: formatFrom(reply.Format), Column: page.Column, Unended: page.Unended, Damaged: page.Damaged,
+	}, err
+}
+
+// WriteText is WriteFile for up to 2 MiB of text as ReadFile gives it. A text file
+// that it replaces keeps its format, which is returned. A document is not replaced.
+func (s *Sandbox) WriteText(ctx context.Context, path Path, text string) (Format, error) {
+	file := path.file()
+	file.New, file.Size = text, int64(len(text))
+	reply, err := s.ask(ctx, wire.Request{Op: wire.OpRewrite, File: file})
+	if err != nil {
+		return Format{}, err
+	}
+	return formatFrom(reply.Format), nil
 }
 
 // WriteFile creates or replaces a file with size bytes of contents, and

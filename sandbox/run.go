@@ -57,6 +57,8 @@ type Output struct {
 	// Reset means that the interpreter ended, in this call or since the last,
 	// so that earlier variables are gone.
 	Reset bool
+	// Encoding is what Text, or some of its lines, was converted from, if that was not UTF-8.
+	Encoding string
 }
 
 // Run runs a script with no terminal, and returns when its shell exits. What
@@ -80,8 +82,8 @@ func (s *Sandbox) Dir() string {
 	return ""
 }
 
-// Python runs code, shows the value of a last bare expression, and saves open
-// matplotlib figures in outputs/. Calls take turns. The sandbox's other methods
+// Python runs code, shows the value of a last bare expression, and saves each
+// matplotlib figure in outputs/. Calls take turns. The sandbox's other methods
 // work meanwhile, so the tools that the code calls may use them.
 func (s *Sandbox) Python(ctx context.Context, c Code) (Output, error) {
 	if len(c.Source) > maxInput {
@@ -119,8 +121,10 @@ func (s *Sandbox) run(ctx context.Context, op wire.Op, run wire.Run) (Output, er
 	if dir := string(exit.Dir); dir != "" {
 		s.dir.Store(&dir)
 	}
+	text, encoding := outputText(exit, run.MaxOutput)
 	return Output{
-		Text:       outputText(exit, run.MaxOutput),
+		Text:       text,
+		Encoding:   encoding,
 		Spill:      exit.Spill,
 		ExitStatus: exit.Status,
 		TimedOut:   exit.TimedOut,
@@ -144,16 +148,19 @@ func plausibleExit(exit wire.Exit, maxOutput int) bool {
 }
 
 // outputText joins the two ends of an output in at most limit bytes.
-func outputText(exit wire.Exit, limit int) string {
-	var head, tail string
-	if exit.Total > int64(len(exit.Head)+len(exit.Tail)) {
-		head, tail = readable(exit.Head), readable(exit.Tail)
-	} else {
-		head = readable(slices.Concat(exit.Head, exit.Tail))
-		if len(head) <= limit {
-			return head
-		}
-		tail = head // replacing invalid bytes made it too long
+func outputText(exit wire.Exit, limit int) (text, encoding string) {
+	ends := [][]byte{slices.Concat(exit.Head, exit.Tail)}
+	if exit.Total > int64(len(ends[0])) {
+		ends = [][]byte{withoutLastCharacter(exit.Head), withoutFirstCharacter(exit.Tail)}
+	}
+	var texts []string
+	for _, raw := range ends {
+		decoded, from := asUTF8(raw)
+		texts, encoding = append(texts, readable(decoded)), cmp.Or(encoding, from)
+	}
+	head, tail := texts[0], texts[len(texts)-1]
+	if len(texts) == 1 && len(head) <= limit { // converting may have made it too long
+		return head, encoding
 	}
 	gap := fmt.Sprintf("the middle of %d bytes is left out", exit.Total)
 	switch {
@@ -164,5 +171,19 @@ func outputText(exit wire.Exit, limit int) string {
 		gap += fmt.Sprintf("; the first %d are in %s", exit.Spilled, exit.Spill)
 	}
 	each := (limit - gapSize) / 2
-	return firstBytes(head, each) + "\n[... " + gap + " ...]\n" + lastBytes(tail, each)
+	return firstBytes(head, each) + "\n[... " + gap + " ...]\n" + lastBytes(tail, each), encoding
+}
+
+// Preload imports Python modules, where they are installed, ahead of the code that
+// will. It returns when that is done, or when any command or code cuts it short.
+// Code finds the modules in no namespace: its own imports are only quicker.
+func (s *Sandbox) Preload(ctx context.Context, modules []string) error {
+	_, err := s.ask(ctx, wire.Request{Op: wire.OpPreload, Run: wire.Run{Preload: modules}})
+	return err
+}
+
+// working reports whether a job that was started in the background has yet to finish. Servers do not count.
+func (s *Sandbox) working(ctx context.Context) (bool, error) {
+	reply, err := s.ask(ctx, wire.Request{Op: wire.OpJobs})
+	return err == nil && reply.More, err
 }

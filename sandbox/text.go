@@ -3,10 +3,13 @@ package sandbox
 import (
 	"bytes"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 	"unicode"
 	"unicode/utf8"
+
+	"toolgate/sandbox/internal/charset"
 )
 
 // escapes matches a terminal's control sequences, its strings (titles, links)
@@ -25,8 +28,7 @@ func readable(raw []byte) string {
 	if bytes.IndexByte(raw, '\r') >= 0 {
 		lines := bytes.Split(raw, []byte("\n"))
 		for i, line := range lines {
-			line = bytes.TrimRight(line, "\r")
-			lines[i] = line[bytes.LastIndexByte(line, '\r')+1:]
+			lines[i] = withoutCRs(line)
 		}
 		raw = bytes.Join(lines, []byte("\n"))
 	}
@@ -40,6 +42,64 @@ func readable(raw []byte) string {
 		return r
 	}, validText(raw))
 }
+
+var (
+	progress  = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\d ?%|\b\d+ ?(/|of) ?\d+\b|^\s*$`) })
+	separator = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`[;\t]|,\S`) })
+)
+
+// withoutCRs keeps the last state of a progress bar. Any other CR ends a line,
+// as in what Excel for Mac saves: in doubt, it is better to show too much.
+func withoutCRs(line []byte) []byte {
+	states := bytes.Split(bytes.TrimRight(line, "\r"), []byte("\r"))
+	if len(states) == 1 {
+		return states[0]
+	}
+	redrawn := line[0] == '\r' && line[len(line)-1] != '\r' ||
+		!slices.ContainsFunc(states[:len(states)-1], func(state []byte) bool { return !progress().Match(state) })
+	if redrawn && !separator().Match(line) {
+		return states[len(states)-1]
+	}
+	return bytes.Join(states, []byte("\n"))
+}
+
+// asUTF8 converts output that is in another encoding, and names it. Lines that
+// are UTF-8 stay, since one command may print files of several kinds.
+func asUTF8(raw []byte) (text []byte, encoding string) {
+	if utf8.Valid(raw) && bytes.IndexByte(raw, 0) < 0 {
+		return raw, ""
+	}
+	c, isText := charset.Detect(raw)
+	switch {
+	case !isText:
+		return raw, ""
+	case strings.HasPrefix(c.Name, "UTF-16"):
+		return c.Decode(raw), c.Name
+	}
+	var foreign []byte
+	for line := range bytes.Lines(raw) {
+		if !utf8.Valid(line) {
+			foreign = append(foreign, line...)
+		}
+	}
+	if c, _ = charset.Detect(foreign); c.Name == charset.UTF8.Name {
+		return raw, ""
+	}
+	for line := range bytes.Lines(raw) {
+		if !utf8.Valid(line) {
+			line = c.Decode(line)
+		}
+		text = append(text, line...)
+	}
+	return text, c.Name
+}
+
+// withoutLastCharacter drops what may be half a character, where output was cut.
+func withoutLastCharacter(raw []byte) []byte {
+	return []byte(firstBytes(string(raw), max(len(raw)-1, 0)))
+}
+
+func withoutFirstCharacter(raw []byte) []byte { return []byte(lastBytes(string(raw), len(raw))) }
 
 func validText(raw []byte) string {
 	return strings.ToValidUTF8(string(raw), string(utf8.RuneError))

@@ -14,6 +14,7 @@ type Profile struct {
 	Tools         []string                `koanf:"tools"` // toolsets or tools; "*" is all, "-name" takes one out
 	Inject        string                  `koanf:"inject" oneof:"always,on_request"`
 	Instructions  string                  `koanf:"instructions"`
+	Skills        []string                `koanf:"skills"` // folders; absolute, once loaded
 	ToolOverrides map[string]ToolOverride `koanf:"tool_overrides"`
 	LogLevel      string                  `koanf:"log_level" oneof:",debug,info,warn,error"`
 	Budgets       []Budget                `koanf:"budgets"`
@@ -169,6 +170,12 @@ func (p *Profile) check(place string, env environment) (err error) {
 	if p.Workspace.Mount != "" {
 		if p.Workspace.Mount, err = env.absolute(p.Workspace.Mount); err != nil {
 			return fault(join(place, "workspace.mount"), "is not a usable path: %v", err)
+		}
+	}
+	p.Skills = slices.Clone(p.Skills)
+	for i, folder := range p.Skills {
+		if p.Skills[i], err = env.absolute(folder); err != nil {
+			return fault(item(join(place, "skills"), i), "is not a usable path: %v", err)
 		}
 	}
 	for i, route := range p.ForwardRoutes {

@@ -35,6 +35,9 @@ func ResultOf(out sandbox.Output, timeout time.Duration) Result {
 		result.Outcome = Failed
 		result.Note("exit status %d", out.ExitStatus)
 	}
+	if out.Encoding != "" {
+		result.NoteEncoding(out.Encoding)
+	}
 	if out.Limit != "" {
 		result.Note("It ran into the sandbox's %s limit.", out.Limit)
 	}
@@ -50,6 +53,23 @@ func (r *Result) Note(format string, args ...any) {
 		r.Text += "\n"
 	}
 	r.Text += "[" + fmt.Sprintf(format, args...) + "]"
+}
+
+// NoteEncoding names the encoding that Text was converted from.
+func (r *Result) NoteEncoding(name string) {
+	r.Note("Decoded from %s, which its bytes suggest; it is not UTF-8.", name)
+}
+
+// SplitPackages parts the programs of a sandbox from its Python packages.
+func SplitPackages(all []string) (programs, packages []string) {
+	for _, name := range all {
+		if module, ok := strings.CutPrefix(name, "python3-"); ok {
+			packages = append(packages, module)
+		} else {
+			programs = append(programs, name)
+		}
+	}
+	return programs, packages
 }
 
 // Uploads is the folder of the files that users send.
@@ -83,6 +103,24 @@ func (e *Env) SaveBinary(ctx context.Context, stem, mediaType string, data []byt
 		return name, nil
 	}
 	return fmt.Sprintf("[%s, saved as %s]", what, name), nil
+}
+
+// maxImages bounds the pictures of one result.
+const maxImages = 4
+
+// ShowPicture adds data to a result's images, if it is a picture that can be
+// shown. One that cannot is no failure: the text names its file.
+func (e *Env) ShowPicture(ctx context.Context, result *Result, mediaType string, data []byte) {
+	if e.FromCode || !strings.HasPrefix(mediaType, "image/") || len(result.Images) == maxImages {
+		return
+	}
+	box, err := e.Sandbox(ctx)
+	if err != nil {
+		return
+	}
+	if picture, err := box.ScalePicture(ctx, data); err == nil {
+		result.Images = append(result.Images, Image{picture.MediaType, picture.Data})
+	}
 }
 
 // extensions does not come from the host's tables, which differ from one replica to the next.

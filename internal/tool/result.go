@@ -12,6 +12,14 @@ type Result struct {
 	Source Source
 	// Rest says how to get what is left out, should Text be cut.
 	Rest string
+	// Images follow Text, for a model that can see. Text must make sense without them.
+	Images []Image
+}
+
+// An Image is a picture that the sandbox has scaled down for a model.
+type Image struct {
+	MediaType string
+	Data      []byte
 }
 
 // Outcome is how a call ended.

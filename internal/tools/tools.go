@@ -2,6 +2,7 @@
 package tools
 
 import (
+	"cmp"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -36,6 +37,7 @@ type Options struct {
 type Tools struct {
 	*toolexec.Catalogue
 	servers []*mcp.Server
+	skills  skillSets
 }
 
 // New builds every toolset, and checks the names in every profile and key. All
@@ -47,12 +49,18 @@ func New(opts Options) (*Tools, error) {
 	}
 	all := slices.Concat(terminal.Tools(opts.Programs), code.Tools(opts.Programs), files.Tools(),
 		web.Tools(), planning.Tools(), memory.NewNotes(opts.Store).Tools(), declared)
+	log := cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	t := &Tools{skills: skillSets{log: log}}
+	missing := &missingPackages{sandbox: opts.Config.Sandbox, programs: opts.Programs, log: log}
 	for i := range all {
+		if all[i].Effect == tool.Execute {
+			all[i].Run = missing.explained(all[i].Run)
+		}
 		if all[i].Sandboxed {
-			all[i].Advice = sandboxAdvice(opts.Config.Sandbox)
+			all[i].Run = t.skills.provided(all[i].Run)
+			all[i].Advice = func(p *config.Profile) string { return sandboxAdvice(opts.Config.Sandbox, p) + t.skills.advice(p) }
 		}
 	}
-	t := &Tools{}
 	var feeds []tool.Feed
 	for _, cfg := range opts.Config.MCPServers {
 		server := mcp.New(cfg, opts.Version, opts.Log)
@@ -70,7 +78,15 @@ func New(opts Options) (*Tools, error) {
 	return t, nil
 }
 
-// CheckConfig reports the first profile or key that names a tool which does not exist.
+// Check reads a profile's skills afresh, and reports a tool or a folder that it names in vain.
+func (t *Tools) Check(profile *config.Profile) error {
+	if _, err := t.skills.load(profile); err != nil {
+		return err
+	}
+	return t.Catalogue.Check(profile)
+}
+
+// CheckConfig applies Check to every profile and key.
 func (t *Tools) CheckConfig(cfg *config.Config) error {
 	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {
 		if err := t.Check(cfg.Profiles[name]); err != nil {
@@ -100,23 +116,23 @@ func (t *Tools) Close() {
 }
 
 // sandboxAdvice is what holds for every tool that works in the sandbox.
-func sandboxAdvice(cfg config.Sandbox) func(*config.Profile) string {
-	return func(profile *config.Profile) string {
-		text := "Your tools work in a Linux sandbox. Paths are relative to /workspace"
-		switch w := profile.Workspace; {
-		case w.Mount != "" && w.ReadOnly:
-			text += ", which is read-only."
-		case w.Mount != "":
-			text += ", which holds the user's real files. Uploads are in uploads/. What you put in outputs/ is linked below your answer."
-		default:
-			text += ". Uploads are in uploads/. Put files for the user in outputs/: they are linked below your answer."
-		}
-		switch {
-		case cfg.Network != "" && cfg.Network != "none":
-			return text
-		case len(profile.Policy.Egress) > 0:
-			return text + " Programs can reach only these hosts, through HTTP_PROXY: " + strings.Join(profile.Policy.Egress, " ")
-		}
-		return text + " The sandbox has no network."
+func sandboxAdvice(cfg config.Sandbox, profile *config.Profile) string {
+	text := "Your tools work in a Linux sandbox. Paths are relative to /workspace"
+	switch w := profile.Workspace; {
+	case w.Mount != "" && w.ReadOnly:
+		text += ", which is read-only."
+	case w.Mount != "":
+		text += ", which holds the user's real files. Uploads are in uploads/. What you put in outputs/ is linked below your answer."
+	default:
+		text += ". Uploads are in uploads/. Put files for the user in outputs/: they are linked below your answer."
 	}
+	switch {
+	case hasNetwork(cfg):
+		return text
+	case len(profile.Policy.Egress) > 0:
+		return text + " Programs can reach only these hosts, through HTTP_PROXY: " + strings.Join(profile.Policy.Egress, " ")
+	}
+	return text + " The sandbox has no network."
 }
+
+func hasNetwork(cfg config.Sandbox) bool { return cfg.Network != "" && cfg.Network != "none" }

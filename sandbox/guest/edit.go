@@ -5,13 +5,15 @@ package guest
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strings"
+	"unicode/utf8"
 
 	"toolgate/sandbox/internal/wire"
 )
 
 const maxEdited = 16 << 20
+
+var errDocument = errors.New("it is a document, and its text is only a view of it; change it with code")
 
 func (w *workspace) edit(file wire.File) (wire.Reply, error) {
 	w.editing.Lock()
@@ -20,34 +22,63 @@ func (w *workspace) edit(file wire.File) (wire.Reply, error) {
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	text, err := w.editable(name)
+	opened, entry, err := w.open(name)
 	if err != nil {
 		return wire.Reply{}, err
 	}
-	edited, count, err := substitute(text, file.Old, file.New, file.All)
+	defer opened.Close()
+	if entry.Size > maxEdited {
+		return wire.Reply{}, &wire.Fault{Code: wire.TooLarge, Message: name + " is over 16 MiB; change it with a command such as sed"}
+	}
+	stored, err := load(opened, name)
+	if err == nil && !stored.exact {
+		err = fmt.Errorf("it seems to be %s, but not all of it is; change it with code", stored.Name)
+	}
 	if err != nil {
 		return wire.Reply{}, fmt.Errorf("%s is unchanged: %w", name, err)
 	}
-	return wire.Reply{Count: count}, explain(name, w.overwrite(name, strings.NewReader(edited), int64(len(edited))))
+	old, replacement := stored.spelling(file.Old), file.New
+	if stored.ending == "\r" {
+		replacement = withEnding(replacement, "\r")
+	}
+	edited, count, err := substitute(stored.text, old, replacement, file.All)
+	if err != nil {
+		return wire.Reply{}, fmt.Errorf("%s is unchanged: %w", name, err)
+	}
+	return wire.Reply{Count: count}, w.store(name, edited, stored.format)
 }
 
-func (w *workspace) editable(name string) (string, error) {
-	f, entry, err := w.open(name)
+// rewrite writes text in the format of the text file that it replaces, if there
+// is one, so that a file which is read and written back differs only where the text does.
+func (w *workspace) rewrite(file wire.File) (wire.Reply, error) {
+	w.editing.Lock()
+	defer w.editing.Unlock()
+	name, err := w.resolve(file)
 	if err != nil {
-		return "", err
+		return wire.Reply{}, err
 	}
-	defer f.Close()
-	if entry.Size > maxEdited {
-		return "", &wire.Fault{Code: wire.TooLarge, Message: name + " is over 16 MiB; change it with a command such as sed"}
+	if strings.Contains(file.New, outputs+"/") { // it may be a program
+		w.prepareOutputs(file.New)
 	}
-	var text strings.Builder
-	if _, err := io.CopyN(&text, f, entry.Size); err != nil {
-		return "", explain(name, err)
+	var stored storedText
+	opened, _, err := w.open(name)
+	if err == nil {
+		defer opened.Close()
+		stored, err = load(opened, name)
 	}
-	if strings.Contains(text.String()[:min(text.Len(), sniffSize)], "\x00") {
-		return "", fmt.Errorf("%s is binary or UTF-16; change it with code", name)
+	switch {
+	case errors.Is(err, errDocument) && !strings.HasPrefix(file.New, pdfMark):
+		return wire.Reply{}, fmt.Errorf("%s is unchanged: %w", name, err)
+	case err != nil: // nothing to take after
+		return wire.Reply{}, w.write(file, strings.NewReader(file.New))
+	case (!stored.exact || !utf8.ValidString(stored.text)) && strings.Contains(file.New, "\ufffd"):
+		return wire.Reply{}, fmt.Errorf("%s is unchanged: \ufffd stands for bytes in it that are not %s, which would be lost; use edit_file or code", name, stored.Name)
 	}
-	return text.String(), nil
+	text := file.New
+	if stored.BOM != "" {
+		text = strings.TrimPrefix(text, "\ufeff")
+	}
+	return wire.Reply{Format: stored.wire()}, w.store(name, stored.withItsEndings(text), stored.format)
 }
 
 // substitute replaces old in text. Lines match whichever way they end, and new
@@ -72,7 +103,7 @@ func substitute(text, old, replacement string, all bool) (string, int, error) {
 		return strings.ReplaceAll(text, wanted, replacement), count, nil
 	}
 
-	withCRLF := strings.ReplaceAll(withLF(replacement), "\n", "\r\n")
+	withCRLF := withEnding(replacement, "\r\n")
 	var edited strings.Builder
 	for range count {
 		before := strings.Index(plain, wanted)

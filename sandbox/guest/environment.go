@@ -3,6 +3,7 @@
 package guest
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -10,11 +11,13 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"toolgate/sandbox/internal/wire"
 )
 
 // defaults keep programs from waiting for a person, from colouring their
 // output, and from starting a thread for each of the host's cores. They let pip
-// install into the home folder.
+// install for the user.
 var defaults = environment{
 	"PATH":                          "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
 	"LC_CTYPE":                      "C.UTF-8", // LANG would have every program load eleven more files
@@ -29,14 +32,15 @@ var defaults = environment{
 	"PIP_BREAK_SYSTEM_PACKAGES":     "1",
 	"PIP_DISABLE_PIP_VERSION_CHECK": "1",
 	"PIP_NO_CACHE_DIR":              "1",
+	"PIP_RETRIES":                   "2",
 	"PYTHONUNBUFFERED":              "1",
 	"PYTHONDONTWRITEBYTECODE":       "1",
 }
 
-// What a model is told about, if it is installed.
+// What a model is told about, if it is installed. Packages go by the names that import them.
 var (
 	notablePrograms = strings.Fields("bash python3 pip git node npm go cargo gcc make curl wget jq rg sqlite3")
-	notablePackages = strings.Fields("numpy pandas matplotlib scipy openpyxl requests")
+	notablePackages = strings.Fields("numpy pandas matplotlib scipy openpyxl docx pptx pypdf reportlab requests")
 )
 
 const home = "/tmp/home"
@@ -52,7 +56,11 @@ func newEnvironment(configured map[string]string) environment {
 		env[name] = value
 	}
 	env["HOME"] = home
-	env["PATH"] += ":" + home + "/.local/bin"
+	env["PYTHONUSERBASE"] = cmp.Or(configured["PYTHONUSERBASE"], home+"/.local")
+	env["PATH"] += ":" + env["PYTHONUSERBASE"] + "/bin"
+	if unix.Access(wire.Packages+"/bin/python3", unix.X_OK) == nil {
+		env["PATH"] = wire.Packages + "/bin:" + env["PATH"]
+	}
 	maps.Copy(env, configured)
 	if env["LANG"] != "" && configured["LC_CTYPE"] == "" {
 		delete(env, "LC_CTYPE") // it would override the locale that was chosen
@@ -93,9 +101,13 @@ func (e environment) programs() (found []string) {
 // packagesOf looks where an interpreter's packages are usually kept, which is
 // far quicker than asking it.
 func packagesOf(python string) (found []string) {
-	prefix := filepath.Dir(filepath.Dir(python))
-	dirs, _ := filepath.Glob(prefix + "/lib/python3*/site-packages")
-	if python == "/usr/bin/python3" { // Debian's
+	var dirs []string
+	if real, err := filepath.EvalSymlinks(python); err == nil && strings.HasPrefix(python, wire.Packages) {
+		dirs, python = []string{wire.Packages + "/packages"}, real
+	}
+	own, _ := filepath.Glob(filepath.Dir(filepath.Dir(python)) + "/lib/python3*/site-packages")
+	dirs = append(dirs, own...)
+	if strings.HasPrefix(python, "/usr/bin/") { // Debian's
 		local, _ := filepath.Glob("/usr/local/lib/python3*/dist-packages")
 		dirs = slices.Concat(dirs, local, []string{"/usr/lib/python3/dist-packages"})
 	}

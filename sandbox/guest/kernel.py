@@ -15,13 +15,15 @@ import sys
 import types
 import warnings
 
+from imports import Imports
+from notebook import Notebook
+
 TYPE_CHECKING = False  # importing typing would slow every start
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
     from collections.abc import Callable
     from typing import Any, BinaryIO
 
-OUTPUTS = "/workspace/outputs"
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 CO_COROUTINE = 0x80
 
@@ -110,6 +112,10 @@ class Kernel:
         self.loop: AbstractEventLoop | None = None
         self.proxy = ""
         self.busy = False
+        self.notebook = Notebook(vars(self.main))
+        self.imports = Imports(self.notebook.adapters)
+        sys.meta_path.insert(0, self.imports)
+        warnings.filterwarnings("ignore", message=".*(non-interactive|non-GUI backend).*")
 
     def serve(self) -> None:
         os.set_blocking(3, True)
@@ -128,6 +134,8 @@ class Kernel:
             raise KeyboardInterrupt
 
     def run(self, cell: dict[str, Any]) -> int:
+        if cell["Preload"]:
+            return 0 if self.imports.preload(cell["Preload"], self.notebook.rehearse) else 1
         for pid in cell["Reap"] or []:
             with contextlib.suppress(ChildProcessError):
                 os.waitpid(pid, os.WNOHANG)
@@ -140,9 +148,11 @@ class Kernel:
             try:
                 self.busy = True
                 self.execute(cell["Source"])
-                save_figures(already_saved="savefig" in cell["Source"])
             finally:
-                self.busy = False
+                try:
+                    self.notebook.show_figures()
+                finally:
+                    self.busy = False
         except BaseException as error:  # noqa: BLE001 (no cell may end the kernel)
             report(error)
             return 1
@@ -175,8 +185,8 @@ class Kernel:
         self.evaluate(tree, name, "exec")
         if isinstance(last, ast.Expr):
             value = self.evaluate(ast.Expression(last.value), name, "eval")
-            if value is not None:
-                print(repr(value))
+            if value is not None and not source.rstrip().endswith(";"):
+                self.notebook.display(value)
 
     def evaluate(self, tree: ast.Module | ast.Expression, name: str, mode: str) -> object:
         code = compile(tree, name, mode, ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
@@ -211,21 +221,6 @@ def prefer_fork() -> None:
         multiprocessing.set_start_method("fork")
 
 
-def save_figures(already_saved: bool) -> None:
-    pyplot = sys.modules.get("matplotlib.pyplot")
-    if pyplot is None:
-        return
-    paths = (f"{OUTPUTS}/figure-{n}.png" for n in itertools.count(1))
-    try:
-        for number in [] if already_saved else pyplot.get_fignums():
-            os.makedirs(OUTPUTS, exist_ok=True)
-            path = next(path for path in paths if not os.path.lexists(path))
-            pyplot.figure(number).savefig(path, bbox_inches="tight")
-            print(f"[figure saved as outputs/{os.path.basename(path)}]")
-    finally:
-        pyplot.close("all")
-
-
 def report(error: BaseException) -> None:
     """Prints a traceback without the kernel's own frames."""
     import traceback
@@ -245,8 +240,3 @@ def flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):  # a cell may have closed or replaced it
             stream.flush()
-
-
-if __name__ == "__main__":
-    warnings.filterwarnings("ignore", message=".*(non-interactive|non-GUI backend).*")
-    Kernel().serve()

@@ -113,7 +113,7 @@ func (j *job) launch(script, dir string, env []string, files []*os.File) (*child
 func (j *job) cull(crowd int) {
 	held, total := map[mark]int{}, 0
 	for _, pid := range allPids() {
-		threads, _ := threadsOf(pid)
+		threads := statusOf(pid).threads
 		held[markOf(pid)] += threads
 		total += threads
 	}

@@ -63,8 +63,8 @@ func (m mark) kill(spared int) []int {
 
 // freed reports whether a killed process is as far gone as the guest can make it.
 func freed(pid int) bool {
-	threads, abandoned := threadsOf(pid)
-	return threads == 0 || abandoned
+	s := statusOf(pid)
+	return s.dead && s.parent != 1
 }
 
 // allPids lists the processes of the sandbox, without the guest.
@@ -86,17 +86,24 @@ func allPids() (pids []int) {
 	return pids
 }
 
-// threadsOf returns how many pids a process takes up, and whether it has died
-// and waits for a parent other than the guest to notice.
-func threadsOf(pid int) (threads int, abandoned bool) {
+// A status is what /proc tells of a process.
+type status struct {
+	parent  int
+	threads int  // the pids that it takes up; 0 if it is gone
+	dead    bool // it only waits for its parent to notice
+}
+
+func statusOf(pid int) (s status) {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
 	const state, parent, threadCount = 0, 1, 17 // the fields after the name
 	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
 	if len(fields) <= threadCount {
-		return 0, false
+		return status{dead: true}
 	}
-	threads, _ = strconv.Atoi(string(fields[threadCount]))
-	return max(threads, 1), fields[state][0] == 'Z' && string(fields[parent]) != "1"
+	s.parent, _ = strconv.Atoi(string(fields[parent]))
+	s.threads, _ = strconv.Atoi(string(fields[threadCount]))
+	s.threads, s.dead = max(s.threads, 1), fields[state][0] == 'Z'
+	return s
 }
 
 // A child is a process that the guest started.

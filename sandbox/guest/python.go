@@ -8,6 +8,7 @@ import (
 	"errors"
 	"os"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -15,11 +16,24 @@ import (
 	"toolgate/sandbox/internal/wire"
 )
 
-//go:embed kernel.py
-var kernelSource string
+var (
+	//go:embed kernel.py
+	kernelSource string
+	//go:embed notebook.py
+	notebookSource string
+	//go:embed imports.py
+	importsSource string
+)
 
 const (
-	startKernel = `exec python3 -c 'import os; exec(compile(os.environ.pop("__KERNEL"), "<kernel>", "exec"))'`
+	// The kernel's modules come in variables, and are in sys.modules only while it starts.
+	startKernel = `exec python3 -c '
+import os, sys
+for name in "imports", "notebook", "kernel":
+    module = sys.modules[name] = type(sys)(name)
+    exec(compile(os.environ.pop("__" + name.upper()), "<kernel>", "exec"), vars(module))
+del sys.modules["imports"], sys.modules["notebook"]
+sys.modules.pop("kernel").Kernel().serve()'`
 	// interruptGrace is how long interrupted code has to stop and so keep its variables.
 	interruptGrace = 3 * time.Second
 )
@@ -27,6 +41,9 @@ const (
 // python runs cells in a kernel that it starts on first use, and again after it dies.
 type python struct {
 	*launcher
+
+	ahead preloader
+	pid   atomic.Int64 // of the kernel that has run a cell
 
 	mu     sync.Mutex
 	kernel *kernel
@@ -45,7 +62,8 @@ type cell struct {
 	Tools    []string
 	ToolPort int
 	Proxy    string
-	Reap     []int // killed children, which keep their pids until the kernel collects them
+	Preload  []string // modules to import ahead, in place of running Source
+	Reap     []int    // killed children, which keep their pids until the kernel collects them
 }
 
 func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err error) {
@@ -66,6 +84,9 @@ func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err err
 		exit.Reset = true
 		p.discard()
 	}
+	if p.kernel == nil {
+		p.kernel = p.takePreloaded(job.mark)
+	}
 	if p.kernel != nil {
 		p.kernel.output.redirect(output)
 	} else if p.kernel, err = newKernel(job, output); err != nil {
@@ -73,6 +94,7 @@ func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err err
 	}
 
 	k := p.kernel
+	p.pid.Store(int64(k.pid))
 	ctx, cancel := context.WithTimeout(ctx, run.Timeout)
 	defer cancel()
 	if answered := p.evaluate(ctx, job, c, &exit); !answered {
@@ -128,10 +150,14 @@ func (p *python) freePids(job *job) bool {
 }
 
 func (p *python) discard() {
-	p.signal(p.kernel.child, unix.SIGKILL)
-	<-p.kernel.exited
-	_ = p.kernel.control.Close()
+	p.end(p.kernel)
 	p.kernel = nil
+}
+
+func (p *python) end(k *kernel) {
+	p.signal(k.child, unix.SIGKILL)
+	<-k.exited
+	_ = k.control.Close()
 }
 
 func newKernel(job *job, output *capture) (*kernel, error) {
@@ -155,7 +181,7 @@ func newKernel(job *job, output *capture) (*kernel, error) {
 	ours, theirs := os.NewFile(uintptr(ends[0]), "kernel"), os.NewFile(uintptr(ends[1]), "guest")
 	defer theirs.Close()
 
-	env := append(job.env.pairs(), "__KERNEL="+kernelSource)
+	env := append(job.env.pairs(), "__KERNEL="+kernelSource, "__NOTEBOOK="+notebookSource, "__IMPORTS="+importsSource)
 	child, err := job.launch(startKernel, wire.Workspace, env, []*os.File{stdin, stdout, stdout, theirs})
 	if err != nil {
 		return nil, errors.Join(err, ours.Close())

@@ -6,26 +6,21 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"slices"
 	"strings"
-	"unicode/utf16"
+	"unicode/utf8"
 
 	"toolgate/sandbox/internal/wire"
 )
 
 const (
-	maxLine    = 4000     // bytes of a line that are shown
 	maxCounted = 64 << 20 // bytes of a file whose lines are counted to the end
-	maxUTF16   = 8 << 20  // bytes that are decoded
-	sniffSize  = 8 << 10
+	cutRoom    = 64       // for the note at the end of a line that is cut
 )
-
-var utf8Mark = []byte("\ufeff")
 
 func (w *workspace) read(ctx context.Context, file wire.File) (reply wire.Reply, err error) {
 	name, err := w.resolve(file)
@@ -38,11 +33,11 @@ func (w *workspace) read(ctx context.Context, file wire.File) (reply wire.Reply,
 	}
 	defer f.Close()
 	reply.Entry = entry
-	var text *bufio.Reader
+	var text io.Reader
 	if entry.Kind == wire.KindDir {
 		text, err = listing(f, name, file.Deny)
 	} else {
-		text, err = asText(bufio.NewReaderSize(cancellable{ctx, f}, 64<<10))
+		text, reply.Format, err = w.textOf(ctx, f, name)
 	}
 	if errors.Is(err, errBinary) {
 		reply.Page.Binary = true
@@ -54,7 +49,20 @@ func (w *workspace) read(ctx context.Context, file wire.File) (reply wire.Reply,
 	return reply, explain(name, err)
 }
 
-func listing(dir *os.File, name string, deny []string) (*bufio.Reader, error) {
+// textOf returns what a person would read in a text file or a document.
+func (w *workspace) textOf(ctx context.Context, file *os.File, name string) (io.Reader, wire.Format, error) {
+	if kind := documentKind(file, name); kind != "" {
+		text, err := w.documents.text(ctx, file, name, kind)
+		return bytes.NewReader(text), wire.Format{}, err
+	}
+	f, err := formatOf(file)
+	if err != nil {
+		return nil, wire.Format{}, err
+	}
+	return f.decode(cancellable{ctx, file}), f.wire(), nil
+}
+
+func listing(dir *os.File, name string, deny []string) (io.Reader, error) {
 	entries, err := dir.ReadDir(wire.MaxEntries)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return nil, err
@@ -64,58 +72,30 @@ func listing(dir *os.File, name string, deny []string) (*bufio.Reader, error) {
 		switch {
 		case denied(deny, below(name, entry.Name())):
 		case entry.IsDir():
-			lines = append(lines, entry.Name()+"/")
+			lines = append(lines, entry.Name()+"/\n")
 		default:
-			lines = append(lines, entry.Name())
+			lines = append(lines, entry.Name()+"\n")
 		}
 	}
 	slices.Sort(lines)
-	return bufio.NewReader(strings.NewReader(strings.Join(lines, "\n"))), nil
+	return strings.NewReader(strings.Join(lines, "")), nil
 }
 
-var errBinary = errors.New("it is not text")
-
-// asText returns a file's text without its byte order mark, and UTF-16 as UTF-8.
-func asText(r *bufio.Reader) (*bufio.Reader, error) {
-	start, _ := r.Peek(sniffSize)
-	switch {
-	case bytes.HasPrefix(start, utf8Mark):
-		_, err := r.Discard(len(utf8Mark))
-		return r, err
-	case bytes.HasPrefix(start, []byte{0xff, 0xfe}):
-		return fromUTF16(r, binary.LittleEndian)
-	case bytes.HasPrefix(start, []byte{0xfe, 0xff}):
-		return fromUTF16(r, binary.BigEndian)
-	case bytes.IndexByte(start, 0) >= 0:
-		return nil, errBinary
-	}
-	return r, nil
-}
-
-func fromUTF16(r io.Reader, order binary.ByteOrder) (*bufio.Reader, error) {
-	raw, err := io.ReadAll(io.LimitReader(r, maxUTF16+1))
-	if err != nil {
-		return nil, err
-	}
-	if len(raw) > maxUTF16 {
-		return nil, errors.New("the file is UTF-16 and over 8 MiB; convert it with iconv first")
-	}
-	units := make([]uint16, 0, len(raw)/2)
-	for raw = raw[2:]; len(raw) >= 2; raw = raw[2:] {
-		units = append(units, order.Uint16(raw))
-	}
-	return bufio.NewReaderSize(strings.NewReader(string(utf16.Decode(units))), 64<<10), nil
-}
-
-// page returns the lines asked for, or as many as fit.
-func page(r *bufio.Reader, file wire.File, count bool) (p wire.Page, err error) {
-	keep := min(maxLine, file.MaxBytes/4) // so that one line always fits, invalid bytes and all
+// page returns the lines asked for, or as many as fit. It cuts only a line that
+// would not fit a page of its own.
+func page(text io.Reader, file wire.File, count bool) (p wire.Page, err error) {
+	end := &lastByte{Reader: text}
+	r, room := bufio.NewReaderSize(end, 64<<10), file.MaxBytes-cutRoom
 	var line []byte
 	for number := 1; ; number++ {
-		var length int
-		line, length, err = nextLine(r, line[:0], keep)
+		skip, length := 0, 0
+		if number == file.Offset {
+			skip = file.Column
+		}
+		line, length, err = nextLine(r, line[:0], skip, room)
 		if errors.Is(err, io.EOF) {
 			p.Total = number - 1
+			p.Unended = p.Lines > 0 && p.Next == 0 && end.last != '\n'
 			return p, nil
 		}
 		if err != nil {
@@ -124,22 +104,43 @@ func page(r *bufio.Reader, file wire.File, count bool) (p wire.Page, err error) 
 		if number < file.Offset || p.Next != 0 {
 			continue
 		}
-		shown := bytes.ToValidUTF8(line, []byte("\ufffd"))
-		if length > len(line) {
-			shown = fmt.Appendf(shown, " [... cut: this line has %d bytes]", length)
+		shown := validText(line)
+		whole := length <= skip+len(line) && len(shown) <= room
+		if p.Lines > 0 && (p.Lines == file.Limit || p.Column > 0 || !whole || len(p.Text)+len(shown) >= file.MaxBytes) {
+			p.Next = number
+			if !count {
+				return p, nil
+			}
+			continue
 		}
-		if p.Lines < file.Limit && len(p.Text)+len(shown) < file.MaxBytes {
-			p.Text = append(append(p.Text, shown...), '\n')
-			p.Lines++
-		} else if p.Next = number; !count {
-			return p, nil
+		if !whole {
+			line = startOf(line, room)
+			shown = fmt.Appendf(validText(line), " [... cut: this line has %d bytes]", length)
+			p.Column = skip + len(line)
 		}
+		p.Text = append(append(p.Text, shown...), '\n')
+		p.Lines++
+		p.Damaged = p.Damaged || !utf8.Valid(line)
 	}
 }
 
-// nextLine appends at most keep bytes of the next line to dst, without its
-// ending, and returns the length of the whole line.
-func nextLine(r *bufio.Reader, dst []byte, keep int) (line []byte, length int, err error) {
+func validText(raw []byte) []byte { return bytes.ToValidUTF8(raw, []byte("\ufffd")) }
+
+// startOf returns whole characters of a line that take at most room bytes when shown.
+func startOf(line []byte, room int) []byte {
+	end := len(line) - 1
+	if len(validText(line[:end])) > room+utf8.UTFMax {
+		end = room / len("\ufffd")
+	}
+	for least := end - utf8.UTFMax; end > least && !utf8.RuneStart(line[end]); {
+		end--
+	}
+	return line[:end]
+}
+
+// nextLine appends at most keep bytes of the next line to dst, without the first
+// skip and without its ending, and returns the length of the whole line.
+func nextLine(r *bufio.Reader, dst []byte, skip, keep int) (line []byte, length int, err error) {
 	for more := true; more; {
 		var part []byte
 		if part, more, err = r.ReadLine(); err != nil {
@@ -148,10 +149,25 @@ func nextLine(r *bufio.Reader, dst []byte, keep int) (line []byte, length int, e
 			}
 			return nil, 0, err
 		}
-		dst = append(dst, part[:min(len(part), keep-len(dst))]...)
+		wanted := part[min(max(skip-length, 0), len(part)):]
+		dst = append(dst, wanted[:min(len(wanted), keep-len(dst))]...)
 		length += len(part)
 	}
 	return dst, length, nil
+}
+
+// lastByte remembers the last byte that was read.
+type lastByte struct {
+	io.Reader
+	last byte
+}
+
+func (l *lastByte) Read(p []byte) (int, error) {
+	n, err := l.Reader.Read(p)
+	if n > 0 {
+		l.last = p[n-1]
+	}
+	return n, err
 }
 
 // below joins a folder's relative path and a name.

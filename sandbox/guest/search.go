@@ -4,6 +4,7 @@ package guest
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
 	"io/fs"
@@ -13,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+	"golang.org/x/text/unicode/norm"
 
 	"toolgate/sandbox/internal/wire"
 )
@@ -55,7 +57,7 @@ func checkGlob(pattern string) (string, error) {
 }
 
 func (w *workspace) grep(ctx context.Context, file wire.File) (reply wire.Reply, err error) {
-	pattern, err := regexp.Compile(file.Pattern)
+	pattern, err := regexp.Compile(norm.NFC.String(file.Pattern))
 	if err != nil {
 		return reply, fmt.Errorf("%w; the syntax is RE2's, without look-around or back-references", err)
 	}
@@ -73,27 +75,37 @@ func (w *workspace) grep(ctx context.Context, file wire.File) (reply wire.Reply,
 		}
 		return !reply.More
 	}
+	var unread error // why the file that was named cannot be searched
 	err = w.search(ctx, file, include, func(name, relative string, d fs.DirEntry) bool {
 		if !d.Type().IsRegular() || include != "" && !doublestar.MatchUnvalidated(include, relative) {
 			return true
 		}
-		if f, _, err := w.open(name); err == nil {
-			defer f.Close()
-			buffer.Reset(cancellable{ctx, f})
-			grepFile(buffer, name, pattern, found)
+		f, _, err := w.open(name)
+		if err != nil {
+			return true
+		}
+		defer f.Close()
+		text, _, err := w.textOf(ctx, f, name)
+		if err == nil {
+			buffer.Reset(text)
+			grepText(buffer, name, pattern, found)
+		} else if start, _ := w.resolve(file); start == name {
+			unread = fmt.Errorf("%s was not searched: %w", name, err)
 		}
 		return !reply.More
 	})
-	return reply, err
+	return reply, cmp.Or(err, unread)
 }
 
-func grepFile(r *bufio.Reader, name string, pattern *regexp.Regexp, found func(wire.Match) bool) {
-	text, err := asText(r)
+// grepText composes accents, so that they match however they are stored.
+func grepText(text *bufio.Reader, name string, pattern *regexp.Regexp, found func(wire.Match) bool) {
+	var err error
 	var line []byte
-	for number := 1; err == nil; number++ {
-		if line, _, err = nextLine(text, line[:0], maxSearchedLine); err != nil {
+	for number := 1; ; number++ {
+		if line, _, err = nextLine(text, line[:0], 0, maxSearchedLine); err != nil {
 			return
 		}
+		line = norm.NFC.Bytes(line)
 		if at := pattern.FindIndex(line); at != nil {
 			start := max(min(at[0]-matchContext, len(line)-2*matchContext), 0)
 			shown := strings.ToValidUTF8(string(line[start:min(start+2*matchContext, len(line))]), "")
@@ -123,7 +135,7 @@ func (w *workspace) search(ctx context.Context, file wire.File, glob string, vis
 	walk = func(dir, relative string) bool {
 		for _, d := range w.children(dir) {
 			name, relative := below(dir, d.Name()), below(relative, d.Name())
-			if len(name) > wire.MaxPath || denied(file.Deny, name) || d.Name() == ".git" && !strings.Contains(glob, ".git/") {
+			if len(name) > wire.MaxPath || denied(file.Deny, name) || isClutter(name, glob) {
 				continue
 			}
 			if ctx.Err() != nil || !visit(name, relative, d) || d.IsDir() && !walk(name, relative) {
@@ -134,6 +146,12 @@ func (w *workspace) search(ctx context.Context, file wire.File, glob string, vis
 	}
 	walk(start, ".")
 	return context.Cause(ctx)
+}
+
+// isClutter picks the folders that a search enters only if its glob names them.
+func isClutter(name, glob string) bool {
+	base := path.Base(name)
+	return (base == ".git" || name == wire.Installed) && !strings.Contains(glob, base+"/")
 }
 
 // children lists what can be read of a folder.

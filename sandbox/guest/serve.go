@@ -21,6 +21,7 @@ type guest struct {
 	python   *python
 	files    *workspace
 	baseline *baseline
+	skills   skills
 	disk     chan struct{} // held by each operation on files
 }
 
@@ -62,6 +63,7 @@ func greet(session *yamux.Session) (*guest, error) {
 	if err != nil {
 		return nil, err
 	}
+	files.documents = &documents{launcher: launcher}
 	g := &guest{
 		shell:    &shell{launcher: launcher},
 		python:   &python{launcher: launcher},
@@ -118,9 +120,16 @@ func (g *guest) answer(stream net.Conn) {
 func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 	switch c.Op {
 	case wire.OpShell:
+		g.prepareFor(c.Run.Source)
 		reply.Exit, err = g.shell.run(c.watch(), c.Run)
 		return reply, err
+	case wire.OpPreload:
+		g.python.preload(c.watch(), c.Run)
+		return reply, nil
+	case wire.OpJobs:
+		return wire.Reply{More: g.python.hasJobs()}, nil
 	case wire.OpPython:
+		g.prepareFor(c.Run.Source)
 		reply.Exit, err = g.python.run(c.watch(), c.Run)
 		return reply, err
 	}
@@ -130,7 +139,17 @@ func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 	case wire.OpStat:
 		return g.files.stat(c.File)
 	case wire.OpRead:
-		return c.inTime(g.files.read)
+		folder, done := g.files.readable(c.File)
+		defer done()
+		return c.inTime(folder.read)
+	case wire.OpPicture:
+		folder, done := g.files.readable(c.File)
+		defer done()
+		return folder.picture(c.File)
+	case wire.OpSkills:
+		return g.skills.provide(c.File)
+	case wire.OpRewrite:
+		return g.files.rewrite(c.File)
 	case wire.OpEdit:
 		return g.files.edit(c.File)
 	case wire.OpGlob:
@@ -143,6 +162,11 @@ func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 		return reply, g.receive(c)
 	}
 	return reply, fmt.Errorf("the guest does not know the operation %q", c.Op)
+}
+
+func (g *guest) prepareFor(program string) {
+	g.python.stopPreloading()
+	g.files.prepareOutputs(program)
 }
 
 func faultFrom(err error) *wire.Fault {

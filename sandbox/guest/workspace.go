@@ -23,9 +23,10 @@ import (
 // and then works through os.Root, so that a link swapped in meanwhile cannot
 // lead outside, to the guest's own entries in /proc for instance.
 type workspace struct {
-	dir     string
-	root    *os.Root
-	editing sync.Mutex
+	dir       string
+	root      *os.Root
+	documents *documents
+	editing   sync.Mutex
 }
 
 func openWorkspace(dir string) (*workspace, error) {

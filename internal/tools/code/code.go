@@ -5,7 +5,9 @@ import (
 	"context"
 	"slices"
 
+	"toolgate/internal/policy"
 	"toolgate/internal/tool"
+	"toolgate/internal/tools/terminal"
 	"toolgate/sandbox"
 )
 
@@ -26,16 +28,46 @@ func Tools(programs []string) []tool.Tool {
 		ModelOnly:  true, // there is one interpreter, and it is busy
 		Sandboxed:  true,
 		KeepsTime:  true,
+		Check:      tool.Typed(check),
 		Run:        tool.Typed(run),
 	}}
 }
 
-func run(ctx context.Context, env *tool.Env, args struct{ Code string }) (tool.Result, error) {
+type arguments struct{ Code string }
+
+// check judges the cell's shell lines, and gives the strictest verdict.
+func check(ctx context.Context, env *tool.Env, args arguments) (policy.Verdict, error) {
+	verdict := policy.Verdict{Decision: policy.Allow}
+	c, err := translate(args.Code)
+	if err != nil || len(c.commands) == 0 {
+		return verdict, err
+	}
+	box, err := env.Sandbox(ctx)
+	if err != nil {
+		return verdict, err
+	}
+	for _, command := range c.commands {
+		found, err := terminal.Judge(ctx, env, box, command, "")
+		if err != nil || found.Decision == policy.Deny {
+			return found, err
+		}
+		if verdict.Decision == policy.Allow {
+			verdict = found
+		}
+	}
+	return verdict, nil
+}
+
+func run(ctx context.Context, env *tool.Env, args arguments) (tool.Result, error) {
+	c, err := translate(args.Code)
+	if err != nil {
+		return tool.Result{}, err
+	}
 	box, err := env.Sandbox(ctx)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	out, err := box.Python(ctx, sandbox.Code{Source: args.Code, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
+	out, err := box.Python(ctx, sandbox.Code{Source: c.python, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
 	result := tool.ResultOf(out, env.Timeout)
 	result.Source = tool.UploadsIn(args.Code)
 	return result, err

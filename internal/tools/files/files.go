@@ -21,10 +21,11 @@ const (
 func Tools() []tool.Tool {
 	tools := []tool.Tool{{
 		Name:        "read_file",
-		Description: "Read a text file, or list a folder. A long file comes in pages, each of which says how to go on.",
+		Description: "Read a text, PDF or Office file, see a picture, or list a folder. A long file comes in pages.",
 		Parameters: `{"type":"object","properties":{"path":{"type":"string"},
 			"offset":{"type":"integer","minimum":0,"description":"First line, from 1"},
-			"limit":{"type":"integer","minimum":1,"maximum":2000,"description":"Number of lines"}},"required":["path"]}`,
+			"limit":{"type":"integer","minimum":1,"maximum":2000,"description":"Number of lines"},
+			"column":{"type":"integer","minimum":0}},"required":["path"]}`,
 		Effect: tool.Read,
 		Check:  tool.Typed(checkPath),
 		Run:    inSandbox(read),

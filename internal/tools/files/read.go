@@ -3,6 +3,7 @@ package files
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -17,25 +18,49 @@ const (
 )
 
 type readArguments struct {
-	Path          string
-	Offset, Limit int
+	Path                  string
+	Offset, Limit, Column int
 }
 
 // read leaves lines unnumbered, so that they can be copied into edit_file as they are.
 func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArguments) (tool.Result, error) {
-	page, err := box.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: args.Offset, Limit: args.Limit, MaxBytes: env.MaxOutput()})
-	if err != nil {
-		return tool.Result{}, err
+	lines := sandbox.Range{Offset: args.Offset, Limit: args.Limit, Column: args.Column, MaxBytes: env.MaxOutput()}
+	if env.FromCode && args.Limit == 0 {
+		lines.Limit = lines.MaxBytes
 	}
-	if page.Binary {
-		return tool.Result{}, fmt.Errorf("%s is a binary file of %d bytes; examine it with a program", page.Path, page.Size)
-	}
-	result := tool.Result{Text: page.Text, Source: sourceOf(page.Path), Rest: "Read fewer lines, with offset and limit."}
-	first := max(args.Offset, 1)
+	page, err := box.ReadFile(ctx, env.Path(args.Path), lines)
 	switch {
-	case env.FromCode && (page.Next == 0 || page.Lines == args.Limit): // it has all that it asked for
-	case env.FromCode: // a program would take a page for the whole
+	case err != nil:
+		return tool.Result{}, err
+	case page.Binary:
+		return look(ctx, env, box, args.Path, page.Entry)
+	case env.FromCode:
+		return pageForCode(page, args)
+	}
+	return pageForModel(page, max(args.Offset, 1)), nil
+}
+
+// pageForCode gives all that was asked for and nothing else, or an error. A
+// program would take a part for the whole, and a note for a part of the file.
+func pageForCode(page sandbox.Page, args readArguments) (tool.Result, error) {
+	switch {
+	case page.Column > 0:
+		return tool.Result{}, fmt.Errorf("%s has a line of over 2 MiB; use open()", page.Path)
+	case page.Next > 0 && page.Lines != args.Limit:
 		return tool.Result{}, fmt.Errorf("%s goes on past line %d; pass offset and limit, or use open()", page.Path, page.Next-1)
+	case page.Damaged:
+		return tool.Result{}, fmt.Errorf("%s has bytes that are not UTF-8; use open()", page.Path)
+	case page.Unended:
+		page.Text = strings.TrimSuffix(page.Text, "\n")
+	}
+	return tool.Result{Text: page.Text, Source: sourceOf(page.Path)}, nil
+}
+
+func pageForModel(page sandbox.Page, first int) tool.Result {
+	result := tool.Result{Text: page.Text, Source: sourceOf(page.Path), Rest: "Read fewer lines, with offset and limit."}
+	switch {
+	case page.Column > 0:
+		result.Note("Line %d is longer than a page. Go on with offset %[1]d and column %d.", first, page.Column)
 	case page.Next > 0 && page.Total > 0:
 		result.Note("Lines %d-%d of %d. Go on with offset %d.", first, first+page.Lines-1, page.Total, page.Next)
 	case page.Next > 0:
@@ -45,7 +70,32 @@ func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArg
 	case page.Lines == 0:
 		result.Note("It is empty.")
 	}
-	return result, nil
+	switch {
+	case page.Damaged:
+		result.Note("\ufffd stands for bytes that are not UTF-8.")
+	case page.Format.Encoding != "":
+		result.NoteEncoding(page.Format.Encoding)
+	}
+	return result
+}
+
+// look shows a binary file, if it is a picture.
+func look(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, path string, file sandbox.Entry) (tool.Result, error) {
+	picture, err := sandbox.Picture{}, sandbox.ErrNotPicture
+	if !env.FromCode {
+		picture, err = box.ReadPicture(ctx, env.Path(path))
+	}
+	if errors.Is(err, sandbox.ErrNotPicture) {
+		err = fmt.Errorf("%s is a binary file of %d bytes; examine it with a program", file.Path, file.Size)
+	}
+	if err != nil {
+		return tool.Result{}, err
+	}
+	return tool.Result{
+		Text:   fmt.Sprintf("%s is a picture of %dx%d pixels.", file.Path, picture.Width, picture.Height),
+		Images: []tool.Image{{MediaType: picture.MediaType, Data: picture.Data}},
+		Source: sourceOf(file.Path),
+	}, nil
 }
 
 type searchArguments struct{ Pattern, Path, Include string }

@@ -15,8 +15,15 @@ import (
 type writeArguments struct{ Path, Content string }
 
 func write(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args writeArguments) (tool.Result, error) {
-	err := box.WriteFile(ctx, env.Path(args.Path), strings.NewReader(args.Content), int64(len(args.Content)))
-	return tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(args.Content), args.Path)}, err
+	if err := checkNotDisplay(ctx, env, box, args); err != nil {
+		return tool.Result{}, err
+	}
+	kept, err := box.WriteText(ctx, env.Path(args.Path), args.Content)
+	result := tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(args.Content), args.Path)}
+	if kept != (sandbox.Format{}) {
+		result.Text = fmt.Sprintf("Wrote %s, in the format that it had: %s. A command can change that.", args.Path, kept)
+	}
+	return result, err
 }
 
 func checkWrite(ctx context.Context, env *tool.Env, args writeArguments) (policy.Verdict, error) {

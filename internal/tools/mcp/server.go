@@ -15,14 +15,13 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"toolgate/internal/config"
+	"toolgate/internal/retry"
 	"toolgate/internal/tool"
 )
 
 const (
 	// connectTimeout leaves a launcher such as npx time to fetch its package.
 	connectTimeout = time.Minute
-	firstBackOff   = 100 * time.Millisecond
-	lastBackOff    = 30 * time.Second
 )
 
 // Server is the connection to one MCP server. It is a tool.Feed.
@@ -100,21 +99,23 @@ func (s *Server) Close() {
 }
 
 func (s *Server) supervise(ctx context.Context) {
-	for backOff := firstBackOff; ; backOff = min(2*backOff, lastBackOff) {
+	backoff := retry.Backoff{First: 100 * time.Millisecond, Max: 30 * time.Second}
+	for {
 		began := time.Now()
 		err := s.serve(ctx)
 		if ctx.Err() != nil {
 			return
 		}
 		if time.Since(began) > connectTimeout {
-			backOff = firstBackOff
+			backoff.Reset()
 		}
-		s.log.Warn("the MCP server is down", "error", err, "retry_in", backOff)
+		pause := backoff.Next()
+		s.log.Warn("the MCP server is down", "error", err, "retry_in", pause)
 		select {
 		case <-ctx.Done():
 			return
 		case <-s.wanted:
-		case <-time.After(backOff):
+		case <-time.After(pause):
 		}
 	}
 }

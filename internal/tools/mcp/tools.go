@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -110,42 +112,60 @@ func (s *Server) call(ctx context.Context, name string, args json.RawMessage) (*
 }
 
 func convert(ctx context.Context, env *tool.Env, name string, from *sdk.CallToolResult) (tool.Result, error) {
+	result := tool.Result{Source: tool.Source{Kind: tool.FromTool, Name: name}}
 	var parts []string
 	for _, content := range from.Content {
-		text, err := textOf(ctx, env, name, content)
-		if err != nil {
-			return tool.Result{}, err
+		text, mediaType, data := unpack(content)
+		if data != nil {
+			var err error
+			if text, err = env.SaveBinary(ctx, name, mediaType, data); err != nil {
+				return tool.Result{}, err
+			}
+			env.ShowPicture(ctx, &result, mediaType, data)
 		}
 		parts = append(parts, text)
 	}
-	if len(parts) == 0 && from.StructuredContent != nil {
-		data, _ := json.Marshal(from.StructuredContent)
-		parts = append(parts, string(data))
+	if data := from.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
+		var text strings.Builder
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(data) // it came from JSON
+		parts = append(parts, strings.TrimSpace(text.String()))
 	}
-	result := tool.Result{Text: strings.Join(parts, "\n"), Source: tool.Source{Kind: tool.FromTool, Name: name}}
+	result.Text = strings.Join(parts, "\n")
 	if from.IsError {
 		result.Outcome, result.Text = tool.Failed, "Error: "+result.Text
 	}
 	return result, nil
 }
 
-func textOf(ctx context.Context, env *tool.Env, name string, content sdk.Content) (string, error) {
+// repeats reports whether a text holds the structured content already. Servers
+// are asked to send both, and some wrap a plain value in an object of one field.
+func repeats(text string, data any) bool {
+	var value any
+	if json.Unmarshal([]byte(text), &value) != nil {
+		value = text
+	}
+	same := func(other any) bool { return reflect.DeepEqual(other, value) || reflect.DeepEqual(other, text) }
+	fields, _ := data.(map[string]any)
+	return same(data) || len(fields) == 1 && slices.ContainsFunc(slices.Collect(maps.Values(fields)), same)
+}
+
+// unpack returns content either as text, or as data that is not nil.
+func unpack(content sdk.Content) (text, mediaType string, data []byte) {
 	switch c := content.(type) {
 	case *sdk.TextContent:
-		return c.Text, nil
+		return c.Text, "", nil
 	case *sdk.ImageContent:
-		return env.SaveBinary(ctx, name, c.MIMEType, c.Data)
+		return "", c.MIMEType, c.Data
 	case *sdk.AudioContent:
-		return env.SaveBinary(ctx, name, c.MIMEType, c.Data)
+		return "", c.MIMEType, c.Data
 	case *sdk.ResourceLink:
-		return strings.TrimSpace(fmt.Sprintf("Resource %s: %s %s", c.Name, c.URI, c.Description)), nil
+		return strings.TrimSpace(fmt.Sprintf("Resource %s: %s %s", c.Name, c.URI, c.Description)), "", nil
 	case *sdk.EmbeddedResource:
-		if c.Resource != nil && c.Resource.Blob != nil {
-			return env.SaveBinary(ctx, name, c.Resource.MIMEType, c.Resource.Blob)
-		}
 		if c.Resource != nil {
-			return c.Resource.Text, nil
+			return c.Resource.Text, c.Resource.MIMEType, c.Resource.Blob
 		}
 	}
-	return "(content of a kind that cannot be shown)", nil
+	return "(content of a kind that cannot be shown)", "", nil
 }

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"os/exec"
 	"strings"
 	"sync"
 	"time"
@@ -30,13 +29,11 @@ func transport(cfg config.MCPServer, stderr *stderrLog) sdk.Transport {
 			MaxRetries:   1, // past that, the supervisor starts afresh
 		}
 	}
-	cmd := exec.Command(cfg.Command, cfg.Args...)
-	cmd.Env = []string{} // nil would hand over the proxy's, with its keys
+	env := []string{} // nil would hand over the proxy's, with its keys
 	for name, value := range cfg.Env {
-		cmd.Env = append(cmd.Env, name+"="+value)
+		env = append(env, name+"="+value)
 	}
-	cmd.Stderr, cmd.WaitDelay = stderr, exitTimeout
-	return &sdk.CommandTransport{Command: cmd, TerminateDuration: exitTimeout, MaxLineLength: maxMessage}
+	return newProcess(cfg.Command, cfg.Args, env, stderr)
 }
 
 // headers adds the operator's headers to each request, and bounds the answers

@@ -23,8 +23,12 @@ func Tools(programs []string) []tool.Tool {
 	if !slices.Contains(programs, "bash") {
 		description += " The shell is POSIX sh."
 	}
+	programs, packages := tool.SplitPackages(programs)
 	if len(programs) > 0 {
 		description += " Installed: " + strings.Join(programs, " ") + "."
+	}
+	if len(packages) > 0 {
+		description += " Python has " + strings.Join(packages, " ") + "."
 	}
 	return []tool.Tool{{
 		Name:        "run_bash",
@@ -74,7 +78,12 @@ func check(ctx context.Context, env *tool.Env, args arguments) (policy.Verdict, 
 	if !env.FromCode {
 		dir = box.Dir()
 	}
-	found := env.Policy.Inspect(args.Command, dir)
+	return Judge(ctx, env, box, args.Command, dir)
+}
+
+// Judge applies the shell policy to a command that starts in dir, or in the workspace if that is empty.
+func Judge(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, command, dir string) (policy.Verdict, error) {
+	found := env.Policy.Inspect(command, dir)
 	if found.Decision != policy.Allow {
 		return found.Verdict, nil
 	}

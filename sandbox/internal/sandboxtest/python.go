@@ -7,17 +7,6 @@ import (
 	"toolgate/sandbox"
 )
 
-// fakePyplot has what the kernel uses of matplotlib, which test images lack.
-const fakePyplot = `
-import pathlib, sys
-class Pyplot:
-    open = []
-    def get_fignums(self): return self.open
-    def figure(self, number): return self
-    def savefig(self, path, **options): pathlib.Path(path).touch()
-    def close(self, which): self.open = []
-plt = sys.modules["matplotlib.pyplot"] = Pyplot()`
-
 var pythonRows = map[string]func(box){
 	"Python keeps its variables and shows the last value": func(b box) {
 		b.equal(b.py("x = 20\nprint('first')\nx + 1"), "first\n21")
@@ -53,13 +42,22 @@ var pythonRows = map[string]func(box){
 		b.equal(b.py("import late; late.x"), "1")
 	},
 
-	"open figures are saved": func(b box) {
-		b.py(fakePyplot)
-		b.equal(b.py("plt.open += [1, 2]"), "[figure saved as outputs/figure-1.png]\n[figure saved as outputs/figure-2.png]")
-		b.equal(b.py("plt.open += [1]"), "[figure saved as outputs/figure-3.png]")
-		b.equal(b.py("plt.open += [1]; plt.savefig('outputs/mine.png')"), "")
-		b.equal(b.py("plt.open"), "[]")
-		b.equal(b.sh("cd outputs; echo *"), "figure-1.png figure-2.png figure-3.png mine.png")
+	"outputs is there for a program that names it": func(b box) {
+		b.equal(b.sh("ls -A"), "")
+		b.sh("mkdir outputs && rmdir outputs")
+		b.equal(b.py("open('outputs/a', 'w').write('x')"), "1")
+		b.sh("rm -r /workspace/out*s")
+		b.sh("echo x >/workspace/outputs/b")
+	},
+
+	"preloading shows in nothing that code can ask": func(b box) {
+		b.need("python3")
+		b.must(b.Preload(b.Context(), []string{"absent.module", "decimal", "statistics"}))
+		preloaded := b.sh("for p in /proc/[0-9]*; do [ $(<$p/comm) = python3 ] && echo ${p#/proc/}; done; true")
+		b.sh("echo 'mean = 7' >statistics.py")
+		b.equal(b.py("import os; os.getpid()"), preloaded)
+		b.equal(b.py("import sys; {'decimal', 'statistics'} & {*sys.modules, *dir()}, os.nice(0) == os.getpriority(0, 1), len(os.listdir('/proc/self/task'))"), "(set(), True, 1)")
+		b.equal(b.py("import decimal, statistics; decimal.Decimal(1) / 4, statistics.mean"), "(Decimal('0.25'), 7)")
 	},
 
 	"a timeout interrupts Python and ends what that call started": func(b box) {

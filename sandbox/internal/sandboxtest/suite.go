@@ -37,7 +37,7 @@ func Run(t *testing.T, open func(t *testing.T, limits sandbox.Limits) sandbox.Ba
 			}
 		})
 	}
-	group("behaviour", roomy, isolationRows, shellRows, pythonRows, fileRows, snapshotRows, outletRows)
+	group("behaviour", roomy, isolationRows, shellRows, pythonRows, fileRows, snapshotRows, outletRows, skillRows)
 	group("limits", tight, limitRows)
 }
 

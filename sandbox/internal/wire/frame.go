@@ -20,9 +20,15 @@ import (
 
 const (
 	// Version changes whenever either side would misread the other.
-	Version = 1
+	Version = 2
 	// Workspace is where the files of a session are, inside the sandbox.
 	Workspace = "/workspace"
+	// Installed is the folder of the workspace that pip installs into.
+	Installed = ".local"
+	// Packages is a Python environment that all sandboxes share, where there is one.
+	Packages = "/opt/toolgate"
+	// Skills is where the operator's skills are.
+	Skills = "/tmp/skills"
 
 	// MaxFrame bounds one message. It leaves room for MaxText bytes that all need escaping.
 	MaxFrame = 16 << 20
@@ -34,6 +40,8 @@ const (
 	MaxFileSize = 1 << 44
 	// MaxPath bounds a path or the target of a link.
 	MaxPath = 4095
+	// MaxPictureSide is the most pixels that vendors take without scaling, and MaxPictureSize bounds the bytes.
+	MaxPictureSide, MaxPictureSize = 1568, 1 << 20
 	// Batch is how many entries travel in one frame.
 	Batch = 256
 	// Window is how much of one stream either side buffers.

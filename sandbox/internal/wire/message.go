@@ -13,6 +13,11 @@ const (
 	OpHello       Op = "hello"       // Hello
 	OpShell       Op = "shell"       // Run
 	OpPython      Op = "python"      // Run
+	OpPreload     Op = "preload"     // Run
+	OpJobs        Op = "jobs"        // nothing; More says that some are working
+	OpSkills      Op = "skills"      // File; More asks for its Data
+	OpPicture     Op = "picture"     // File
+	OpRewrite     Op = "rewrite"     // File
 	OpStat        Op = "stat"        // File
 	OpRead        Op = "read"        // File
 	OpWrite       Op = "write"       // File; Size bytes follow
@@ -59,6 +64,7 @@ type Run struct {
 	Token     string   `json:",omitzero"`
 	Tools     []string `json:",omitzero"`
 	Egress    bool     `json:",omitzero"`
+	Preload   []string `json:",omitzero"`
 }
 
 // File holds the arguments of the file operations.
@@ -73,6 +79,9 @@ type File struct {
 	All      bool     `json:",omitzero"`
 	Pattern  string   `json:",omitzero"`
 	Include  string   `json:",omitzero"`
+	Column   int      `json:",omitzero"`
+	Data     []byte   `json:",omitzero"`
+	Digest   string   `json:",omitzero"`
 }
 
 // Reply answers a request, with Fault or with the fields that suit the operation.
@@ -83,6 +92,8 @@ type Reply struct {
 	Exit     Exit     `json:",omitzero"`
 	Entry    Entry    `json:",omitzero"`
 	Page     Page     `json:",omitzero"`
+	Format   Format   `json:",omitzero"`
+	Picture  Picture  `json:",omitzero"`
 	Count    int      `json:",omitzero"`
 	Entries  []Entry  `json:",omitzero"`
 	Matches  []Match  `json:",omitzero"`
@@ -99,9 +110,10 @@ func (f *Fault) Error() string { return f.Message }
 
 // The codes of the faults that callers tell apart.
 const (
-	NotFound = "not_found"
-	Refused  = "refused"
-	TooLarge = "too_large"
+	NotFound   = "not_found"
+	Refused    = "refused"
+	TooLarge   = "too_large"
+	NotPicture = "not_picture"
 )
 
 // The limits that a command can run into.
@@ -130,6 +142,22 @@ type Page struct {
 	Lines, Next int
 	Total       int
 	Binary      bool `json:",omitzero"`
+	Column      int  `json:",omitzero"`
+	Unended     bool `json:",omitzero"`
+	Damaged     bool `json:",omitzero"`
+}
+
+// Format is how a text file is stored.
+type Format struct {
+	Encoding string
+	BOM      bool
+	Ending   string
+}
+
+// Picture is a PNG or JPEG, with the size of what it was scaled from.
+type Picture struct {
+	Data          []byte
+	Width, Height int
 }
 
 // Match is a line that a search found.

@@ -1,0 +1,106 @@
+//go:build linux
+
+package guest
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/text/unicode/norm"
+)
+
+// A storedText is the first 16 MiB of a text file, as UTF-8 with its own line ends.
+type storedText struct {
+	format
+	text  string
+	exact bool // encoding the text gives the very same bytes
+}
+
+func load(file *os.File, name string) (storedText, error) {
+	if documentKind(file, name) != "" {
+		return storedText{}, errDocument
+	}
+	f, err := formatOf(file)
+	if errors.Is(err, errBinary) {
+		return storedText{}, errors.New("it is binary; change it with code")
+	}
+	raw, readErr := io.ReadAll(io.LimitReader(file, maxEdited))
+	if err, failed := errors.AsType[*fs.PathError](cmp.Or(err, readErr)); failed {
+		return storedText{}, err.Err
+	}
+	text := string(f.Decode(raw))
+	again, err := f.Encode(text)
+	return storedText{f, text, err == nil && again == string(raw)}, nil
+}
+
+func (w *workspace) store(name, text string, f format) error {
+	raw, err := f.Encode(text)
+	if err != nil {
+		return fmt.Errorf("%s is unchanged: it is in %s, which lacks a character of the new text; convert it to UTF-8 first, with iconv", name, f.Name)
+	}
+	return explain(name, w.overwrite(name, strings.NewReader(raw), int64(len(raw))))
+}
+
+// spelling returns old as the file has it, whose accents and line ends look the same but may not be.
+func (s storedText) spelling(old string) string {
+	forms := []string{old}
+	if s.ending == "\r" {
+		forms = append(forms, withEnding(old, "\r"))
+	}
+	plain := withLF(s.text)
+	for _, form := range forms {
+		for _, form := range []string{form, norm.NFD.String(form), norm.NFC.String(form)} {
+			if strings.Contains(plain, withLF(form)) {
+				return form
+			}
+		}
+	}
+	return old
+}
+
+// withItsEndings ends each line of text as the same line of the file ends, and a
+// new one as most do. A line that the writer ended in CRLF stays so.
+func (s storedText) withItsEndings(text string) string {
+	if !strings.Contains(s.text, "\r") {
+		return text
+	}
+	endings := map[string][]string{}
+	for rest := s.text; rest != ""; {
+		var line, ending string
+		line, ending, rest = s.cutLine(rest)
+		endings[line] = append(endings[line], ending)
+	}
+	var result strings.Builder
+	for text != "" {
+		var line, ending string
+		line, ending, text = s.cutLine(text)
+		had := s.ending
+		if queue := endings[line]; len(queue) > 0 {
+			had, endings[line] = cmp.Or(queue[0], had), queue[1:]
+		}
+		if ending == "\n" {
+			ending = had
+		}
+		result.WriteString(line + ending)
+	}
+	return result.String()
+}
+
+func (f format) cutLine(text string) (line, ending, rest string) {
+	end := strings.IndexAny(text, "\n"+strings.TrimSuffix(f.ending, "\r\n"))
+	if end < 0 {
+		return text, "", ""
+	}
+	line, rest = strings.TrimSuffix(text[:end], "\r"), text[end+1:]
+	if text[end] == '\r' {
+		rest = strings.TrimPrefix(rest, "\n")
+	}
+	return line, text[len(line) : len(text)-len(rest)], rest
+}
+
+func withEnding(text, ending string) string { return strings.ReplaceAll(withLF(text), "\n", ending) }
