@@ -2,13 +2,22 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-.PHONY: build test lint tools bench real-model release
+.PHONY: build test test-cluster bench-cluster lint tools bench real-model release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
 
 test:
-	go test -race ./...
+	go test -race -skip '^TestCluster' ./...
+
+# These two start a Kubernetes cluster, as root.
+test-cluster:
+	go mod download
+	scripts/cluster with go test -race -count 1 -p 1 -parallel 6 -timeout 30m -run '^TestCluster' ./sandbox/kubernetes ./e2e
+
+bench-cluster:
+	go mod download
+	scripts/cluster with go test -run '^$$' -bench Cluster -benchtime 10s ./sandbox/kubernetes
 
 lint:
 	go vet ./...

@@ -49,6 +49,8 @@ func choose(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox
 	// Whoever asks for a runtime or a network must not silently get neither.
 	needsDocker := s.Runtime != "" || s.Network != "" && s.Network != "none"
 	switch {
+	case s.Backend == "kubernetes":
+		return orExplain(openKubernetes(ctx, cfg, log))
 	case s.Backend == "native" && needsDocker:
 		return nil, &config.Error{Place: "sandbox.backend", Problem: "is native, but sandbox.runtime and sandbox.network need Docker; remove them, or set it to docker"}
 	case s.Backend == "native":

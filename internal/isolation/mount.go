@@ -14,6 +14,7 @@ import (
 	"toolgate/internal/config"
 	"toolgate/sandbox"
 	"toolgate/sandbox/docker"
+	"toolgate/sandbox/kubernetes"
 )
 
 // credentials are where well-known programs keep secrets, below a home folder.
@@ -80,6 +81,9 @@ func CheckMount(cfg *config.Config, mount string) error {
 
 // safeFolder returns the real path of a folder that may be mounted.
 func safeFolder(cfg *config.Config, mount string) (string, error) {
+	if cfg.Sandbox.Backend == "kubernetes" {
+		return "", refusal("is %s, but %v; remove it, and upload the files to the session", mount, kubernetes.ErrNoMounts)
+	}
 	folder := resolve(mount)
 	for _, s := range secretsNear(cfg, folder) {
 		// A link within the mount could be replaced, so its place counts as well as its target.

@@ -46,7 +46,7 @@ func newLauncher(hello wire.Hello, outlet *outlet) (*launcher, error) {
 	if err := os.MkdirAll(home, 0o700); err != nil {
 		return nil, fmt.Errorf("/tmp must be writable: %w", err)
 	}
-	l.limits.find()
+	l.limits.find(hello.Rlimits)
 	return l, nil
 }
 

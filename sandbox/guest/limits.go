@@ -50,8 +50,11 @@ type watchedCounter struct {
 	seen int
 }
 
-func (w *limitWatch) find() {
+func (w *limitWatch) find(rlimits wire.Rlimits) {
 	for _, c := range counters {
+		if c.limit == wire.LimitPids && rlimits.Processes > 0 {
+			continue // a pod has the counter, but it is the rlimit that binds
+		}
 		if file, err := os.Open(c.path); err == nil {
 			watched := &watchedCounter{counter: c, file: file}
 			watched.rose()
