@@ -12,8 +12,8 @@ import (
 // Limits on a request, besides its size and rawjson.MaxDepth.
 const (
 	maxFields   = 256
-	maxMessages = 100_000
-	maxTools    = 4096
+	MaxMessages = 100_000
+	MaxTools    = 4096
 	maxChoices  = 128
 )
 
@@ -109,8 +109,8 @@ func checkField(earlier rawjson.Object, name string, kind rawjson.Kind) error {
 }
 
 func (r *Request) scanMessage(s *rawjson.Scanner) error {
-	if len(r.Messages) == maxMessages {
-		return Invalid("messages", "The request has more than %d messages; send fewer.", maxMessages)
+	if len(r.Messages) == MaxMessages {
+		return Invalid("messages", "The request has more than %d messages; send fewer.", MaxMessages)
 	}
 	m, err := scanMessage(s)
 	if err == nil {
@@ -127,8 +127,8 @@ func (r *Request) scanTool(s *rawjson.Scanner) error {
 	switch {
 	case err != nil:
 		return err
-	case len(r.Tools) == maxTools:
-		return Invalid("tools", "The request has more than %d tools; send fewer.", maxTools)
+	case len(r.Tools) == MaxTools:
+		return Invalid("tools", "The request has more than %d tools; send fewer.", MaxTools)
 	case raw.Kind() != rawjson.Map:
 		return Invalid("tools", "tools[%d] must be an object, not %v.", len(r.Tools), raw.Kind())
 	}

@@ -11,6 +11,7 @@ import (
 // Profile is what a key may do.
 type Profile struct {
 	Models        []string                `koanf:"models"`
+	Aliases       []Alias                 `koanf:"aliases"`
 	Tools         []string                `koanf:"tools"` // toolsets or tools; "*" is all, "-name" takes one out
 	Inject        string                  `koanf:"inject" oneof:"always,on_request"`
 	Instructions  string                  `koanf:"instructions"`
@@ -183,7 +184,7 @@ func (p *Profile) check(place string, env environment) (err error) {
 			return fault(item(join(place, "forward_routes"), i), "is %q; write a path such as /v1/audio/speech", route)
 		}
 	}
-	return checkBudgets(join(place, "budgets"), p.Budgets)
+	return cmp.Or(checkAliases(join(place, "aliases"), p.Aliases), checkBudgets(join(place, "budgets"), p.Budgets))
 }
 
 func checkBudgets(place string, budgets []Budget) error {

@@ -77,7 +77,9 @@ func definition(tool rawjson.Value) rawjson.Value {
 // keepFields takes the client's own, but for those that the loop has changed.
 func (r *request) keepFields() {
 	r.fields = slices.Clone(r.Source.Fields)
-	if r.Changed("tool_choice") || len(r.tools) == 0 && r.Changed("parallel_tool_calls") {
+	// An "auto" that was only taken away stays, or the messages would miss the cache.
+	stays := r.ToolChoice.Mode == "" && len(r.tools) > 0 && r.fields.Get("tool_choice").Get("type").Text() == "auto"
+	if r.Changed("tool_choice") && !stays {
 		r.fields.Set("tool_choice", r.toolChoice())
 	}
 	if r.Changed("response_format") && !r.WantsJSON {
