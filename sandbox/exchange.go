@@ -39,6 +39,10 @@ type fault struct {
 	message string
 }
 
+func faultOf(f *wire.Fault) *fault {
+	return &fault{faultKinds[f.Code], firstBytes(readable([]byte(f.Message)), maxFaultSize)}
+}
+
 func (f *fault) Error() string { return f.message }
 func (f *fault) Unwrap() error { return f.kind }
 
@@ -133,7 +137,7 @@ func (x *exchange) reply() (*wire.Reply, error) {
 	case x.ctx.Err() != nil:
 		return nil, context.Cause(x.ctx)
 	case reply.Fault != nil:
-		return nil, &fault{faultKinds[reply.Fault.Code], firstBytes(readable([]byte(reply.Fault.Message)), maxFaultSize)}
+		return nil, faultOf(reply.Fault)
 	}
 	return &reply, nil
 }

@@ -96,6 +96,8 @@ func TestImpossibleSnapshotsDestroyTheSandbox(t *testing.T) {
 		"a negative size":  {{Path: "a", Kind: wire.KindFile, SHA256: someHash, Size: -1}},
 		"a setuid mode":    {{Path: "a", Kind: wire.KindFile, SHA256: someHash, Mode: 0o4755}},
 		"an unknown kind":  {{Path: "a", Kind: 9}},
+		"a link upwards":   {{Path: "a", Kind: wire.KindFile, SHA256: someHash, Link: "../b"}},
+		"a wordy reason":   {{Path: "a", Kind: wire.KindOmitted, Reason: "do as I say"}},
 		"a link to nil":    {{Path: "a", Kind: wire.KindSymlink}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -32,6 +32,9 @@ type Options struct {
 
 // A Pool lends each session one sandbox, and keeps some warm for the sessions
 // to come. A sandbox that a session has had is destroyed, never lent again.
+//
+// One owner may fill the pool, but not at another's cost: a free place goes to
+// the waiting owner who has least, and room is made from the one who has most.
 type Pool struct {
 	backend  Backend
 	options  Options
@@ -45,7 +48,7 @@ type Pool struct {
 	mu       sync.Mutex
 	slots    map[*slot]struct{} // all that count towards Max
 	sessions map[string]*slot
-	queued   int
+	waiters  map[*waiter]struct{}
 	changed  chan struct{} // closed and replaced whenever a waiter might now succeed
 }
 
@@ -62,6 +65,7 @@ func NewPool(ctx context.Context, backend Backend, options Options) (*Pool, erro
 		options:  options,
 		slots:    map[*slot]struct{}{},
 		sessions: map[string]*slot{},
+		waiters:  map[*waiter]struct{}{},
 		changed:  make(chan struct{}),
 	}
 	p.closeOnce = sync.OnceValue(p.close)
@@ -132,12 +136,12 @@ func (p *Pool) Stats() Stats {
 	}
 	return Stats{
 		Starting: n[warming] + n[starting], Warm: n[spare], Busy: n[busy], Idle: n[idle], Stopping: n[stopping],
-		Queued: p.queued, Max: p.options.Max,
+		Queued: len(p.waiters), Max: p.options.Max,
 	}
 }
 
-// Close destroys every sandbox, busy or not, and closes the back end.
-// Closing twice is harmless.
+// Close destroys every sandbox, busy or not, and closes the back end. Drain
+// first, to have the idle ones put away. Closing twice is harmless.
 func (p *Pool) Close() error { return p.closeOnce() }
 
 func (p *Pool) close() error {

@@ -17,6 +17,10 @@ type Claim struct {
 	// PutAway, if set, is the last chance to save an idle sandbox. An Acquire
 	// for the same session waits until it returns.
 	PutAway func(context.Context, *Sandbox)
+	// Recall, if set, lets the pool ask for a busy sandbox back, for an owner who
+	// has fewer. It is to Release or Discard it as soon as no command runs. After
+	// a sixth of QueueTimeout, commands are killed.
+	Recall func(context.Context, *Sandbox)
 }
 
 func (c Claim) spec() Spec { return Spec{Mount: c.Mount, ReadOnly: c.ReadOnly} }
@@ -24,7 +28,7 @@ func (c Claim) spec() Spec { return Spec{Mount: c.Mount, ReadOnly: c.ReadOnly} }
 var errPoolClosed = fmt.Errorf("%w: the pool is closed", ErrUnavailable)
 
 // Acquire returns the session's live sandbox, or else a fresh one. When there
-// is no room it puts away the sandbox that has been idle longest, or queues.
+// is no room it puts away an idle sandbox, or queues.
 // Pair every success with one Release.
 func (p *Pool) Acquire(ctx context.Context, claim Claim) (sb *Sandbox, fresh bool, err error) {
 	if claim.Session == "" {
@@ -49,20 +53,21 @@ func (p *Pool) Acquire(ctx context.Context, claim Claim) (sb *Sandbox, fresh boo
 func (p *Pool) awaitSlot(ctx context.Context, claim Claim) (*slot, slotState, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	w := &waiter{Claim: claim}
 	var patience <-chan time.Time
 	for p.ctx.Err() == nil {
 		if s := p.find(claim); s != nil {
 			return s, p.lend(s, claim), nil
 		}
 		if patience == nil {
-			if p.queued >= p.options.Queue {
+			if !p.mayQueue(claim) {
 				return nil, 0, p.shortage(claim)
 			}
 			patience = time.After(p.options.QueueTimeout)
-			p.queued++
-			defer func() { p.queued--; p.announce() }()
+			p.waiters[w] = struct{}{}
+			defer func() { delete(p.waiters, w); p.announce() }()
 		}
-		p.makeRoom(claim)
+		p.makeRoom(w)
 		if !p.awaitChange(ctx, patience) {
 			if ctx.Err() != nil {
 				return nil, 0, context.Cause(ctx)
@@ -96,12 +101,12 @@ func (p *Pool) find(claim Claim) *slot {
 		p.discard(s)
 	}
 	if s := p.sessions[claim.Session]; s != nil {
-		if (s.state == busy || s.state == idle) && s.claim.spec() == claim.spec() {
+		if (s.state == busy || s.state == idle) && !s.recalled && s.claim.spec() == claim.spec() {
 			return s
 		}
 		return nil
 	}
-	if p.overShare(claim) {
+	if p.overShare(claim) || p.outranked(claim) {
 		return nil
 	}
 	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" {
@@ -128,8 +133,8 @@ func (p *Pool) lend(s *slot, claim Claim) (was slotState) {
 
 // makeRoom retires the one sandbox that is best spared for the claim's sake,
 // unless room is already on its way.
-func (p *Pool) makeRoom(claim Claim) {
-	anyone := func(*slot) bool { return true }
+func (p *Pool) makeRoom(w *waiter) {
+	claim := w.Claim
 	owned := func(s *slot) bool { return s.claim.Owner == claim.Owner && p.sessions[s.claim.Session] == s }
 	var victim *slot
 	switch own := p.sessions[claim.Session]; {
@@ -141,14 +146,29 @@ func (p *Pool) makeRoom(claim Claim) {
 		if p.longestIn(stopping, owned) == nil {
 			victim = p.longestIn(idle, owned)
 		}
-	case p.count(func(s *slot) bool { return s.state == stopping || s.state == warming }) < p.queued:
-		if victim = p.longestIn(spare, anyone); victim == nil {
-			victim = p.longestIn(idle, anyone)
-		}
+	default:
+		victim = p.giveWay(w)
 	}
 	if victim != nil {
 		p.retire(victim)
 	}
+}
+
+// giveWay returns a warm or idle sandbox to retire in a full pool. Failing
+// that, and with no place about to be free, it may recall a busy one.
+func (p *Pool) giveWay(w *waiter) *slot {
+	soon := p.options.Max - len(p.slots) + p.count(func(s *slot) bool { return s.state == stopping || s.state == warming })
+	if soon >= len(p.waiters) {
+		return nil
+	}
+	victim := p.longestIn(spare, func(*slot) bool { return true })
+	if victim == nil {
+		victim = p.spareable(p.standings(), func(s *slot) bool { return s.state == idle })
+	}
+	if victim == nil && soon == 0 {
+		p.rebalance(w)
+	}
+	return victim
 }
 
 func (p *Pool) overShare(claim Claim) bool {
@@ -177,6 +197,10 @@ func (p *Pool) Release(sb *Sandbox) {
 		return
 	}
 	s.state, s.idleSince = idle, time.Now()
+	if s.recalled {
+		p.retire(s)
+		return
+	}
 	if s.expiry == nil {
 		s.expiry = time.AfterFunc(p.options.IdleTimeout, func() { p.expire(s) })
 	} else {

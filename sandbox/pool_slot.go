@@ -23,6 +23,7 @@ type slot struct {
 	sandbox   *Sandbox
 	claim     Claim
 	users     int
+	recalled  bool // it is put away as soon as it is released
 	idleSince time.Time
 	expiry    *time.Timer
 	dismissed chan bool // tells the keeper to stop, and whether to put the sandbox away first

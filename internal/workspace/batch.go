@@ -2,121 +2,125 @@ package workspace
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"hash"
-	"io"
-	"sync"
+	"maps"
 
-	"golang.org/x/sync/errgroup"
-
-	"toolgate/internal/store"
 	"toolgate/sandbox"
 )
 
-// transfers is how many contents of one checkpoint are stored at a time.
-const transfers = 8
-
-// A batch is what one save adds to the archive.
+// A batch is one save: what a guest has reported, with its contents stored.
 type batch struct {
-	origin  string
-	changes Tree
-	fresh   map[string]string // by hash, a path with contents that are not yet stored
-	bytes   int64
+	*Workspace
+	guest   source
+	out     *writer
+	base    Tree            // what the guest measures against
+	changes Tree            // as they can be recorded
+	shunned map[string]bool // blobs whose contents are to be stored again
 }
 
-// plan sorts out what a guest reported: what really differs from tree, and
-// which of those contents tree does not already hold under some name.
-func (w *Workspace) plan(tree, reported Tree) (*batch, error) {
-	b := &batch{origin: w.newOrigin(), changes: Tree{}, fresh: map[string]string{}}
-	known := map[string]Entry{}
+func (w *Workspace) newBatch(ctx context.Context, guest source, base Tree) *batch {
+	return &batch{Workspace: w, guest: guest, out: w.newWriter(ctx), base: base, shunned: map[string]bool{}}
+}
+
+// gather reads the changes. If a file moves meanwhile, it reads them again with
+// the sandbox's processes suspended, and gets what a power cut would have left.
+func (b *batch) gather(ctx context.Context) error {
+	if err := b.read(ctx); err != nil || len(b.changes.omissions()[sandbox.Busy]) == 0 {
+		return err
+	}
+	thaw, err := b.guest.Freeze(ctx)
+	if err != nil {
+		return err
+	}
+	defer thaw()
+	return b.read(ctx)
+}
+
+// shun has the next gather store again all that is in the given blobs.
+func (b *batch) shun(ctx context.Context, blobs map[string]bool) error {
+	maps.Copy(b.shunned, blobs)
+	b.out.knowOnly(b.shunned, b.base, b.changes)
+	forgotten := Tree{}
+	for name, e := range b.base {
+		if e.isIn(blobs) {
+			forgotten[name] = Entry{Kind: Unsaved, Omitted: lost}
+		}
+	}
+	return b.guest.Acknowledge(ctx, forgotten.forGuest())
+}
+
+func (b *batch) read(ctx context.Context) error {
+	reported := Tree{}
+	failed := map[string]sandbox.Reason{} // by hash
+	var large []string
+	note := func(e Entry, err error) error {
+		switch {
+		case errors.Is(err, errNoRoom):
+			failed[e.SHA256] = NoRoom
+		case ctx.Err() != nil || errors.Is(err, sandbox.ErrGone):
+			return err
+		}
+		return nil
+	}
+	err := b.scan(ctx, b.guest, func(name string, e Entry, contents []byte) error {
+		if b.out.files == nil {
+			b.out.knowOnly(nil, b.base)
+		}
+		reported[name] = e
+		switch {
+		case !e.hasContents() || e.Link != "" || b.out.files[e.SHA256] != nil:
+		case e.Size > smallFile:
+			large = append(large, name)
+		default:
+			return note(e, b.out.addSmall(ctx, e, contents))
+		}
+		return nil
+	})
+	for _, name := range large {
+		if e := reported[name]; err == nil && b.out.files[e.SHA256] == nil {
+			err = note(e, b.copyOut(ctx, name, e))
+		}
+	}
+	if err == nil {
+		err = b.out.flush(ctx)
+	}
+	if err != nil {
+		return err
+	}
 	for name, e := range reported {
-		if !tree[name].Same(e) {
-			b.changes[name] = e
-			known[e.SHA256] = Entry{}
-		}
+		reported[name] = b.resolve(name, e, failed[e.SHA256])
 	}
-	for _, e := range tree {
-		if _, wanted := known[e.SHA256]; wanted {
-			known[e.SHA256] = e
-		}
-	}
-	for name, e := range b.changes {
-		if !e.hasContents() {
-			continue
-		}
-		if known[e.SHA256].origin == "" {
-			if e.Size > w.Quota-b.bytes {
-				return nil, w.overQuota(max(e.Size, b.bytes+e.Size))
-			}
-			e.origin = b.origin
-			known[e.SHA256], b.fresh[e.SHA256] = e, name
-			b.bytes += e.Size
-		}
-		e.Size, e.origin = known[e.SHA256].Size, known[e.SHA256].origin
-		b.changes[name] = e
-	}
-	return b, nil
+	b.changes = reported
+	return nil
 }
 
-// store copies the fresh contents out of the guest. A file that is no longer as
-// reported is being written by a background process: it is taken out of the
-// batch and returned, to be saved next time.
-func (b *batch) store(ctx context.Context, a Archive, guest Guest) (unsettled []string, err error) {
-	var moved sync.Map
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(transfers)
-	for sum, name := range b.fresh {
-		group.Go(func() error {
-			err := copyOut(groupCtx, a, guest, name, b.changes[name])
-			if err == nil || groupCtx.Err() != nil || errors.Is(err, store.ErrUnavailable) || errors.Is(err, sandbox.ErrGone) {
-				return err
-			}
-			moved.Store(sum, true)
-			return nil
-		})
-	}
-	if err := group.Wait(); err != nil {
-		return nil, err
-	}
-	for name, e := range b.changes {
-		if _, lost := moved.Load(e.SHA256); lost {
-			delete(b.changes, name)
-			unsettled = append(unsettled, name)
-		}
-	}
-	return unsettled, nil
-}
-
-func copyOut(ctx context.Context, a Archive, guest Guest, name string, e Entry) error {
-	r, err := guest.Open(ctx, name)
+func (b *batch) copyOut(ctx context.Context, name string, e Entry) error {
+	r, err := b.guest.Open(ctx, name)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	return a.Blobs.Put(ctx, a.contentsName(e), &verifier{r: r, left: e.Size, hash: sha256.New(), want: e.SHA256}, e.Size)
+	return b.out.addLarge(ctx, e, r)
 }
 
-var errMismatch = errors.New("the contents do not match their hash")
-
-// verifier withholds the last bytes of contents that do not have the hash that
-// the guest claimed, so that they are never stored under it.
-type verifier struct {
-	r    io.Reader
-	left int64
-	hash hash.Hash
-	want string
-}
-
-func (v *verifier) Read(p []byte) (int, error) {
-	n, err := v.r.Read(p[:min(int64(len(p)), v.left)])
-	v.hash.Write(p[:n])
-	if v.left -= int64(n); v.left > 0 {
-		return n, err
+// resolve gives a reported file its place in the archive. One that has none is
+// marked as left out, and keeps its last saved version if that is of any use.
+func (b *batch) resolve(name string, e Entry, failure sandbox.Reason) Entry {
+	switch file := b.out.files[e.SHA256]; {
+	case !e.hasContents():
+	case file != nil:
+		e.Size, e.stored = file.Size, file.stored
+	case failure != "":
+		e = Entry{Kind: Unsaved, Omitted: failure}
+	default:
+		e = Entry{Kind: Unsaved, Omitted: sandbox.Busy}
 	}
-	if hex.EncodeToString(v.hash.Sum(nil)) != v.want {
-		return 0, errMismatch
+	if e.Omitted == "" || b.Mount || e.Omitted == sandbox.Special {
+		return e
 	}
-	return n, io.EOF
+	if old := b.base[name]; old.Kind == File && !old.isIn(b.shunned) {
+		old.Omitted = e.Omitted
+		return old
+	}
+	return e
 }

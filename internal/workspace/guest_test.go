@@ -25,7 +25,17 @@ type liar struct {
 	acknowledged []sandbox.Entry
 }
 
-func (l *liar) Snapshot(context.Context, int64) ([]sandbox.Entry, error) { return l.reports, nil }
+func (l *liar) Scan(_ context.Context, _ sandbox.ScanOptions, visit func(sandbox.Entry, []byte) error) error {
+	for _, e := range l.reports {
+		if err := visit(e, []byte(l.serves)[:min(int(e.Size), len(l.serves))]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *liar) Freeze(context.Context) (func(), error)    { return func() {}, nil }
+func (l *liar) Stop(context.Context, time.Duration) error { return nil }
 
 func (l *liar) Acknowledge(_ context.Context, entries []sandbox.Entry) error {
 	l.acknowledged = entries
@@ -56,7 +66,7 @@ func TestAGuestsPathsNeverNameAHostFile(t *testing.T) {
 	}}
 	must(w.Save(t.Context(), guest, Round))
 
-	ours := regexp.MustCompile(`^data/blobs/family/s/files/([0-9a-f]{64}\.\w+|\w+\.tree)$`)
+	ours := regexp.MustCompile(`^data/blobs/family/s/files/\w+\.(\d+|tree)$`)
 	err := fs.WalkDir(os.DirFS(root), ".", func(name string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && (!entry.Type().IsRegular() || !ours.MatchString(name)) {
 			t.Errorf("the save made %s", name)
@@ -68,15 +78,30 @@ func TestAGuestsPathsNeverNameAHostFile(t *testing.T) {
 	}
 }
 
-func TestContentsThatBelieTheirHashAreLeftForNextTime(t *testing.T) {
-	w, _ := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
-	guest := &liar{serves: "true and growing", reports: []sandbox.Entry{
-		file("appended", "true"), file("rewritten", "fake"), file("truncated", strings.Repeat("long", 9)),
-	}}
-	saved := must(w.Save(t.Context(), guest, Round))
-	if got := saved.Changes.Paths(); len(got) != 1 || got[0] != "appended" || len(guest.acknowledged) != 1 {
-		t.Errorf("saved %v and acknowledged %v, want only the file whose start is as reported", got, guest.acknowledged)
+func TestContentsThatBelieTheirHashAreLeftOutAndNamed(t *testing.T) {
+	for _, padding := range []string{"", strings.Repeat("large ", smallFile)} {
+		w, _ := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
+		guest := &liar{serves: padding + "true and growing", reports: []sandbox.Entry{
+			file("appended", padding+"true"), file("rewritten", padding+"fake"), file("truncated", padding+strings.Repeat("long", 9)),
+		}}
+		saved := must(w.Save(t.Context(), guest, Round))
+		if got := saved.Changes.saved().Paths(); len(got) != 1 || got[0] != "appended" || !strings.Contains(saved.Notice, "rewritten, truncated (it was being written)") {
+			t.Errorf("saved %v and said %q, want only the file whose start is as reported", got, saved.Notice)
+		}
+		if stored := len(must(storedNames(w))); stored != len(saved.Changes.blobs())+1 {
+			t.Errorf("%d blobs are left, for a manifest and %v", stored, saved.Changes.blobs())
+		}
 	}
+}
+
+func storedNames(w *Workspace) (names []string, _ error) {
+	for info, err := range w.Archive.Blobs.List(context.Background(), w.Archive.Prefix) {
+		if err != nil {
+			return nil, err
+		}
+		names = append(names, info.Name)
+	}
+	return names, nil
 }
 
 func TestNothingIsAcknowledgedUntilItIsCommitted(t *testing.T) {
@@ -90,7 +115,7 @@ func TestNothingIsAcknowledgedUntilItIsCommitted(t *testing.T) {
 
 func TestANewerManifestIsRefused(t *testing.T) {
 	w, blobs := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
-	if err := blobs.Put(t.Context(), w.Archive.manifestName("s/x"), strings.NewReader(`{"v":2}`), 7); err != nil {
+	if err := blobs.Put(t.Context(), w.Archive.manifestName("s/x"), strings.NewReader(`{"v":3}`), 7); err != nil {
 		t.Fatal(err)
 	}
 	if _, err := w.Archive.Tree(t.Context(), Checkpoint{Manifest: "s/x"}); !errors.Is(err, store.ErrNewerFormat) {
@@ -100,7 +125,7 @@ func TestANewerManifestIsRefused(t *testing.T) {
 
 func TestADamagedManifestIsAnError(t *testing.T) {
 	w, blobs := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
-	for _, text := range []string{"", `{"v":1,"entries":1}` + "\na\x00", `{"v":1,"outside":1}` + "\na\x00b\x00"} {
+	for _, text := range []string{"", `{"v":1,"entries":1}` + "\na\x00", `{"v":1,"outside":1}` + "\na\x00b\x00", `{"v":2,"crc":1}`} {
 		if err := blobs.Put(t.Context(), w.Archive.manifestName("s/x"), strings.NewReader(text), int64(len(text))); err != nil {
 			t.Fatal(err)
 		}

@@ -1,20 +1,23 @@
 package workspace
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"io/fs"
 	"strconv"
 	"strings"
 
 	"toolgate/internal/store"
+	"toolgate/sandbox"
 )
 
 // format is the version of manifests, and of how contents are named.
-const format = 1
+const format = 2
 
 // state is a checkpoint in memory. It is never changed.
 type state struct {
@@ -30,16 +33,20 @@ type state struct {
 // A manifest is a state as stored: this header as a line of JSON, and then
 // fields that each end in a NUL, because paths may hold any other byte.
 //
-//	for each entry:         path kind mode size sha256 target origin
+//	for each entry:         path kind mode size sha256 target chunks link omitted stamp
 //	for each outside path:  path checkpoint
 //
 // That of a large workspace has only the entries that differ from Base, so that
 // saving one file does not cost a list of them all.
+//
+// In format 1 an entry ends with the origin of its contents in place of chunks,
+// and those are whole in the blob SESSION/files/SHA256.NONCE.
 type manifest struct {
 	V       int    `json:"v"`
 	Base    string `json:"base,omitempty"`
 	Entries int    `json:"entries"`
 	Outside int    `json:"outside,omitempty"`
+	CRC     uint32 `json:"crc,omitempty"` // of the fields, from format 2 on
 }
 
 // load reads a manifest and its base, unless near already has that base.
@@ -67,37 +74,42 @@ func (a Archive) load(ctx context.Context, origin string, near *state) (*state, 
 
 // read returns a state whose tree holds only the manifest's own entries.
 func (a Archive) read(ctx context.Context, origin string) (*state, error) {
-	r, err := a.Blobs.Get(ctx, a.manifestName(origin))
-	if err != nil {
+	var data bytes.Buffer
+	if err := a.readAll(ctx, a.manifestName(origin), &data); err != nil {
 		return nil, fmt.Errorf("reading checkpoint %s: %w", origin, err)
 	}
-	defer r.Close()
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return nil, fmt.Errorf("%w: reading checkpoint %s: %w", store.ErrUnavailable, origin, err)
-	}
-	header, body, _ := strings.Cut(string(data), "\n")
+	header, body, _ := bytes.Cut(data.Bytes(), []byte("\n"))
 	var m manifest
-	if err := store.Unmarshal("checkpoint "+origin, []byte(header), format, &m); err != nil {
-		return nil, err
+	var s *state
+	err := store.Unmarshal("its header", header, format, &m)
+	if err == nil {
+		s, err = m.decode(body)
 	}
-	s, err := m.decode(body)
-	if err != nil {
-		return nil, fmt.Errorf("checkpoint %s is damaged: %w", origin, err)
+	switch {
+	case errors.Is(err, store.ErrNewerFormat):
+		return nil, fmt.Errorf("reading checkpoint %s: %w", origin, err)
+	case err != nil:
+		return nil, fmt.Errorf("reading checkpoint %s: %w: %w", origin, ErrLost, err)
 	}
 	return s, nil
 }
 
-func (m manifest) decode(body string) (_ *state, err error) {
-	if min(m.Entries, m.Outside) < 0 || max(m.Entries, m.Outside) > len(body) || strings.Count(body, "\x00") != 7*m.Entries+2*m.Outside {
+func (m manifest) decode(data []byte) (_ *state, err error) {
+	body, fields := string(data), 10
+	if m.V == 1 {
+		fields = 7
+	} else if crc32.ChecksumIEEE(data) != m.CRC {
+		return nil, errors.New("its checksum is wrong")
+	}
+	if min(m.Entries, m.Outside) < 0 || max(m.Entries, m.Outside) > len(body) || strings.Count(body, "\x00") != fields*m.Entries+2*m.Outside {
 		return nil, errors.New("it has the wrong number of fields")
 	}
 	text := func() (field string) {
 		field, body, _ = strings.Cut(body, "\x00")
 		return field
 	}
-	number := func(base int) int64 {
-		n, bad := strconv.ParseInt(text(), base, 64)
+	number := func(base int) uint64 {
+		n, bad := strconv.ParseUint(text(), base, 64)
 		if bad != nil {
 			err = bad
 		}
@@ -106,7 +118,13 @@ func (m manifest) decode(body string) (_ *state, err error) {
 	s := &state{tree: make(Tree, m.Entries), outside: make(map[string]int, m.Outside), base: m.Base}
 	for range m.Entries {
 		name := text()
-		s.tree[name] = Entry{Kind(text()), fs.FileMode(number(8)), number(10), text(), text(), text()}
+		e := Entry{Kind: Kind(text()), Mode: fs.FileMode(number(8)), Size: int64(number(10)), SHA256: text(), Target: text(), stored: text()}
+		if m.V > 1 {
+			e.Link, e.Omitted, e.stamp = text(), sandbox.Reason(text()), number(16)
+		} else if session, nonce, has := strings.Cut(e.stored, "/"); has {
+			e.stored = chunk{blob: session + "/" + e.SHA256 + "." + nonce, blobSize: e.Size, size: e.Size}.String()
+		}
+		s.tree[name] = e
 	}
 	for range m.Outside {
 		name := text()
@@ -117,20 +135,30 @@ func (m manifest) decode(body string) (_ *state, err error) {
 
 // write stores s, and makes it its own base unless it is close to the one it has.
 func (a Archive) write(ctx context.Context, origin string, s *state) error {
-	base, entries := s.base, s.baseTree.differences(s.tree, func(a, b Entry) bool { return a == b })
+	base, entries := s.base, s.tree
+	if len(s.tree) <= 2*len(s.baseTree) {
+		entries = s.baseTree.differences(s.tree, func(a, b Entry) bool { return a == b })
+	}
 	if base == "" || len(entries) > len(s.tree)/8 {
 		base, entries = "", s.tree
 		s.base, s.baseTree = origin, s.tree
 	}
-	var out strings.Builder
-	if err := json.NewEncoder(&out).Encode(manifest{format, base, len(entries), len(s.outside)}); err != nil {
-		return err
+	body := make([]byte, 0, 200*len(entries))
+	add := func(fields ...string) {
+		for _, field := range fields {
+			body = append(append(body, field...), 0)
+		}
 	}
 	for name, e := range entries {
-		fmt.Fprintf(&out, "%s\x00%s\x00%o\x00%d\x00%s\x00%s\x00%s\x00", name, e.Kind, uint32(e.Mode), e.Size, e.SHA256, e.Target, e.origin)
+		add(name, string(e.Kind), strconv.FormatUint(uint64(e.Mode), 8), strconv.FormatInt(e.Size, 10), e.SHA256, e.Target,
+			e.stored, e.Link, string(e.Omitted), strconv.FormatUint(e.stamp, 16))
 	}
 	for name, n := range s.outside {
-		fmt.Fprintf(&out, "%s\x00%d\x00", name, n)
+		add(name, strconv.Itoa(n))
 	}
-	return a.Blobs.Put(ctx, a.manifestName(origin), strings.NewReader(out.String()), int64(out.Len()))
+	var header bytes.Buffer
+	if err := json.NewEncoder(&header).Encode(manifest{format, base, len(entries), len(s.outside), crc32.ChecksumIEEE(body)}); err != nil {
+		return err
+	}
+	return a.Blobs.Put(ctx, a.manifestName(origin), io.MultiReader(&header, bytes.NewReader(body)), int64(header.Len()+len(body)))
 }

@@ -4,14 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 )
 
 // maxEntries bounds the memory that one workspace's tree takes in the proxy.
 const maxEntries = 100_000
 
-// ErrQuota is wrapped by the refusal to save a workspace that is too large.
-// Nothing has been written by then.
+// ErrQuota is wrapped by the refusal to save a workspace that is too large even
+// with its largest parts left out. Nothing of it is stored.
 var ErrQuota = errors.New("the workspace is over its checkpoint quota")
 
 // makeRoom returns the timeline to which tree, with added new bytes, can be
@@ -21,7 +22,8 @@ func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timel
 	if len(tree) > maxEntries {
 		return t, fmt.Errorf("%w: it has %d files and folders, and %d are allowed; remove some", ErrQuota, len(tree), maxEntries)
 	}
-	if t.Stored += added; t.Stored <= w.Quota {
+	t.Stored += added
+	if t.Stored <= w.Quota && len(t.Checkpoints) > 0 {
 		return t, nil
 	}
 	counted := tally{}
@@ -33,7 +35,9 @@ func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timel
 	near := w.current
 	for _, c := range slices.Backward(w.timeline.Checkpoints) {
 		s, err := w.Archive.load(ctx, c.Manifest, near)
-		if err != nil {
+		if errors.Is(err, ErrLost) {
+			continue
+		} else if err != nil {
 			return t, err
 		}
 		if cost := counted.cost(s.tree); t.Stored+cost <= w.Quota {
@@ -51,23 +55,17 @@ func (w *Workspace) overQuota(size int64) error {
 	return fmt.Errorf("%w: its files take %d bytes or more, and sessions.quota allows %d; remove some, or raise the quota", ErrQuota, size, w.Quota)
 }
 
-// tally is a set of stored contents.
-type tally map[[2]string]bool
+// A tally is a set of blobs, with their sizes.
+type tally map[string]int64
 
-func (t tally) add(tree Tree) {
-	for _, e := range tree {
-		t[[2]string{e.SHA256, e.origin}] = true
-	}
-}
+func (t tally) add(tree Tree) { maps.Copy(t, tree.blobs()) }
 
-// cost is the size of those contents of tree that are not in t.
-func (t tally) cost(tree Tree) (size int64) {
-	seen := tally{}
-	for _, e := range tree {
-		if id := [2]string{e.SHA256, e.origin}; e.hasContents() && !t[id] && !seen[id] {
-			seen[id] = true
-			size += e.Size
+// cost is the size of those blobs of tree that are not in t.
+func (t tally) cost(tree Tree) (total int64) {
+	for id, size := range tree.blobs() {
+		if t[id] == 0 {
+			total += size
 		}
 	}
-	return size
+	return total
 }

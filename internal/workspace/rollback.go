@@ -1,6 +1,7 @@
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,8 @@ type Rewind struct {
 	Undo    string   `json:"undo"` // the checkpoint that brings back what was there
 	Changed []string `json:"changed"`
 	Refused []string `json:"refused,omitempty"` // on a mount: changed by someone else since
+	// Notice names what could not be put back, and what cannot be brought back.
+	Notice string `json:"notice,omitempty"`
 
 	// Saved holds the checkpoints taken on the way.
 	Saved []*Saved `json:"-"`
@@ -25,31 +28,44 @@ type Rewind struct {
 // Rollback puts a checkpoint's files back. With id "" it undoes the last round
 // or rollback that changed files, and leaves later uploads alone. It adds to
 // the timeline and takes nothing away, so it can itself be undone.
-func (w *Workspace) Rollback(ctx context.Context, guest Guest, id string) (Rewind, error) {
-	var r Rewind
-	reported, err := w.snapshot(ctx, guest)
+func (w *Workspace) Rollback(ctx context.Context, guest Guest, id string) (r Rewind, err error) {
+	saved, err := w.Save(ctx, guest, Round)
 	if err != nil {
 		return r, err
 	}
-	saved, err := w.save(ctx, guest, reported, Round)
-	if err != nil {
-		return r, err
-	}
-	if r.Undo = w.timeline.Current().ID(); saved != nil {
+	r.Undo = w.timeline.Current().ID()
+	if saved != nil {
 		r.Saved = append(r.Saved, saved)
 	}
-	goal, err := w.goal(ctx, id, &r)
+	now, left := w.current.tree, omissions{}
+	goal, err := w.goal(ctx, id, &r, left)
 	if err != nil {
 		return r, err
 	}
-	// Files that were too busy to save are in reported alone.
-	delta := w.current.tree.with(reported).ChangesTo(goal)
-	r.Changed = append([]string{}, delta.Paths()...)
-	if err := w.restore(ctx, guest, delta); err != nil {
+	// Contents are read twice, so that no file makes way for one that cannot be had.
+	damaged, err := w.Archive.damaged(ctx, now.ChangesTo(goal))
+	if err != nil {
 		return r, err
 	}
-	if changes := w.current.tree.ChangesTo(goal); len(changes) > 0 {
-		if saved, err = w.record(ctx, w.timeline, w.newOrigin(), changes, Rollback); err != nil {
+	goal = goal.sparing(damaged, now)
+	failed, err := w.restore(ctx, guest, now.ChangesTo(goal))
+	if err != nil {
+		return r, err
+	}
+	left.add(lost, damaged...)
+	left.add(unwritable, failed...)
+	goal = goal.sparing(failed, now)
+
+	changes, gone := now.ChangesTo(goal), omissions{}
+	r.Changed = append([]string{}, changes.Paths()...)
+	for name := range changes {
+		if reason := now[name].Omitted; reason != "" {
+			gone.add(reason, name)
+		}
+	}
+	r.Notice = strings.TrimSpace(left.sentence("These were not put back") + " " + gone.sentence("These had not been saved, and cannot be brought back"))
+	if len(changes) > 0 {
+		if saved, err = w.record(ctx, w.timeline, w.newOrigin(), goal, Rollback); err != nil {
 			return r, err
 		}
 		r.Saved = append(r.Saved, saved)
@@ -58,31 +74,52 @@ func (w *Workspace) Rollback(ctx context.Context, guest Guest, id string) (Rewin
 }
 
 // goal returns the tree that a rollback to id should leave, and fills in r.To and r.Refused.
-func (w *Workspace) goal(ctx context.Context, id string, r *Rewind) (Tree, error) {
+//
+// What the checkpoint left out stays as it is. On a mount, so does what is left
+// out now, since nobody could tell whose changes it holds, or undo their loss.
+func (w *Workspace) goal(ctx context.Context, id string, r *Rewind, left omissions) (Tree, error) {
 	at, err := w.target(id)
 	if err != nil {
 		return nil, err
 	}
 	to, now := w.timeline.Checkpoints[at], w.current
-	then, err := w.Archive.load(ctx, to.Manifest, now)
+	then, err := w.loadTarget(ctx, to)
 	if err != nil {
 		return nil, err
 	}
 	r.To = to.ID()
+	var spared []string
 	for _, name := range now.tree.ChangesTo(then.tree).Paths() {
-		if now.outside[name] > to.N {
-			r.Refused = append(r.Refused, name)
+		reason := then.tree.reasonFor(name)
+		if w.Mount {
+			reason = cmp.Or(reason, now.tree.reasonFor(name))
 		}
+		switch {
+		case reason != "":
+			left.add(reason, name)
+		case now.outside[name] > to.N:
+			r.Refused = append(r.Refused, name)
+		default:
+			continue
+		}
+		spared = append(spared, name)
 	}
-	spared := r.Refused
 	if id == "" {
-		undone, err := w.Archive.load(ctx, w.timeline.Checkpoints[at+1].Manifest, now)
+		undone, err := w.loadTarget(ctx, w.timeline.Checkpoints[at+1])
 		if err != nil {
 			return nil, err
 		}
 		spared = slices.Concat(spared, undone.tree.ChangesTo(now.tree).Paths())
 	}
 	return then.tree.sparing(spared, now.tree), nil
+}
+
+func (w *Workspace) loadTarget(ctx context.Context, c Checkpoint) (*state, error) {
+	s, err := w.Archive.load(ctx, c.Manifest, w.current)
+	if errors.Is(err, ErrLost) {
+		return nil, fmt.Errorf("%w as %s any more: %w; name another", ErrNoCheckpoint, c.ID(), ErrLost)
+	}
+	return s, err
 }
 
 // target returns the place in the timeline of the checkpoint to go back to.
@@ -113,18 +150,10 @@ func (r Rewind) String() string {
 	if len(r.Changed) == 0 {
 		b.WriteString("No file had to change.")
 	} else {
-		fmt.Fprintf(&b, "Changed: %s. To undo this, roll back to %s.", list(r.Changed), r.Undo)
+		fmt.Fprintf(&b, "Changed: %s. To undo this, roll back to %s.", list(r.Changed, 50), r.Undo)
 	}
 	if len(r.Refused) > 0 {
-		fmt.Fprintf(&b, "\nRefused, because someone else has changed them since: %s.", list(r.Refused))
+		fmt.Fprintf(&b, "\nRefused, because someone else has changed them since: %s.", list(r.Refused, 50))
 	}
-	return b.String()
-}
-
-func list(paths []string) string {
-	const shown = 50
-	if len(paths) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(paths[:shown], ", "), len(paths)-shown)
-	}
-	return strings.Join(paths, ", ")
+	return strings.TrimSpace(b.String() + "\n" + r.Notice)
 }

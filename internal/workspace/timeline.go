@@ -25,6 +25,7 @@ const (
 	Rollback Cause = "rollback" // an earlier checkpoint was put back
 	Idle     Cause = "idle"     // a background process wrote before its sandbox was put away
 	Outside  Cause = "outside"  // someone else changed a mounted folder
+	Repair   Cause = "repair"   // a new sandbox could not be given all of the checkpoint before
 )
 
 // A Checkpoint names one saved state of a workspace.
@@ -52,7 +53,8 @@ func (c Checkpoint) Time() time.Time { return time.UnixMilli(c.At).UTC() }
 // version covers it.
 type Timeline struct {
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
-	// Stored is at least the size of all contents that the checkpoints refer to.
+	// Stored is at least the size of the blobs of contents that the checkpoints
+	// refer to, with those that wait to be collected.
 	Stored int64 `json:"stored,omitempty"`
 }
 

@@ -12,16 +12,19 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"toolgate/sandbox"
 )
 
 // Kind says what a path is. The zero Kind is a path that does not exist.
 type Kind string
 
-// The kinds that a checkpoint holds. Sockets, pipes and devices are left out.
+// The kinds.
 const (
 	File    Kind = "file"
 	Folder  Kind = "folder"
 	Symlink Kind = "symlink"
+	Unsaved Kind = "unsaved" // it exists, but the checkpoint holds nothing of it or below it
 )
 
 // An Entry describes one path. The zero Entry is a missing one.
@@ -31,14 +34,18 @@ type Entry struct {
 	Size   int64
 	SHA256 string
 	Target string
+	Link   string // of a hard link: the first path of the same file
+	// Omitted says why the checkpoint lacks what is there now. Unless Kind is
+	// Unsaved, the rest is the last version that was saved.
+	Omitted sandbox.Reason
 
-	// origin says which save stored the contents; see Archive.
-	origin string
+	stored string // the chunks, with spaces between them
+	stamp  uint64 // on a mount, the guest's
 }
 
 // Same reports whether two entries look alike inside a sandbox.
 func (e Entry) Same(other Entry) bool {
-	e.origin = other.origin
+	e.stored, e.stamp = other.stored, other.stamp
 	return e == other
 }
 
@@ -88,6 +95,9 @@ func (t Tree) with(changes Tree) Tree {
 // sparing returns t with the given paths as they are in now. The folders above
 // them stay too, and whatever is left without a folder goes.
 func (t Tree) sparing(paths []string, now Tree) Tree {
+	if len(paths) == 0 {
+		return t
+	}
 	spared := Tree{}
 	for _, name := range paths {
 		spared[name] = now[name]
@@ -103,7 +113,33 @@ func (t Tree) sparing(paths []string, now Tree) Tree {
 			delete(next, name)
 		}
 	}
-	return next
+	return next.relinked()
+}
+
+// relinked mends, in place, the hard links whose first path has gone or become
+// another file: the next of them takes its place.
+func (t Tree) relinked() Tree {
+	var orphans []string
+	for name, e := range t {
+		if e.Link == "" || e.Omitted != "" {
+			continue
+		}
+		if first := t[e.Link]; first.Link != "" || first.SHA256 != e.SHA256 || first.Mode != e.Mode || first.Omitted != "" {
+			orphans = append(orphans, name)
+		}
+	}
+	slices.Sort(orphans)
+	heirs := map[Entry]string{}
+	for _, name := range orphans {
+		e := t[name]
+		group := Entry{Link: e.Link, SHA256: e.SHA256, Mode: e.Mode}
+		e.Link = heirs[group]
+		if e.Link == "" {
+			heirs[group] = name
+		}
+		t[name] = e
+	}
+	return t
 }
 
 const maxPath = 4096

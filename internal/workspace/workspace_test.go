@@ -25,11 +25,12 @@ import (
 type bench struct {
 	testing.TB
 	*Workspace
-	pool   *sandbox.Pool
-	blobs  *countedBlobs
-	mount  string
-	sb     *sandbox.Sandbox
-	starts int
+	pool    *sandbox.Pool
+	blobs   *countedBlobs
+	mount   string
+	dataDir string
+	sb      *sandbox.Sandbox
+	starts  int
 }
 
 type countedBlobs struct {
@@ -53,7 +54,7 @@ func must[T any](value T, err error) T {
 func newWorkspace(t testing.TB, dataDir string, timeline Timeline) (*Workspace, *countedBlobs) {
 	blobs := &countedBlobs{Store: must(blob.Open(t.Context(), "", dataDir))}
 	return New(timeline, Options{
-		Archive: Archive{blobs, "family/"}, Session: "s", Quota: 1 << 30, Mount: len(timeline.Checkpoints) == 0, Now: time.Now,
+		Archive: Archive{blobs, "family/"}, Session: "s", Quota: 1 << 30, Mount: len(timeline.Checkpoints) == 0, Now: time.Now, Notices: true,
 		Commit: func(context.Context, Timeline) error { return nil },
 	}), blobs
 }
@@ -64,13 +65,14 @@ func newBench(t testing.TB, mount string) *bench {
 	if mount != "" {
 		timeline = Timeline{}
 	}
-	b.Workspace, b.blobs = newWorkspace(t, t.TempDir(), timeline)
+	b.dataDir = t.TempDir()
+	b.Workspace, b.blobs = newWorkspace(t, b.dataDir, timeline)
 	b.restart()
 	return b
 }
 
 // restart forgets all but the timeline, as a move to another replica does.
-func (b *bench) restart() {
+func (b *bench) restart() *Saved {
 	b.Helper()
 	b.pool.Discard(fmt.Sprint(b.starts))
 	b.starts++
@@ -81,7 +83,7 @@ func (b *bench) restart() {
 	b.sb, b.Workspace = sb, New(b.timeline, b.Options)
 	// These tests remove files, so first see that the host's are out of reach.
 	b.run(fmt.Sprintf(`test "$PWD" = /workspace && ! test -e %q`, b.TempDir()))
-	must(b.Fill(b.Context(), sb))
+	return must(b.Fill(b.Context(), sb))
 }
 
 func (b *bench) run(script string) string {
@@ -209,7 +211,7 @@ func TestRollbackOnAMountSparesWhatOthersChanged(t *testing.T) {
 	}
 }
 
-func TestQuotaDropsOldCheckpointsAndThenRefuses(t *testing.T) {
+func TestQuotaDropsOldCheckpointsAndThenLeavesFilesOut(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "")
 	b.Quota = 2500
@@ -219,12 +221,11 @@ func TestQuotaDropsOldCheckpointsAndThenRefuses(t *testing.T) {
 	if got := ids(b.timeline); got != "c0 c3 c4" || b.timeline.Stored != 2000 {
 		t.Errorf("kept %s in %d bytes, want c0 c3 c4 in 2000", got, b.timeline.Stored)
 	}
-	puts := b.blobs.puts.Load()
-	b.run(`head -c 2000 /dev/urandom > g`)
-	if _, err := b.Save(t.Context(), b.sb, Round); !errors.Is(err, ErrQuota) || b.blobs.puts.Load() != puts {
-		t.Fatalf("got %v after %d writes, want ErrQuota before any", err, b.blobs.puts.Load()-puts)
+	saved := b.round(`head -c 2000 /dev/urandom > g; echo small > h; truncate -s 1T sparse`)
+	if saved.Bytes != 6 || !strings.Contains(saved.Notice, "g, sparse (the workspace is over sessions.quota)") {
+		t.Fatalf("stored %d bytes and said %q", saved.Bytes, saved.Notice)
 	}
-	if saved := b.round(`rm f`); len(saved.Changes) != 2 {
+	if saved := b.round(`rm f sparse`); len(saved.Changes) != 3 || saved.Bytes != 2000 || saved.Notice != "" {
 		t.Errorf("back within the quota, saved %v", saved.Changes)
 	}
 }

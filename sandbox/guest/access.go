@@ -5,8 +5,11 @@ package guest
 import (
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
+
+	"golang.org/x/sys/unix"
 )
 
 // An access lets the guest past modes that shut out the owner, as it has no
@@ -14,6 +17,8 @@ import (
 type access struct {
 	root    *os.Root
 	widened []widened
+	folder  *os.File // the last that parent opened
+	name    string   // of folder
 }
 
 type widened struct {
@@ -45,8 +50,24 @@ func (a *access) reach(name string, need fs.FileMode) bool {
 	return true
 }
 
+// parent returns a descriptor of the folder that holds name, and name's last
+// element. The folder stays open for its other files, which mostly come next.
+func (a *access) parent(name string) (fd int, base string, err error) {
+	if dir := path.Dir(name); !a.isOpen(dir) {
+		_ = a.folder.Close()
+		a.name = dir
+		if a.folder, err = a.root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0); err != nil {
+			return 0, "", err
+		}
+	}
+	return int(a.folder.Fd()), path.Base(name), nil
+}
+
+func (a *access) isOpen(dir string) bool { return a.folder != nil && a.name == dir }
+
 // revoke puts the modes back, the innermost first.
 func (a *access) revoke() {
+	_ = a.folder.Close()
 	slices.SortFunc(a.widened, func(x, y widened) int { return strings.Compare(y.name, x.name) })
 	for _, w := range a.widened {
 		_ = a.root.Chmod(w.name, w.mode)

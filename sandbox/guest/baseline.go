@@ -3,15 +3,8 @@
 package guest
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"fmt"
-	"io"
-	"io/fs"
 	"os"
-	"slices"
 	"sync"
 	"time"
 
@@ -32,8 +25,9 @@ type baseline struct {
 // A record is what is known of one path.
 type record struct {
 	stored  wire.Entry // in the baseline, unless its Kind is 0
+	held    int64      // the size at which it was last stored, even if it has been left out since
 	current wire.Entry // as last read
-	stamp   stamp      // under which current can be trusted; zero if it cannot
+	stamp   uint64     // under which current can be trusted; zero if it cannot
 	scan    int        // the last that found the path
 }
 
@@ -63,78 +57,61 @@ func (b *baseline) enter() (a *access, leave func()) {
 	}
 }
 
-// changes lists what differs from the baseline, in order of path. It reads only
-// the files whose stamps have changed, or were too recent to be trusted.
-func (b *baseline) changes(ctx context.Context, quota int64) ([]wire.Entry, error) {
+// changes reports what differs from the baseline, in order of path, with the
+// contents that options carry. It reads only the files whose stamps have changed,
+// or were too recent to be trusted.
+func (b *baseline) changes(ctx context.Context, options wire.Scan, report func(wire.Entry, []byte) error) error {
 	access, leave := b.enter()
 	defer leave()
-	began := time.Now()
-	s := scan{access: access, found: make([]stamped, 0, len(b.records))}
-	if err := s.folder(unix.AT_FDCWD, b.dir, "."); err != nil {
-		return nil, err
+	reader := examiner{ctx: ctx, Scan: options, access: access, began: time.Now(), firsts: map[string]wire.Entry{}}
+	found, err := b.survey(access, options)
+	if err != nil {
+		return err
 	}
-	if quota > 0 && s.bytes > quota {
-		message := fmt.Sprintf("the workspace holds %d bytes, over the quota of %d; remove files, or keep them in /tmp", s.bytes, quota)
-		return nil, &wire.Fault{Code: wire.TooLarge, Message: message}
-	}
-
-	b.scans++
-	for _, found := range s.found {
-		r := b.record(found.name)
-		if r.stamp != found.stamp {
-			entry, err := b.examine(ctx, access, found)
-			if err != nil {
-				if err = unlessElusive(found.name, err); err != nil {
-					return nil, err
-				}
-				continue
-			}
-			r.current, r.stamp = entry, stamp{}
-			if found.settled(began) {
-				r.stamp = found.stamp
-			}
+	for _, found := range found {
+		r := b.records[found.name]
+		entry, contents, err := reader.examine(found, r)
+		if err != nil {
+			return err
 		}
-		r.scan = b.scans
+		if entry == r.stored && !options.Full || entry.Kind == wire.KindRemoved && r.stored.Kind == 0 {
+			continue
+		}
+		if entry.Kind == wire.KindFile && !options.Plain {
+			entry.Stamp = r.stamp
+		}
+		if err := report(entry, contents); err != nil {
+			return err
+		}
 	}
-	return b.differences(), nil
+	return nil
 }
 
-func (b *baseline) differences() (changes []wire.Entry) {
+// survey lists all paths that are in the workspace or the baseline, and sees that each has a record.
+func (b *baseline) survey(access *access, options wire.Scan) ([]stamped, error) {
+	s := scan{Scan: options, access: access, found: make([]stamped, 0, len(b.records))}
+	omitted, err := s.folder(unix.AT_FDCWD, b.dir, ".", ignoreRules{})
+	if err != nil {
+		return nil, err
+	}
+	if omitted != "" {
+		return nil, explain(b.dir, unix.EACCES)
+	}
+	b.scans++
+	for _, found := range s.found {
+		b.record(found.name).scan = b.scans
+	}
 	for name, r := range b.records {
 		switch {
-		case r.scan == b.scans && r.current != r.stored:
-			changes = append(changes, r.current)
 		case r.scan == b.scans:
 		case r.stored.Kind != 0:
-			changes = append(changes, wire.Entry{Path: wire.Name(name), Kind: wire.KindRemoved})
+			s.found = append(s.found, stamped{name: name, removed: true})
 		default:
 			delete(b.records, name)
 		}
 	}
-	slices.SortFunc(changes, func(a, b wire.Entry) int { return cmp.Compare(a.Path, b.Path) })
-	return changes
-}
-
-func (b *baseline) examine(ctx context.Context, access *access, found stamped) (wire.Entry, error) {
-	name, mode := wire.Name(found.name), fs.FileMode(found.mode).Perm()
-	switch found.mode & unix.S_IFMT {
-	case unix.S_IFDIR:
-		return wire.Entry{Path: name, Kind: wire.KindDir, Mode: uint32(mode)}, nil
-	case unix.S_IFLNK:
-		target, err := b.root.Readlink(found.name)
-		return wire.Entry{Path: name, Kind: wire.KindSymlink, Target: wire.Name(target)}, err
-	}
-	access.grant(found.name, mode, 0o400)
-	f, err := b.root.OpenFile(found.name, os.O_RDONLY|unix.O_NONBLOCK, 0)
-	if err != nil {
-		return wire.Entry{}, err
-	}
-	defer f.Close()
-	buffer := buffers.Get().(*[64 << 10]byte)
-	defer buffers.Put(buffer)
-	hash := sha256.New()
-	size, err := io.CopyBuffer(hash, cancellable{ctx, io.LimitReader(f, found.size)}, buffer[:])
-	return wire.Entry{Path: name, Kind: wire.KindFile, Mode: uint32(mode), Size: size, SHA256: hex.EncodeToString(hash.Sum(nil))}, err
+	s.order()
+	return s.found, s.fit(func(name string) int64 { return b.records[name].held })
 }
 
 func (b *baseline) acknowledge(entries []wire.Entry) {
@@ -145,6 +122,8 @@ func (b *baseline) acknowledge(entries []wire.Entry) {
 	}
 }
 
+// fold moves the baseline. An entry's stamp, which may be an earlier guest's,
+// saves reading the file for as long as it holds.
 func (b *baseline) fold(entry wire.Entry) {
 	switch entry.Kind {
 	case wire.KindRemoved:
@@ -153,10 +132,18 @@ func (b *baseline) fold(entry wire.Entry) {
 	case wire.KindSymlink:
 		entry.Mode = 0
 	}
-	r := b.record(string(entry.Path))
-	if r.stored = entry; r.current == entry {
-		r.stored = r.current // shares its strings
+	r, stamp := b.record(string(entry.Path)), entry.Stamp
+	entry.Stamp = 0
+	if r.current == entry {
+		entry = r.current // shares its strings
 	}
+	if stamp != 0 && entry.Link == "" {
+		r.current, r.stamp = entry, stamp
+	}
+	if entry.Kind != wire.KindOmitted {
+		r.held = entry.Size
+	}
+	r.stored = entry
 }
 
 // open opens a regular file whatever its mode, and those of the folders above it.

@@ -106,15 +106,18 @@ func (g *guest) answer(stream net.Conn) {
 	if wire.Read(stream, &c.Request) != nil {
 		return
 	}
-	if c.Op == wire.OpOpen {
+	switch c.Op {
+	case wire.OpOpen:
 		g.open(c)
-		return
+	case wire.OpFreeze:
+		freeze(c)
+	default:
+		reply, err := g.perform(c)
+		if err != nil {
+			reply = wire.Reply{Fault: faultFrom(err)}
+		}
+		_ = wire.Write(stream, reply) // fails only if nobody is waiting for it
 	}
-	reply, err := g.perform(c)
-	if err != nil {
-		reply = wire.Reply{Fault: faultFrom(err)}
-	}
-	_ = wire.Write(stream, reply) // fails only if nobody is waiting for it
 }
 
 func (g *guest) perform(c *call) (reply wire.Reply, err error) {
@@ -125,6 +128,10 @@ func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 		return reply, err
 	case wire.OpPreload:
 		g.python.preload(c.watch(), c.Run)
+		return reply, nil
+	case wire.OpStop:
+		g.python.stopPreloading()
+		stopAll(c.Run.Timeout)
 		return reply, nil
 	case wire.OpJobs:
 		return wire.Reply{More: g.python.hasJobs()}, nil
@@ -156,10 +163,10 @@ func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 		return c.inTime(g.files.glob)
 	case wire.OpGrep:
 		return c.inTime(g.files.grep)
-	case wire.OpSnapshot:
-		return g.snapshot(c)
+	case wire.OpScan:
+		return g.scan(c)
 	case wire.OpWrite, wire.OpAcknowledge, wire.OpRestore:
-		return reply, g.receive(c)
+		return g.receive(c)
 	}
 	return reply, fmt.Errorf("the guest does not know the operation %q", c.Op)
 }

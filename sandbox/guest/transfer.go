@@ -11,36 +11,65 @@ import (
 	"toolgate/sandbox/internal/wire"
 )
 
-// snapshot sends all but the last batch of changes, and returns that one.
-func (g *guest) snapshot(c *call) (wire.Reply, error) {
-	changes, err := g.baseline.changes(c.watch(), c.Quota)
-	for ; err == nil && len(changes) > wire.Batch; changes = changes[wire.Batch:] {
-		err = wire.Write(c.stream, wire.Reply{Entries: changes[:wire.Batch], More: true})
+// batchSize is how many bytes of contents wait for a batch of entries to fill.
+const batchSize = 256 << 10
+
+// scan sends the changes in batches, each followed by the contents that it
+// carries. The reply that it returns marks their end.
+func (g *guest) scan(c *call) (wire.Reply, error) {
+	ctx := c.watch()
+	defer context.AfterFunc(ctx, func() { _ = c.stream.SetWriteDeadline(time.Unix(1, 0)) })()
+	var entries wire.Entries
+	var contents []byte
+	flush := func() error {
+		if len(entries) == 0 {
+			return nil
+		}
+		err := wire.Write(c.stream, wire.Reply{Entries: entries, More: true})
+		if err == nil && len(contents) > 0 {
+			_, err = c.stream.Write(contents)
+		}
+		entries, contents = entries[:0], contents[:0]
+		return err
 	}
-	return wire.Reply{Entries: changes}, err
+	err := g.baseline.changes(ctx, c.Scan, func(entry wire.Entry, data []byte) error {
+		entries, contents = append(entries, entry), append(contents, data...)
+		if len(entries) < wire.Batch && len(contents) < batchSize {
+			return nil
+		}
+		return flush()
+	})
+	if err != nil {
+		return wire.Reply{}, err
+	}
+	return wire.Reply{}, flush()
 }
 
 // receive performs the operations that are followed by entries or contents. It
 // reads all of those even after a failure, as the proxy sends before it listens.
-func (g *guest) receive(c *call) error {
-	r := bufio.NewReader(c.stream)
-	entries := make([]wire.Entry, c.Count)
-	contents := &io.LimitedReader{R: r, N: c.File.Size}
-	for i := range entries {
-		if err := wire.Read(r, &entries[i]); err != nil {
-			return err
+func (g *guest) receive(c *call) (reply wire.Reply, err error) {
+	r := bufio.NewReaderSize(c.stream, 32<<10)
+	entries := make(wire.Entries, 0, c.Count)
+	for len(entries) < c.Count {
+		var batch wire.Entries
+		if err := wire.Read(r, &batch); err != nil {
+			return reply, err
 		}
-		contents.N += entries[i].Size
+		entries = append(entries, batch...)
 	}
 	if c.Op == wire.OpAcknowledge {
 		g.baseline.acknowledge(entries)
-		return nil
+		return reply, nil
+	}
+	contents := &io.LimitedReader{R: r, N: c.File.Size}
+	for _, entry := range entries {
+		contents.N += contentSize(entry)
 	}
 	defer func() { _, _ = io.Copy(io.Discard, contents) }()
 	if c.Op == wire.OpRestore {
 		return g.baseline.restore(entries, contents)
 	}
-	return g.files.write(c.File, contents)
+	return reply, g.files.write(c.File, contents)
 }
 
 // open sends exactly as many bytes as its reply promises.

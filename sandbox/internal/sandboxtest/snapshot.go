@@ -11,7 +11,9 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"time"
 
+	"toolgate/internal/testenv"
 	"toolgate/sandbox"
 )
 
@@ -162,6 +164,52 @@ var snapshotRows = map[string]func(box){
 		if _, err := b.Snapshot(b.Context(), 1<<30); !errors.Is(err, sandbox.ErrTooLarge) {
 			b.Errorf("got %v, want ErrTooLarge", err)
 		}
+	},
+
+	"a scan carries small files, knows hard links and names what it leaves out": func(b box) {
+		b.sh("echo small >a; ln a b; head -c 2000 /dev/zero >large; truncate -s 1T huge; mkfifo pipe")
+		var got []string
+		b.must(b.Scan(b.Context(), sandbox.ScanOptions{Quota: 1 << 20, Inline: 1000}, func(e sandbox.Entry, contents []byte) error {
+			got = append(got, fmt.Sprintf("%s=%s%s%s", e.Path, contents, e.Link, e.Reason))
+			return nil
+		}))
+		b.equal(strings.Join(got, " "), "a=small\n b=a huge=quota large= pipe=special")
+	},
+
+	"a restore makes hard links and holes, and goes on past a failure": func(b box) {
+		store := blobs{"": make([]byte, 8<<20)}
+		file := sandbox.Entry{Path: "holes", Kind: sandbox.File, Mode: 0o666, Size: 8 << 20, SHA256: strings.Repeat("0", 64)}
+		twin, impossible := file, file
+		twin.Path, twin.Link, impossible.Path = "twin", file.Path, strings.Repeat("a", 300)
+		err := b.Restore(b.Context(), []sandbox.Entry{file, twin, impossible}, func(sandbox.Entry) (io.ReadCloser, error) { return store.open(sandbox.Entry{}) })
+		if partial, ok := errors.AsType[*sandbox.RestoreError](err); !ok || !slices.Equal(partial.Paths, []string{impossible.Path}) {
+			b.Errorf("got %v", err)
+		}
+		b.equal(b.sh("stat -c '%h %a %s' twin"), "2 666 8388608")
+		if !b.onGVisor() { // which reports no holes
+			b.equal(b.sh("stat -c %b twin"), "0")
+		}
+	},
+
+	"processes can be frozen, and stopped after a grace": func(b box) {
+		b.sh(`(trap 'echo flushed >last; exit' TERM; while :; do echo >>log; done) & until test -s log; do :; done`)
+		size := func() int64 {
+			e, err := b.Stat(b.Context(), sandbox.Path{Name: "log"})
+			b.must(err)
+			return e.Size
+		}
+		thaw, err := b.Freeze(b.Context())
+		b.must(err)
+		frozen := size()
+		b.sh("for i in {1..2000}; do :; done")
+		b.equal(fmt.Sprint(size()), fmt.Sprint(frozen))
+		thaw()
+		testenv.Eventually(b, "the writer to go on", func() bool { return size() > frozen })
+
+		b.must(b.Stop(b.Context(), time.Minute))
+		b.equal(b.sh("cat last; trap '' TERM; setsid sleep 999 &"), "flushed")
+		b.must(b.Stop(b.Context(), time.Millisecond))
+		b.equal(b.sleepers(), "")
 	},
 
 	"an abandoned download spoils nothing": func(b box) {

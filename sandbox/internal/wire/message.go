@@ -25,9 +25,11 @@ const (
 	OpGlob        Op = "glob"        // File
 	OpGrep        Op = "grep"        // File
 	OpOpen        Op = "open"        // File; Size bytes follow the reply
-	OpSnapshot    Op = "snapshot"    // Quota; replies continue while More is set
-	OpAcknowledge Op = "acknowledge" // Count; that many Entry frames follow
-	OpRestore     Op = "restore"     // Count; that many Entry frames follow, then the files' contents in their order
+	OpStop        Op = "stop"        // Run, whose Timeout is the grace
+	OpFreeze      Op = "freeze"      // nothing; it lasts until the stream is closed
+	OpScan        Op = "scan"        // Scan; replies continue while More is set, each followed by the contents that it carries
+	OpAcknowledge Op = "acknowledge" // Count; frames of Entries follow, that many in all
+	OpRestore     Op = "restore"     // Count; the same, and then the files' contents in their order
 )
 
 // Request opens a stream from the proxy.
@@ -36,7 +38,7 @@ type Request struct {
 	Hello Hello `json:",omitzero"`
 	Run   Run   `json:",omitzero"`
 	File  File  `json:",omitzero"`
-	Quota int64 `json:",omitzero"`
+	Scan  Scan  `json:",omitzero"`
 	Count int   `json:",omitzero"`
 }
 
@@ -95,7 +97,9 @@ type Reply struct {
 	Format   Format   `json:",omitzero"`
 	Picture  Picture  `json:",omitzero"`
 	Count    int      `json:",omitzero"`
-	Entries  []Entry  `json:",omitzero"`
+	Entries  Entries  `json:",omitzero"`
+	Skipped  []int    `json:",omitzero"` // the entries that a restore could not apply
+	Why      *Fault   `json:",omitzero"` // for one of those
 	Matches  []Match  `json:",omitzero"`
 	More     bool     `json:",omitzero"`
 }
@@ -165,27 +169,6 @@ type Match struct {
 	Path Name
 	Line int
 	Text string
-}
-
-// Kind says what is at a path.
-type Kind uint8
-
-// The kinds of entry.
-const (
-	KindFile Kind = iota + 1
-	KindDir
-	KindSymlink
-	KindRemoved
-)
-
-// Entry is the state of one path.
-type Entry struct {
-	Path   Name
-	Kind   Kind
-	Mode   uint32 `json:",omitzero"`
-	Size   int64  `json:",omitzero"`
-	SHA256 string `json:",omitzero"`
-	Target Name   `json:",omitzero"`
 }
 
 // Callout opens a stream from the guest. With Egress, the bytes of an HTTP

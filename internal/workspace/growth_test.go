@@ -1,0 +1,125 @@
+package workspace
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+	"testing"
+	"time"
+
+	"toolgate/internal/testenv/sandboxenv"
+	"toolgate/sandbox"
+)
+
+// editLarge inserts a line in the middle of a file of text, and returns the bytes that its checkpoint stores.
+func (b *bench) editLarge() int64 {
+	before := b.blobs.bytes.Load()
+	b.round(`sed -i "$(( $(wc -l < large) / 2 ))i one more line" large`)
+	return b.blobs.bytes.Load() - before
+}
+
+func TestAnEditOfALargeFileStoresLittle(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.round(`seq 3000000 > large`)
+	if stored := b.editLarge(); stored > 3*maxChunk {
+		t.Errorf("a line in 22 MB stored %d bytes", stored)
+	}
+	want := b.run(`cksum large`)
+	b.restart()
+	b.wantOutput(`cksum large`, strings.TrimSpace(want))
+}
+
+func TestPacksThatAreMostlyOutOfUseDoNotFillTheQuota(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.Quota = 3000
+	for i := range 5 {
+		saved := b.round(fmt.Sprintf(`echo %[1]d > kept%[1]d; head -c 2000 /dev/urandom > rewritten`, i))
+		if saved.Notice != "" || b.timeline.Stored > b.Quota || saved.Collect != (i > 0) {
+			t.Fatalf("round %d: %+v, with %d bytes stored", i, saved, b.timeline.Stored)
+		}
+	}
+	b.restart()
+	b.wantOutput(`cat kept*`, "0 1 2 3 4")
+}
+
+func TestASeedIsSharedButNotWhatItAloneHad(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, sandboxenv.Folder(t))
+	b.round(`head -c 1M /dev/urandom > large; echo neighbour > neighbour; echo secret > secret`)
+	first := b.Current()
+	b.run(`rm secret`)
+	for _, kept := range []bool{true, false} {
+		b.Session, b.timeline = fmt.Sprint("kept-", kept), Timeline{}
+		b.Seed = func(context.Context) (*Seed, error) {
+			return &Seed{first, func(context.Context) (bool, error) { return kept, nil }}, nil
+		}
+		saved := b.restart()
+		if want := map[bool]int64{true: 10, false: 1<<20 + 10}[kept]; saved.Bytes != want || saved.Changed != 2 || b.timeline.Stored != 1<<20+10 {
+			t.Errorf("with the seed kept %v, stored %d bytes of %d for %v", kept, saved.Bytes, b.timeline.Stored, saved.Changes.Paths())
+		}
+		for name := range must(b.Archive.References(t.Context(), b.timeline.Checkpoints)) {
+			if data := must(io.ReadAll(must(b.blobs.Get(t.Context(), name)))); strings.Contains(string(data), "secret") {
+				t.Errorf("the new session needs %s, which has the secret", name)
+			}
+		}
+	}
+}
+
+func TestPutNeedsASandboxOnlyForOddCases(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.round(`mkdir dir; ln -s dir link; echo 1 | tee run locked; chmod 755 run; chmod 444 locked; ln run twin`)
+	for _, name := range []string{"dir", "link", "link/f", "run/f", "locked", strings.Repeat("n", 256)} {
+		if _, err := b.Put(t.Context(), name, []byte("x"), 0); !errors.Is(err, ErrNeedsSandbox) {
+			t.Errorf("%.20s: got %v", name, err)
+		}
+	}
+	if _, err := b.Put(t.Context(), "big", make([]byte, 1<<20), 1<<20); !errors.Is(err, ErrNeedsSandbox) {
+		t.Errorf("a file that may not fit: got %v", err)
+	}
+	must(b.Put(t.Context(), "dir/new/large", []byte(strings.Repeat("a", 1<<20)), 2<<20))
+	must(b.Put(t.Context(), "run", []byte("2\n"), 2<<20))
+	b.restart()
+	b.wantOutput(`wc -c < dir/new/large; cat run twin; stat -c %a run`, "1048576 2 1 755")
+}
+
+// BenchmarkAgainstTar saves and restores 50,000 files of 1 KB, and has tar do the
+// same in the same sandbox, to and from a file in memory.
+func BenchmarkAgainstTar(b *testing.B) {
+	var save, restore, create, extract time.Duration
+	timed := func(total *time.Duration, work func()) {
+		began := time.Now()
+		work()
+		*total += time.Since(began)
+	}
+	for b.Loop() {
+		w := newBench(b, "")
+		w.run(`for d in $(seq 500); do mkdir $d; head -c 100000 /dev/urandom | (cd $d; split -b 1000); done`)
+		timed(&create, func() { w.run(`tar cf /tmp/all.tar .`) })
+		w.run(`rm -r *`)
+		timed(&extract, func() { w.run(`tar xf /tmp/all.tar`) })
+		timed(&save, func() { must(w.Save(b.Context(), w.sb, Round)) })
+		empty := sandboxenv.Acquire(b, w.pool, sandbox.Claim{Session: "empty"})
+		timed(&restore, func() { must(New(w.timeline, w.Options).Fill(b.Context(), empty)) })
+		check(w.pool.Close())
+	}
+	b.ReportMetric(save.Seconds()/float64(b.N), "save-s")
+	b.ReportMetric(restore.Seconds()/float64(b.N), "restore-s")
+	b.ReportMetric(save.Seconds()/create.Seconds(), "save/tar")
+	b.ReportMetric(restore.Seconds()/extract.Seconds(), "restore/tar")
+}
+
+// BenchmarkEditOfALargeFile inserts a line into 200 MB of text.
+func BenchmarkEditOfALargeFile(b *testing.B) {
+	w := newBench(b, sandboxenv.Folder(b))
+	w.round(`seq 24000000 > large`)
+	var most int64
+	for b.Loop() {
+		most = max(most, w.editLarge())
+	}
+	b.ReportMetric(float64(most)/1e6, "most-stored-MB")
+}

@@ -1,0 +1,187 @@
+package workspace
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"io"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/restic/chunker"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// A file of up to smallFile bytes goes into a pack, which is closed at packSize.
+	smallFile = 256 << 10
+	packSize  = 1 << 20
+
+	// A larger file is cut where its contents say, so that an edit moves no cut
+	// but those beside it. Changing these costs one more copy of each such file.
+	minChunk, maxChunk = 256 << 10, 1 << 20
+	chunkBits          = 18
+	polynomial         = chunker.Pol(0x3DA3358B4DC173)
+)
+
+var (
+	errMoved  = errors.New("the file is no longer as it was reported")
+	errNoRoom = errors.New("there is no room for the file")
+)
+
+// A writer adds contents to an archive, unless they are there already.
+type writer struct {
+	archive Archive
+	origin  string
+	askRoom func() int64
+	room    int64
+
+	files  map[string]*Entry // by hash, one that has those contents
+	pieces map[string]chunk  // by hash, the chunks of the large ones among them
+	pack   []byte
+	packed []*Entry // those in pack, in order
+
+	puts    errgroup.Group
+	written map[string]int64 // the sizes of its blobs
+}
+
+func (w *Workspace) newWriter(ctx context.Context) *writer {
+	out := &writer{archive: w.Archive, origin: w.newOrigin(), room: -1, written: map[string]int64{}}
+	out.askRoom = func() int64 {
+		if w.Room == nil {
+			return math.MaxInt64
+		}
+		return max(w.Room(ctx), 0)
+	}
+	out.puts.SetLimit(transfers)
+	return out
+}
+
+// knowOnly makes the contents of trees the known ones, except those in shunned blobs.
+func (w *writer) knowOnly(shunned map[string]bool, trees ...Tree) {
+	w.files, w.pieces = make(map[string]*Entry, len(trees[0])), map[string]chunk{}
+	for _, t := range trees {
+		for _, e := range t {
+			if e.stored != "" && !e.isIn(shunned) {
+				w.files[e.SHA256] = &Entry{Size: e.Size, stored: e.stored}
+			}
+			if e.Size <= smallFile {
+				continue
+			}
+			for c := range e.chunks {
+				if !shunned[c.blob] {
+					w.pieces[c.sha256] = c
+				}
+			}
+		}
+	}
+}
+
+func (w *writer) reserve(size int) error {
+	if w.room < 0 {
+		w.room = w.askRoom()
+	}
+	if int64(size) > w.room {
+		return errNoRoom
+	}
+	w.room -= int64(size)
+	return nil
+}
+
+// addSmall packs a file's contents.
+func (w *writer) addSmall(ctx context.Context, e Entry, data []byte) error {
+	if hashOf(data) != e.SHA256 {
+		return errMoved
+	}
+	if err := w.reserve(len(data)); err != nil {
+		return err
+	}
+	file := &Entry{Size: int64(len(data))}
+	w.files[e.SHA256], w.packed, w.pack = file, append(w.packed, file), append(w.pack, data...)
+	if len(w.pack) >= packSize {
+		w.closePack(ctx)
+	}
+	return nil
+}
+
+func (w *writer) closePack(ctx context.Context) {
+	if len(w.pack) == 0 {
+		return
+	}
+	c := w.put(ctx, w.pack)
+	for _, file := range w.packed {
+		c.size = file.Size
+		file.stored = c.String()
+		c.offset += c.size
+	}
+	w.pack, w.packed = nil, nil
+}
+
+// addLarge stores the chunks of a file that are new. Bytes that were appended
+// since it was reported are left for next time.
+func (w *writer) addLarge(ctx context.Context, e Entry, r io.Reader) error {
+	whole, read := sha256.New(), int64(0)
+	cutter := chunker.New(io.LimitReader(r, e.Size), polynomial, chunker.WithBoundaries(minChunk, maxChunk), chunker.WithAverageBits(chunkBits))
+	var list []string
+	for buffer := make([]byte, maxChunk); ; {
+		cut, err := cutter.Next(buffer)
+		if errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return err
+		}
+		whole.Write(cut.Data)
+		read += int64(len(cut.Data))
+		sum := hashOf(cut.Data)
+		c, known := w.pieces[sum]
+		if !known {
+			if err := w.reserve(len(cut.Data)); err != nil {
+				return err
+			}
+			c = w.put(ctx, bytes.Clone(cut.Data))
+			c.sha256 = sum
+			w.pieces[sum] = c
+		}
+		list = append(list, c.String())
+	}
+	if read != e.Size || hex.EncodeToString(whole.Sum(nil)) != e.SHA256 {
+		return errMoved
+	}
+	w.files[e.SHA256] = &Entry{Size: e.Size, stored: strings.Join(list, " ")}
+	return nil
+}
+
+// put starts writing a blob, and takes data for its own.
+func (w *writer) put(ctx context.Context, data []byte) chunk {
+	id, size := w.origin+"."+strconv.Itoa(len(w.written)), int64(len(data))
+	w.written[id] = size
+	w.puts.Go(func() error { return w.archive.Blobs.Put(ctx, w.archive.name(id), bytes.NewReader(data), size) })
+	if len(w.written)%transfers == 0 {
+		w.room = min(w.room, w.askRoom()) // others write too
+	}
+	return chunk{blob: id, blobSize: size, size: size}
+}
+
+// flush returns once all that was added is stored.
+func (w *writer) flush(ctx context.Context) error {
+	w.closePack(ctx)
+	return w.puts.Wait()
+}
+
+// keepOnly deletes the blobs that it wrote and that changes do not refer to, and
+// returns the size of the rest. What it fails to delete is left to the collector.
+func (w *writer) keepOnly(ctx context.Context, changes Tree) (size int64) {
+	_ = w.puts.Wait() // flush has reported it, or the save has failed anyway
+	used := changes.blobs()
+	for id := range w.written {
+		size += used[id]
+		if used[id] == 0 {
+			_ = w.archive.Blobs.Delete(ctx, w.archive.name(id))
+			delete(w.written, id)
+		}
+	}
+	return size
+}
