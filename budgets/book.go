@@ -178,6 +178,7 @@ type entry struct {
 type outcome struct {
 	used       quantity
 	cacheWrite int64 // of used.input
+	reasoning  int64 // of used.output
 	made       bool  // the call was made, and so belongs in the report
 	billed     bool  // the upstream said what it cost
 	void       bool  // the hold was never handed out, so not even its request counts

@@ -23,6 +23,7 @@ type Row struct {
 	CachedInput int64 // part of Input, as is CacheWrite
 	CacheWrite  int64
 	Output      int64
+	Reasoning   int64 // part of Output
 	Cost        Money
 
 	Estimated bool // the counts are a guess
@@ -47,6 +48,7 @@ type row struct {
 	CachedInput int64 `json:"cached,omitempty"`
 	CacheWrite  int64 `json:"written,omitempty"`
 	Output      int64 `json:"out,omitempty"`
+	Reasoning   int64 `json:"reasoning,omitempty"`
 	Cost        Money `json:"cost,omitempty"`
 	Estimated   bool  `json:"estimated,omitempty"`
 	Void        bool  `json:"void,omitempty"` // a call that was charged on lapsing was never made
@@ -62,7 +64,7 @@ func (l *lease) newRow(to state, o outcome) *row {
 	r := &row{
 		Format: formatVersion, ID: l.ID, State: to, origin: l.origin, Key: l.key, Model: l.Model,
 		Input: o.used.input, CachedInput: o.used.cachedInput, CacheWrite: o.cacheWrite, Output: o.used.output,
-		Cost: o.used.cost, Estimated: o.used.estimated, Void: !o.made,
+		Reasoning: o.reasoning, Cost: o.used.cost, Estimated: o.used.estimated, Void: !o.made,
 	}
 	r.Tags = l.line(o).tags
 	r.record = encode(r)
@@ -106,7 +108,7 @@ func (r *row) public() Row {
 	return Row{
 		ID: r.ID, Time: time.UnixMicro(r.At).UTC(), Request: r.Request, Key: r.Key, Model: r.Model,
 		Team: r.Tags.get(tagTeam), User: r.Tags.get(tagUser), Upstream: r.Tags.get(tagUpstream), Labels: r.Tags.labels(),
-		Input: r.Input, CachedInput: r.CachedInput, CacheWrite: r.CacheWrite, Output: r.Output, Cost: r.Cost,
+		Input: r.Input, CachedInput: r.CachedInput, CacheWrite: r.CacheWrite, Output: r.Output, Reasoning: r.Reasoning, Cost: r.Cost,
 		Estimated: r.Estimated, Lapsed: r.State == stateLapsed, Unpriced: r.Tags.unpriced(),
 	}
 }

@@ -67,7 +67,7 @@ func parseCursor(cursor string) (*row, error) {
 func (l *Ledger) rowsOf(ctx context.Context, day string, last *row) iter.Seq2[*row, error] {
 	return func(yield func(*row, error) bool) {
 		// The store is read first, since a row is put into the archive before it leaves there.
-		waiting, err := l.book.rows(ctx, day, math.MaxInt)
+		waiting, err := l.waitingRows(ctx, day)
 		var batches []batch
 		if err == nil {
 			batches, err = l.batches(ctx, day)
@@ -96,6 +96,19 @@ func (l *Ledger) rowsOf(ctx context.Context, day string, last *row) iter.Seq2[*r
 			last = r
 		}
 	}
+}
+
+// waitingRows returns a day's rows in the store. If the mover has fallen behind,
+// it does its work first, so as not to hold them all in memory.
+func (l *Ledger) waitingRows(ctx context.Context, day string) ([]*row, error) {
+	rows, err := l.book.rows(ctx, day, mostMoved)
+	if err != nil || len(rows) < mostMoved {
+		return rows, err
+	}
+	if err := l.moveRows(ctx, day, 1); err != nil {
+		return nil, err
+	}
+	return l.book.rows(ctx, day, math.MaxInt)
 }
 
 // A rowSource has rows in order, the latest first. next returns nil after the last.

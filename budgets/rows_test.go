@@ -2,6 +2,7 @@ package budgets
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -233,4 +234,38 @@ func TestADamagedBatchIsAnErrorNotAShorterList(t *testing.T) {
 	for _, last = range w.Rows(w.Context(), w.mine(), "") { //nolint:revive // only the last matters
 	}
 	w.mentions(last, name, "cannot be read")
+}
+
+// BenchmarkMonthByUser sums a month in which each of 10,000 users is active on
+// ten days, with one call on each and with ten. The earlier days are closed.
+func BenchmarkMonthByUser(b *testing.B) {
+	const users, days = 10_000, 30
+	for _, name := range []string{"sqlite", "redis"} {
+		var first time.Duration
+		for _, each := range []int{1, 10} {
+			b.Run(fmt.Sprintf("%s/%d-calls", name, users*10*each), func(b *testing.B) {
+				l, now := newLedger(backends[name](b)()), start
+				defer l.Close()
+				l.now, l.timeout, l.archive = func() time.Time { return now }, time.Minute, new(memoryArchive)
+				for day := range days {
+					now = start.AddDate(0, 0, day)
+					for user := day % 3; user < users; user += 3 {
+						a := Account{Key: fmt.Sprint("key", user%10), User: fmt.Sprint("user", user), Teams: []Team{{Name: "data"}, {Name: "acme"}}}
+						for range each {
+							must(l.Begin(a).Reserve(b.Context(), small)).Settle(b.Context(), typical)
+						}
+					}
+					must(0, errors.Join(l.flush(b.Context()), l.tidy(b.Context())))
+				}
+				for b.Loop() {
+					if sums := must(l.SumBy(b.Context(), Query{From: start, To: now}, "user")); len(sums) != users || sums[0].Calls != int64(10*each) {
+						b.Fatalf("%d sums, of which the first is %+v", len(sums), sums[0])
+					}
+				}
+				took := b.Elapsed() / time.Duration(b.N)
+				first = cmp.Or(first, took)
+				b.ReportMetric(float64(took)/float64(first), "times-the-first")
+			})
+		}
+	}
 }

@@ -1,13 +1,17 @@
 package budgets
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/redis/go-redis/v9"
 
 	"toolgate/internal/testenv"
 )
@@ -142,6 +146,41 @@ func BenchmarkHoldAndSettle(b *testing.B) {
 		measure("crowded", limits)
 		if err := l.Close(); err != nil {
 			b.Fatal(err)
+		}
+	}
+}
+
+// A countingHook counts what a client sends.
+type countingHook struct{ commands *atomic.Int64 }
+
+func (countingHook) DialHook(next redis.DialHook) redis.DialHook { return next }
+
+func (h countingHook) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
+	return func(ctx context.Context, cmd redis.Cmder) error {
+		h.commands.Add(1)
+		return next(ctx, cmd)
+	}
+}
+
+func (h countingHook) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
+	return func(ctx context.Context, cmds []redis.Cmder) error {
+		h.commands.Add(int64(len(cmds)))
+		return next(ctx, cmds)
+	}
+}
+
+func TestACallTakesTwoCommandsForEachLevelThatHasLimits(t *testing.T) {
+	client, commands := dial(t, testenv.Redis(t).Addr), new(atomic.Int64)
+	client.AddHook(countingHook{commands})
+	w := newWorld(t, func() book { return newRedisBook(client) })
+	w.archive = new(memoryArchive)
+	day := usd(9000, Day)
+	for want, a := range map[int64]Account{0: w.account(), 2: w.account(day), 6: w.member(day, day, day)} {
+		w.spend(a, 1) // loads the scripts, and lists the key
+		commands.Store(0)
+		w.spend(a, 1)
+		if got := commands.Load(); got != want {
+			t.Errorf("%d commands for %+v, want %d", got, a, want)
 		}
 	}
 }

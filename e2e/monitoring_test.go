@@ -46,8 +46,9 @@ redis: %s
 blobs: file://%s
 sandbox: {pool_size: 1}
 models: [{name: "*", input_usd_per_mtok: 1, output_usd_per_mtok: 4}]
+teams: [{name: acme, budgets: [{usd: 200, per: total}]}]
 keys:
-  - {name: payer, key: %s, budgets: [{usd: 100, per: total}]}
+  - {name: payer, key: %s, team: acme, budgets: [{usd: 100, per: total}]}
   - {name: cramped, key: %s, limits: {context_tokens: 4000, iterations: 1}}`, testenv.Redis(t).URL(), t.TempDir(), payerKey, unlimitedKey)}
 	a, b := startProxy(t, s), startProxy(t, s)
 	prometheus := startPrometheus(t, a, b)

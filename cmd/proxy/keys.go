@@ -8,11 +8,13 @@ import (
 	"maps"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"toolgate/internal/account"
 	"toolgate/internal/admin/adminclient"
 	"toolgate/internal/config"
 )
@@ -38,6 +40,7 @@ type keysCmd struct {
 	List   keysListCmd   `cmd:"" help:"List the keys and what they have spent."`
 	Update keysUpdateCmd `cmd:"" help:"Change a key's settings."`
 	Rotate keysRotateCmd `cmd:"" help:"Give a key a new secret. Its spend stays."`
+	Credit keysCreditCmd `cmd:"" help:"Give a key room in its budgets' current windows, on record."`
 	Revoke keysRevokeCmd `cmd:"" help:"Remove a key."`
 }
 
@@ -58,13 +61,15 @@ func (c *keysCmd) ProvideClient() (*adminclient.Client, error) { return c.client
 
 // keyFields are the settings of a key.
 type keyFields struct {
-	Name      string       `arg:"" help:"The key's name."`
-	Profile   string       `placeholder:"NAME" help:"The profile that it starts from."`
-	Budget    []budgetFlag `placeholder:"UNIT=AMOUNT/PERIOD[/user]" help:"A budget in usd, tokens or requests. Those given replace all that it had."`
-	Models    []string     `placeholder:"PATTERN" help:"The models that it may use."`
-	Tools     []string     `placeholder:"NAME" help:"Its toolsets and tools."`
-	ExpiresAt string       `placeholder:"DATE" help:"The UTC day or time at which it stops working."`
-	Fields    fieldsFlag   `placeholder:"JSON" help:"Any other fields of a key. null takes one back to the profile's."`
+	Name      string            `arg:"" help:"The key's name."`
+	Profile   string            `placeholder:"NAME" help:"The profile that it starts from."`
+	Budget    []budgetFlag      `placeholder:"UNIT=AMOUNT/PERIOD[/user]" help:"A budget in usd, tokens or requests. Those given replace all that it had."`
+	Team      string            `placeholder:"NAME" help:"The team whose budgets it shares."`
+	Label     map[string]string `placeholder:"NAME=VALUE" mapsep:"none" help:"A label to sum its spend by."`
+	Models    []string          `placeholder:"PATTERN" help:"The models that it may use."`
+	Tools     []string          `placeholder:"NAME" help:"Its toolsets and tools."`
+	ExpiresAt string            `placeholder:"DATE" help:"The UTC day or time at which it stops working."`
+	Fields    fieldsFlag        `placeholder:"JSON" help:"Any other fields of a key. null takes one back to the profile's."`
 }
 
 func (k keyFields) body() map[string]any {
@@ -78,6 +83,8 @@ func (k keyFields) body() map[string]any {
 	set("name", k.Name, true)
 	set("profile", k.Profile, k.Profile != "")
 	set("budgets", k.Budget, len(k.Budget) > 0)
+	set("team", k.Team, k.Team != "")
+	set("labels", k.Label, len(k.Label) > 0)
 	set("models", k.Models, len(k.Models) > 0)
 	set("tools", k.Tools, len(k.Tools) > 0)
 	set("expires_at", k.ExpiresAt, k.ExpiresAt != "")
@@ -114,6 +121,7 @@ func (keysCreateCmd) Help() string {
 Examples:
 
   KEY=$(toolgate keys create ci --budget usd=5/day --models 'gpt-*')
+  toolgate keys create etl --team data --label cost_centre=4410
   toolgate keys create support --profile chat --fields '{"limits": {"iterations": 10}}'`
 }
 
@@ -169,9 +177,17 @@ func keyState(key adminclient.Key) string {
 }
 
 func keyBudgets(key adminclient.Key) string {
+	text := describeBudgets(key.Budgets)
+	if key.Team != "" {
+		text += "; in the team " + key.Team
+	}
+	return text
+}
+
+func describeBudgets(balances []account.Balance) string {
 	number := func(n float64) string { return strconv.FormatFloat(n, 'f', -1, 64) }
 	var budgets []string
-	for _, b := range key.Budgets {
+	for _, b := range balances {
 		allowance := fmt.Sprintf("%s %s/%s", number(b.Limit), b.Unit, b.Per)
 		if b.Each == "" {
 			budgets = append(budgets, number(b.Spent)+" of "+allowance)
@@ -205,6 +221,33 @@ type keysRotateCmd struct {
 
 func (c keysRotateCmd) Run(ctx context.Context, client *adminclient.Client) error {
 	return printSecret(client.RotateKey(ctx, c.Name))
+}
+
+type keysCreditCmd struct {
+	Name   string  `arg:"" help:"The key's name."`
+	USD    float64 `name:"usd" placeholder:"AMOUNT" xor:"amount" required:"" help:"Dollars for its budgets in usd."`
+	Tokens int64   `placeholder:"N" xor:"amount" required:"" help:"Tokens for its budgets in tokens."`
+	User   *string `placeholder:"NAME" help:"Credit this end user's budgets, not the whole key's."`
+	Reason string  `placeholder:"TEXT" help:"Why, for the record."`
+}
+
+func (keysCreditCmd) Help() string {
+	return `What was spent stays on record. The budgets of the key's teams are not raised.
+
+Examples:
+
+  toolgate keys credit ci --usd 2 --reason 'a crash was charged in full'
+  toolgate keys credit chat-app --usd 5 --user ann`
+}
+
+func (c keysCreditCmd) Run(ctx context.Context, client *adminclient.Client) error {
+	balances, err := client.CreditKey(ctx, c.Name, map[string]any{"usd": c.USD, "tokens": c.Tokens, "user": c.User, "reason": c.Reason})
+	if err != nil {
+		return err
+	}
+	own := slices.DeleteFunc(balances, func(b account.Balance) bool { return b.Team != "" })
+	_, err = fmt.Printf("Credited %s, which has now spent %s\n", c.Name, describeBudgets(own))
+	return err
 }
 
 type keysRevokeCmd struct {

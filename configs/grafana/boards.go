@@ -44,6 +44,10 @@ var spend = board{
 		graph("Budgets over time", "percentunit", query{top(budgetsUsed), budgetLegend}),
 		bars("Spent by key", "currencyUSD", query{top(total("key", "cost_usd_total", byKeyAndModel)), "{{key}}"}),
 		bars("Spent by model", "currencyUSD", query{top(total("model", "cost_usd_total", byKeyAndModel)), "{{model}}"}),
+		bars("Teams' budgets used", "percentunit", query{top(`max by (team, unit, per) (toolgate_team_budget_used_ratio)`), "{{team}}: {{unit}} / {{per}}"}).
+			warnAt(0.75, 0.9).about("For all keys and models."),
+		bars("Spent by team", "currencyUSD", query{top(total("team", "team_cost_usd_total", "")), "{{team}}"}).
+			about("A team's spend includes that of the teams below it, so the bars do not add up. For all keys and models."),
 		graph("Spend per hour by key", "currencyUSD", query{top("3600 * " + rate("key", "cost_usd_total", byKeyAndModel)), "{{key}}"}).stacked(),
 		graph("Tokens per second", "short", query{rate("type", "tokens_total", byKeyAndModel), "{{type}}"}).stacked(),
 	},

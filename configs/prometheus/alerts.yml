@@ -10,6 +10,14 @@ groups:
         annotations:
           summary: "The key {{ $labels.key }} has used {{ $value | humanizePercentage }} of its budget ({{ $labels.unit }}, {{ $labels.per }})."
 
+      - alert: ToolgateTeamBudgetNearlySpent
+        expr: max by (team, unit, per) (toolgate_team_budget_used_ratio{per!="minute"}) >= 0.9
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The team {{ $labels.team }} has used {{ $value | humanizePercentage }} of its budget ({{ $labels.unit }}, {{ $labels.per }})."
+
       # Refusals and departed clients are mostly the client's doing, so they don't count as failures.
       - alert: ToolgateUpstreamErrors
         expr: |

@@ -18,6 +18,17 @@ tests:
             exp_annotations: {summary: "The key team has used 95% of its budget (usd, day)."}
       - {eval_time: 6m, alertname: ToolgateBudgetNearlySpent}
 
+  - name: a team's budget alerts too
+    interval: 1m
+    input_series:
+      - {series: 'toolgate_team_budget_used_ratio{instance="a", team="acme", unit="usd", per="month"}', values: 0.5 0.92x3}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: ToolgateTeamBudgetNearlySpent
+        exp_alerts:
+          - exp_labels: {severity: warning, team: acme, unit: usd, per: month}
+            exp_annotations: {summary: "The team acme has used 92% of its budget (usd, month)."}
+
   - name: only an upstream that keeps failing alerts
     interval: 1m
     input_series:

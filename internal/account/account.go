@@ -11,13 +11,29 @@ import (
 
 // Of returns who pays for the requests that key makes for an end user, or for none.
 func Of(key *config.Key, user string) budgets.Account {
-	return budgets.Account{Key: key.Name, User: user, Limits: Limits(key.Profile), Concurrent: key.Profile.Limits.ConcurrentRequests}
+	return budgets.Account{
+		Key: key.Name, User: user, Limits: limits(key.BudgetsOf(user)), Concurrent: key.Profile.Limits.ConcurrentRequests,
+		Teams: teams(key.Teams...), Labels: key.Labels,
+	}
+}
+
+// OfTeam returns an account that has only a team's own budgets, to read or to credit.
+func OfTeam(team config.Team) budgets.Account { return budgets.Account{Teams: teams(team)} }
+
+func teams(configured ...config.Team) []budgets.Team {
+	teams := make([]budgets.Team, len(configured))
+	for i, team := range configured {
+		teams[i] = budgets.Team{Name: team.Name, Limits: limits(team.Budgets)}
+	}
+	return teams
 }
 
 // Limits returns a profile's budgets.
-func Limits(profile *config.Profile) []budgets.Limit {
-	limits := make([]budgets.Limit, len(profile.Budgets))
-	for i, b := range profile.Budgets {
+func Limits(profile *config.Profile) []budgets.Limit { return limits(profile.Budgets) }
+
+func limits(configured []config.Budget) []budgets.Limit {
+	limits := make([]budgets.Limit, len(configured))
+	for i, b := range configured {
 		limit := budgets.Limit{Per: budgets.Window(b.Per), EachUser: b.Each == "user"}
 		switch {
 		case b.Tokens > 0:
@@ -50,10 +66,12 @@ func Catalogue(models []config.Model) *budgets.Catalogue {
 
 // A Balance is the state of one budget as the APIs show it, with money in dollars.
 type Balance struct {
+	Team     string         `json:"team,omitempty"`
 	Unit     budgets.Unit   `json:"unit"`
 	Per      budgets.Window `json:"per"`
 	Each     string         `json:"each,omitempty"`
 	Limit    float64        `json:"limit"`
+	Credit   float64        `json:"credit,omitempty"` // the part of Limit that is for this window alone
 	Spent    float64        `json:"spent"`
 	Held     float64        `json:"held"`
 	ResetsAt *time.Time     `json:"resets_at"` // null for a total
@@ -69,7 +87,9 @@ func Describe(balances []budgets.Balance) []Balance {
 			}
 			return float64(n)
 		}
-		described[i] = Balance{Unit: b.Unit, Per: b.Per, Limit: amount(b.Amount), Spent: amount(b.Spent), Held: amount(b.Held)}
+		described[i] = Balance{
+			Team: b.Team, Unit: b.Unit, Per: b.Per, Limit: amount(b.Amount), Credit: amount(b.Credit), Spent: amount(b.Spent), Held: amount(b.Held),
+		}
 		if b.EachUser {
 			described[i].Each = "user"
 		}

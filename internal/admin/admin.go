@@ -6,8 +6,6 @@
 package admin
 
 import (
-	"crypto/sha256"
-	"crypto/subtle"
 	"log/slog"
 	"net/http"
 	"strings"
@@ -27,7 +25,8 @@ import (
 
 // Options are the parts that the handler is made of. All are needed.
 type Options struct {
-	Token    string // see Token
+	Token    string                     // see Token
+	Tokens   func() []config.AdminToken // the further ones, as they are now
 	Version  string
 	Keys     *keys.Registry
 	Control  *control.Control
@@ -70,9 +69,21 @@ func New(o Options) http.Handler {
 	api.PATCH("/keys/:name", s.updateKey)
 	api.DELETE("/keys/:name", s.revokeKey)
 	api.POST("/keys/:name/rotate", s.rotateKey)
+	api.GET("/keys/:name/users", s.listUsers)
+	api.GET("/keys/:name/credits", s.listCredits)
+	api.POST("/keys/:name/credits", s.giveCredit)
 	api.GET("/memory/:name", s.getNotes)
 	api.PUT("/memory/:name", s.putNotes)
+
+	api.GET("/teams", s.listTeams)
+	api.POST("/teams", s.createTeam)
+	api.GET("/teams/:name", s.getTeam)
+	api.PATCH("/teams/:name", s.updateTeam)
+	api.DELETE("/teams/:name", s.deleteTeam)
+	api.GET("/teams/:name/credits", s.listCredits)
+	api.POST("/teams/:name/credits", s.giveCredit)
 	api.GET("/usage", s.getUsage)
+	api.GET("/calls", s.listCalls)
 
 	api.GET("/sessions", s.listSessions)
 	api.GET("/sessions/:id", s.withSession(s.getTranscript))
@@ -103,37 +114,6 @@ func confine(next echo.HandlerFunc) echo.HandlerFunc {
 			return errCrossSite
 		}
 		return next(c)
-	}
-}
-
-func (s server) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
-	want := sha256.Sum256([]byte(s.Token))
-	return func(c echo.Context) error {
-		scheme, token, _ := strings.Cut(c.Request().Header.Get("Authorization"), " ")
-		got := sha256.Sum256([]byte(token))
-		if token == "" || !strings.EqualFold(scheme, "Bearer") || subtle.ConstantTimeCompare(got[:], want[:]) != 1 {
-			c.Response().Header().Set("WWW-Authenticate", "Bearer")
-			return errNoToken
-		}
-		return next(c)
-	}
-}
-
-// record writes an admin_action. Handlers that reveal what people or models
-// wrote call it first, and stop if it fails.
-func (s server) record(c echo.Context, action, target string, scope event.Scope) error {
-	e := event.AdminAction{Action: action, Target: target, Remote: c.Request().RemoteAddr}
-	if err := s.Events.Emit(c.Request().Context(), scope, e); err != nil {
-		return unrecorded(err)
-	}
-	return nil
-}
-
-// recordDone writes an admin_action for a change that was made. A change does
-// not wait for the audit trail: a full disk must not disarm the kill switch.
-func (s server) recordDone(c echo.Context, action, target string, scope event.Scope) {
-	if err := s.record(c, action, target, scope); err != nil {
-		s.Log.Error("an admin action is missing from the audit trail", "action", action, "target", target, "error", err)
 	}
 }
 

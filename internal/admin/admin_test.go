@@ -19,7 +19,9 @@ import (
 	"github.com/tidwall/gjson"
 
 	"toolgate/budgets"
+	"toolgate/internal/account"
 	"toolgate/internal/admin/adminclient"
+	"toolgate/internal/blob"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
@@ -36,6 +38,7 @@ type fixture struct {
 	Options
 	handler  http.Handler
 	actions  []string
+	last     event.AdminAction
 	auditErr error
 }
 
@@ -47,18 +50,26 @@ func must[T any](value T, err error) T {
 }
 
 func newFixture(t *testing.T) *fixture {
-	cfg := must(config.Load(config.Source{Environ: []string{"TOOLGATE_KEYS=[{name: ops, key: file-secret}]"}, Flags: config.Flags{DataDir: t.TempDir()}}))
+	environ := []string{
+		"TOOLGATE_KEYS=[{name: ops, key: file-secret}]",
+		"TOOLGATE_TEAMS=[{name: acme, budgets: [{usd: 100, per: total}]}]",
+		"TOOLGATE_ADMIN__TOKENS=[{name: vera, token: looks, role: viewer}, {name: bill, token: pays, role: billing}]",
+	}
+	cfg := must(config.Load(config.Source{Environ: environ, Flags: config.Flags{DataDir: t.TempDir()}}))
 	records, db := storetest.New(t), must(store.OpenSQLite(filepath.Join(cfg.DataDir, "ledger.db")))
 	f := &fixture{T: t}
 	f.Options = Options{
-		Token: "token", Log: slog.New(slog.DiscardHandler), Health: http.NotFoundHandler(), Metrics: http.NotFoundHandler(),
+		Token: "token", Tokens: func() []config.AdminToken { return cfg.Admin.Tokens },
+		Log: slog.New(slog.DiscardHandler), Health: http.NotFoundHandler(), Metrics: http.NotFoundHandler(),
 		Keys: must(keys.New(t.Context(), records, cfg)), Control: must(control.New(t.Context(), records)),
 		Ledger: must(budgets.NewSQLite(db)), Notes: memory.NewNotes(records),
 		Events: event.SinkFunc(func(_ context.Context, _ event.Scope, e event.Event) error {
-			f.actions = append(f.actions, e.(event.AdminAction).Action+" "+e.(event.AdminAction).Target)
+			f.last = e.(event.AdminAction)
+			f.actions = append(f.actions, f.last.Action+" "+f.last.Target)
 			return f.auditErr
 		}),
 	}
+	f.Ledger.KeepRows(account.Archive(must(blob.Open(t.Context(), "", cfg.DataDir))), f.Log)
 	f.handler = New(f.Options)
 	t.Cleanup(func() {
 		f.Keys.Close()
@@ -176,7 +187,7 @@ func TestBadRequestsAreRefusedAndChangeNothing(t *testing.T) {
 		`PUT /admin/memory/ops ` + strings.Repeat("x", 20_000): 413,
 		`GET /admin/usage?from=yesterday`:                      400,
 		`GET /admin/usage?from=2027-02-01&to=2027-01-01`:       400,
-		`GET /admin/usage?by=user`:                             400,
+		`GET /admin/usage?by=colour`:                           400,
 	} {
 		if gjson.Get(f.do(request, status), "error.message").String() == "" {
 			t.Errorf("%.100s: no message", request)

@@ -23,6 +23,7 @@ func (s server) getStatus(c echo.Context) error {
 		return err
 	}
 	return c.JSON(http.StatusOK, echo.Map{
+		"actor":             actorOf(c),
 		"version":           s.Version,
 		"open":              s.Keys.Open(),
 		"paused":            s.Control.Paused(),

@@ -39,6 +39,10 @@ var knownErrors = []struct {
 	{keys.ErrNotFound, http.StatusNotFound, "key_not_found"},
 	{keys.ErrExists, http.StatusConflict, "key_exists"},
 	{keys.ErrReadOnly, http.StatusConflict, "key_read_only"},
+	{keys.ErrNoTeam, http.StatusNotFound, "team_not_found"},
+	{keys.ErrTeamExists, http.StatusConflict, "team_exists"},
+	{keys.ErrTeamReadOnly, http.StatusConflict, "team_read_only"},
+	{keys.ErrTeamInUse, http.StatusConflict, "team_in_use"},
 	{control.ErrNotPending, http.StatusNotFound, "approval_not_found"},
 	{memory.ErrFull, http.StatusRequestEntityTooLarge, "request_too_large"},
 	{store.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
@@ -68,12 +72,15 @@ func explain(err error) *chat.Error {
 }
 
 func (s server) renderError(err error, c echo.Context) {
-	if c.Response().Committed || c.Request().Context().Err() != nil {
+	if c.Request().Context().Err() != nil {
 		return
 	}
 	e := explain(err)
 	if e.Status >= http.StatusInternalServerError {
 		s.Log.Warn("an admin request failed", "route", c.Path(), "error", err)
+	}
+	if c.Response().Committed {
+		panic(http.ErrAbortHandler) // or half an export would pass for a whole one
 	}
 	_ = c.JSONBlob(e.Status, e.AppendJSON(nil))
 }

@@ -1,16 +1,15 @@
 package admin
 
 import (
-	"context"
 	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
 	"toolgate/budgets"
 	"toolgate/internal/account"
 	"toolgate/internal/admin/adminclient"
+	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/keys"
 )
@@ -20,17 +19,23 @@ func (s server) listKeys(c echo.Context) error {
 	if err := s.Keys.Refresh(ctx); err != nil {
 		return err
 	}
-	search := strings.ToLower(c.QueryParam("search"))
-	matches := slices.DeleteFunc(s.Keys.List(), func(k keys.Info) bool { return !strings.Contains(strings.ToLower(k.Name), search) })
+	team := c.QueryParam("team")
+	matches := slices.DeleteFunc(s.Keys.List(), func(k keys.Info) bool {
+		return !searched(c, k.Name) || team != "" && !inTeam(k, team)
+	})
 	found, err := paginate(c, matches, func(k keys.Info) string { return k.Name })
 	if err != nil {
 		return err
 	}
-	described, err := s.describe(ctx, found.Data...)
+	described, err := s.describe(c, found.Data...)
 	if err != nil {
 		return err
 	}
 	return c.JSON(http.StatusOK, page[adminclient.Key]{described, found.Next})
+}
+
+func inTeam(k keys.Info, name string) bool {
+	return k.Key != nil && slices.ContainsFunc(k.Key.Teams, func(t config.Team) bool { return t.Name == name })
 }
 
 func (s server) getKey(c echo.Context) error {
@@ -42,7 +47,7 @@ func (s server) getKey(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	described, err := s.describe(ctx, info)
+	described, err := s.describe(c, info)
 	if err != nil {
 		return err
 	}
@@ -92,32 +97,47 @@ func (s server) revokeKey(c echo.Context) error {
 
 func (s server) keyChanged(c echo.Context, action string, status int, info keys.Info, secret string) error {
 	s.recordDone(c, action, info.Name, event.Scope{Key: info.Name})
-	described, _ := s.describe(c.Request().Context(), info) // the secret must get out, even without the balances
+	described, _ := s.describe(c, info) // the secret must get out, even without the balances
 	described[0].Secret = secret
 	return c.JSON(status, described[0])
 }
 
 // describe returns all but the budgets if it fails.
-func (s server) describe(ctx context.Context, infos ...keys.Info) ([]adminclient.Key, error) {
+func (s server) describe(c echo.Context, infos ...keys.Info) ([]adminclient.Key, error) {
 	described, accounts := make([]adminclient.Key, len(infos)), make([]budgets.Account, len(infos))
 	paused := s.Control.Paused().Keys
 	for i, info := range infos {
-		key := adminclient.Key{Name: info.Name, Source: "api", Fields: info.Fields, CreatedAt: info.Created}
+		key := adminclient.Key{Name: info.Name, Source: sourceOf(info.FromFile), Problem: textOf(info.Problem), CreatedAt: info.Created}
 		_, key.Paused = slices.BinarySearch(paused, info.Name)
-		if info.FromFile {
-			key.Source = "file"
-		}
-		if info.Problem != nil {
-			key.Problem = info.Problem.Error()
+		if actorOf(c).Role != roleBilling { // they may hold instructions and paths
+			key.Fields = info.Fields
 		}
 		if info.Key != nil {
-			key.Profile, key.ExpiresAt, accounts[i] = info.Key.ProfileName, info.Key.ExpiresAt, account.Of(info.Key, "")
+			key.Profile, key.ExpiresAt, key.Labels = info.Key.ProfileName, info.Key.ExpiresAt, info.Key.Labels
+			accounts[i] = account.Of(info.Key, "")
+			if teams := accounts[i].Teams; len(teams) > 0 {
+				key.Team, accounts[i].Teams = teams[0].Name, nil
+			}
 		}
 		described[i] = key
 	}
-	balances, err := s.Ledger.AllBalances(ctx, accounts)
+	balances, err := s.Ledger.AllBalances(c.Request().Context(), accounts)
 	for i := range balances {
 		described[i].Budgets = account.Describe(balances[i])
 	}
 	return described, err
+}
+
+func sourceOf(fromFile bool) string {
+	if fromFile {
+		return "file"
+	}
+	return "api"
+}
+
+func textOf(problem error) string {
+	if problem == nil {
+		return ""
+	}
+	return problem.Error()
 }

@@ -2,11 +2,13 @@ package admin
 
 import (
 	"bytes"
+	"encoding/hex"
 	"encoding/json"
 	"io"
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -74,6 +76,25 @@ func pageSize(c echo.Context) (int, error) {
 		return 0, chat.Invalid("limit", "limit must be a number from 1 to %d", maxPageSize)
 	}
 	return size, nil
+}
+
+// cursorOf returns a cursor that is never empty, is safe in a URL, and sorts as the list of values does.
+func cursorOf(values ...string) string {
+	var cursor []byte
+	for _, value := range values {
+		cursor = append(hex.AppendEncode(cursor, []byte(value)), '.')
+	}
+	return string(cursor)
+}
+
+// searched reports whether name has each word of ?search=, in any case.
+func searched(c echo.Context, name string) bool {
+	for word := range strings.FieldsSeq(strings.ToLower(c.QueryParam("search"))) {
+		if !strings.Contains(strings.ToLower(name), word) {
+			return false
+		}
+	}
+	return true
 }
 
 // paginate cuts the requested page out of items, which are ordered by cursor.

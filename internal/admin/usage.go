@@ -2,13 +2,10 @@ package admin
 
 import (
 	"cmp"
-	"encoding/csv"
-	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
+	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -18,63 +15,115 @@ import (
 	"toolgate/internal/chat"
 )
 
-// dollars is money that JSON and CSV show exactly, with no exponent.
-type dollars budgets.Money
+// plainFields come first in a table of usage, and are in its CSV even if empty.
+var plainFields = []string{"day", "key", "model"}
 
-func (d dollars) String() string {
-	const unit = dollars(budgets.Dollar)
-	return strings.TrimSuffix(strings.TrimRight(fmt.Sprintf("%d.%09d", d/unit, d%unit), "0"), ".")
-}
-
-func (d dollars) MarshalJSON() ([]byte, error) { return []byte(d.String()), nil }
-
-type usageRow struct {
-	Day         string  `json:"day,omitempty"`
-	Key         string  `json:"key,omitempty"`
-	Model       string  `json:"model,omitempty"`
-	Calls       int64   `json:"calls"`
-	Input       int64   `json:"input_tokens"`
-	CachedInput int64   `json:"cached_input_tokens"`
-	Output      int64   `json:"output_tokens"`
-	Cost        dollars `json:"cost_usd"`
-	Estimated   dollars `json:"estimated_usd"`
-}
-
-// cursor relies on a space sorting before all that a day or a key may hold.
-func (r usageRow) cursor() string { return r.Day + " " + r.Key + " " + r.Model }
+const (
+	fieldNames   = "day, key, model, user, team, upstream and label.NAME"
+	maxSumFields = 24
+)
 
 func (s server) getUsage(c echo.Context) error {
-	rows, err := s.usage(c)
+	query, err := readQuery(c, "by", "format", "limit", "after")
 	if err != nil {
 		return err
 	}
-	switch format := c.QueryParam("format"); {
-	case format == "csv", format == "" && strings.Contains(c.Request().Header.Get("Accept"), "text/csv"):
-		return writeCSV(c.Response(), rows)
-	case format != "" && format != "json":
-		return chat.Invalid("format", "format must be json or csv")
-	}
-	p, err := paginate(c, rows, usageRow.cursor)
+	by, err := readBy(c)
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, p)
+	asCSV, err := wantsCSV(c)
+	if err != nil {
+		return err
+	}
+	sums, err := s.Ledger.SumBy(c.Request().Context(), query, by...)
+	if err != nil {
+		return err
+	}
+	columns := usageColumns(by, sums)
+	if asCSV {
+		return writeCSV(c, "usage", columns, func(yield func(budgets.Sum, error) bool) {
+			for _, sum := range sums {
+				if !yield(sum, nil) {
+					return
+				}
+			}
+		})
+	}
+	p, err := paginate(c, sums, func(sum budgets.Sum) string { return cursorOf(sum.Values...) })
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, jsonPage(columns, p))
 }
 
-func (s server) usage(c echo.Context) ([]usageRow, error) {
-	from, to, err := readPeriod(c)
+// usageColumns puts those that not every table has last, so that the others keep their places.
+func usageColumns(by []string, sums []budgets.Sum) []column[budgets.Sum] {
+	field := func(name string) column[budgets.Sum] {
+		at := slices.Index(by, name)
+		return column[budgets.Sum]{name, func(s budgets.Sum) any {
+			if at < 0 {
+				return ""
+			}
+			return s.Values[at]
+		}}
+	}
+	columns := []column[budgets.Sum]{
+		field("day"), field("key"), field("model"),
+		{"calls", func(s budgets.Sum) any { return s.Calls }},
+		{"input_tokens", func(s budgets.Sum) any { return s.Input }},
+		{"cached_input_tokens", func(s budgets.Sum) any { return s.CachedInput }},
+		{"output_tokens", func(s budgets.Sum) any { return s.Output }},
+		{"cost_usd", func(s budgets.Sum) any { return dollars(s.Cost) }},
+		{"estimated_usd", func(s budgets.Sum) any { return dollars(s.Estimated) }},
+	}
+	for _, name := range by {
+		if !slices.Contains(plainFields, name) {
+			columns = append(columns, field(name))
+		}
+	}
+	if slices.ContainsFunc(sums, func(s budgets.Sum) bool { return s.Unpriced > 0 }) {
+		columns = append(columns, column[budgets.Sum]{"unpriced_calls", func(s budgets.Sum) any { return s.Unpriced }})
+	}
+	return columns
+}
+
+// readBy returns the fields to sum by, each once, the plain ones first.
+func readBy(c echo.Context) ([]string, error) {
+	asked := strings.Split(cmp.Or(c.QueryParam("by"), "day,key,model"), ",")
+	if len(asked) > maxSumFields || slices.ContainsFunc(asked, func(field string) bool { return !budgets.IsField(field) }) {
+		return nil, chat.Invalid("by", "by must list up to %d of %s, as in by=team,model", maxSumFields, fieldNames)
+	}
+	var by []string
+	for _, field := range slices.Concat(plainFields, asked) {
+		if slices.Contains(asked, field) && !slices.Contains(by, field) {
+			by = append(by, field)
+		}
+	}
+	return by, nil
+}
+
+// readQuery reads the period and the filters. It refuses parameters other than
+// those and the route's own, since a misspelt filter would show everyone's spend.
+func readQuery(c echo.Context, own ...string) (query budgets.Query, err error) {
+	params, err := url.ParseQuery(c.QueryString())
 	if err != nil {
-		return nil, err
+		return query, chat.Invalid("", "the parameters cannot be read (%v); escape their values", err)
 	}
-	by := strings.Split(cmp.Or(c.QueryParam("by"), "day,key,model"), ",")
-	if slices.ContainsFunc(by, func(field string) bool { return field != "day" && field != "key" && field != "model" }) {
-		return nil, chat.Invalid("by", "by must list some of day, key and model, as in by=key,model")
+	query.Where = map[string]string{}
+	for _, name := range slices.Sorted(maps.Keys(params)) {
+		switch values := params[name]; {
+		case len(values) > 1:
+			return query, chat.Invalid(name, "%.80q is given more than once; keep one", name)
+		case name == "from" || name == "to" || slices.Contains(own, name):
+		case !budgets.IsField(name):
+			return query, chat.Invalid(name, "%.80q is not a parameter; this route takes from, to, %s, and the filters %s", name, strings.Join(own, ", "), fieldNames)
+		case values[0] != "" || !slices.Contains(plainFields, name): // every call has those, so an empty one selects all
+			query.Where[name] = values[0]
+		}
 	}
-	spends, err := s.Ledger.Report(c.Request().Context(), from, to)
-	if key := c.QueryParam("key"); key != "" {
-		spends = slices.DeleteFunc(spends, func(spend budgets.Spend) bool { return spend.Key != key })
-	}
-	return sumBy(by, spends), err
+	query.From, query.To, err = readPeriod(c)
+	return query, err
 }
 
 // readPeriod defaults to the 30 days that end today.
@@ -95,46 +144,3 @@ func readDay(c echo.Context, name string, otherwise time.Time) (time.Time, error
 	}
 	return day, nil
 }
-
-func sumBy(by []string, spends []budgets.Spend) []usageRow {
-	keep := func(field, value string) string {
-		if slices.Contains(by, field) {
-			return value
-		}
-		return ""
-	}
-	sums := map[usageRow]usageRow{}
-	for _, spend := range spends {
-		group := usageRow{Day: keep("day", spend.Day), Key: keep("key", spend.Key), Model: keep("model", spend.Model)}
-		sum := cmp.Or(sums[group], group)
-		sum.Calls += spend.Calls
-		sum.Input += spend.Input
-		sum.CachedInput += spend.CachedInput
-		sum.Output += spend.Output
-		sum.Cost += dollars(spend.Cost)
-		sum.Estimated += dollars(spend.Estimated)
-		sums[group] = sum
-	}
-	return slices.SortedFunc(maps.Values(sums), func(a, b usageRow) int { return cmp.Compare(a.cursor(), b.cursor()) })
-}
-
-func writeCSV(w http.ResponseWriter, rows []usageRow) error {
-	w.Header().Set("Content-Type", "text/csv; charset=utf-8")
-	w.Header().Set("Content-Disposition", `attachment; filename="toolgate-usage.csv"`)
-	count := func(n int64) string { return strconv.FormatInt(n, 10) }
-	records := [][]string{{"day", "key", "model", "calls", "input_tokens", "cached_input_tokens", "output_tokens", "cost_usd", "estimated_usd"}}
-	for _, r := range rows {
-		records = append(records, []string{
-			r.Day, inert(r.Key), inert(r.Model), count(r.Calls), count(r.Input), count(r.CachedInput), count(r.Output), r.Cost.String(), r.Estimated.String(),
-		})
-	}
-	return csv.NewWriter(w).WriteAll(records)
-}
-
-// formulaStart also looks behind separators, because a spreadsheet that expects
-// semicolons or tabs begins a new cell there, whatever the quotes say.
-var formulaStart = regexp.MustCompile(`(^|[;,\t\r\n])([ "]*[-=+@＝＋－＠])`)
-
-// inert keeps a spreadsheet from running text, such as a model name that a
-// client made up, as a formula.
-func inert(text string) string { return formulaStart.ReplaceAllString(text, "$1'$2") }

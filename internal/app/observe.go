@@ -18,9 +18,10 @@ type observers struct{ metrics *metrics.Metrics }
 
 // observe adds the metrics and the traces to the readers of events.
 func (a *App) observe(ctx context.Context, _ *config.Config) error {
+	a.observeSpend(ctx)
 	a.metrics = metrics.New(metrics.Options{
 		Version: a.version, Ping: a.stores.Records.Ping, Sandboxes: a.pool.Stats,
-		Approvals: a.pendingApprovals, Ledger: a.stores.Ledger, Accounts: a.accounts,
+		Approvals: a.pendingApprovals, Ledger: a.stores.Ledger, Accounts: a.accounts, TeamsOf: a.teamsOf,
 	})
 	a.events = append(a.events, a.metrics)
 
@@ -44,6 +45,14 @@ func (a *App) pendingApprovals(ctx context.Context) (int, error) {
 	return len(pending), err
 }
 
+func (a *App) teamsOf(name string) []config.Team {
+	if key := a.keys.Lookup(name); key != nil {
+		return key.Teams
+	}
+	return nil
+}
+
+// accounts has each key and each team once.
 func (a *App) accounts() []budgets.Account {
 	if open := a.keys.OpenKey(); open != nil {
 		return []budgets.Account{account.Of(open, "")}
@@ -51,8 +60,13 @@ func (a *App) accounts() []budgets.Account {
 	var accounts []budgets.Account
 	for _, info := range a.keys.List() {
 		if info.Key != nil {
-			accounts = append(accounts, account.Of(info.Key, ""))
+			own := account.Of(info.Key, "")
+			own.Teams = nil
+			accounts = append(accounts, own)
 		}
+	}
+	for _, info := range a.keys.Teams() {
+		accounts = append(accounts, account.OfTeam(info.Team))
 	}
 	return accounts
 }

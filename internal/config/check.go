@@ -18,7 +18,7 @@ func (c *Config) check() error {
 	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
 	c.Sandbox.PoolSize = min(c.Sandbox.PoolSize, c.Sandbox.Max)
 	return cmp.Or(c.checkListeners(), c.checkAddresses(), c.checkSizes(), c.checkSandbox(), c.checkSessions(),
-		c.checkModels(), c.checkMCPServers(), c.checkCustomTools())
+		c.Admin.checkTokens(), c.Alerts.check(), c.checkModels(), c.checkMCPServers(), c.checkCustomTools())
 }
 
 func (c *Config) checkListeners() error {

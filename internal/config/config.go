@@ -23,6 +23,8 @@ type Config struct {
 	Log                 Log           `koanf:"log"`
 	Audit               Audit         `koanf:"audit"`
 	Admin               Admin         `koanf:"admin"`
+	Teams               []Team        `koanf:"teams"`
+	Alerts              Alerts        `koanf:"alerts"`
 	Upstreams           []Upstream    `koanf:"upstreams"`
 	Models              []Model       `koanf:"models"`
 	Prices              Prices        `koanf:"prices"`
@@ -53,12 +55,6 @@ type Audit struct {
 	Content     bool          `koanf:"content"`
 	Retention   time.Duration `koanf:"retention" range:"1s.."`
 	MaxFileSize Size          `koanf:"max_file_size" range:"1KiB.."`
-}
-
-// Admin is the listener for metrics, the admin API and the console.
-type Admin struct {
-	Listen string `koanf:"listen"`
-	Token  string `koanf:"token"`
 }
 
 // Upstream is an OpenAI-compatible server.

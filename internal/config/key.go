@@ -19,6 +19,10 @@ type Key struct {
 	ProfileName string
 	ExpiresAt   time.Time // zero: never
 	Profile     *Profile  // fully merged; keys that override nothing share their profile's
+
+	Teams  []Team // its own first, then each one above it
+	Labels map[string]string
+	Users  map[string][]Budget // see BudgetsOf
 }
 
 // identity is the fields of a key that are not a profile's.
@@ -28,6 +32,7 @@ type identity struct {
 	SHA256      string    `koanf:"key_sha256"`
 	ProfileName string    `koanf:"profile"`
 	ExpiresAt   time.Time `koanf:"expires_at"`
+	membership
 }
 
 // keyEntry is a key as it is written.
@@ -123,5 +128,6 @@ func (id identity) resolve(c *Config, place string) (Key, error) {
 	case id.Secret != "":
 		key.SHA256 = HashKey(id.Secret)
 	}
-	return key, nil
+	err := id.membership.resolve(c, place, &key)
+	return key, err
 }

@@ -93,6 +93,9 @@ func build(tree map[string]any, env environment, flags Flags) (*Config, error) {
 	if c.Profiles, err = d.profiles(doc.ProfileEntries); err != nil {
 		return nil, err
 	}
+	if err := c.checkTeams(); err != nil {
+		return nil, err
+	}
 	if c.Keys, err = d.keys(c, doc.KeyEntries); err != nil {
 		return nil, err
 	}

@@ -18,7 +18,11 @@ func LooksSecret(name string) bool { return secretName.MatchString(name) }
 // What sandbox.env hands over on purpose is not among them.
 func (c *Config) Secrets() []string {
 	s := secretList(slices.Clone(c.secrets))
-	s = append(s, c.Admin.Token)
+	s = append(s, c.Admin.Token, c.Alerts.Secret)
+	for _, t := range c.Admin.Tokens {
+		s = append(s, t.Token)
+	}
+	s.addURL(c.Alerts.URL)
 	s.addURL(c.Redis)
 	s.addURL(c.Blobs)
 	s.addURL(c.Prices.URL)

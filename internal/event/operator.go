@@ -13,6 +13,9 @@ type Config struct {
 type AdminAction struct {
 	Action string `json:"action"`
 	Target string `json:"target,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Actor  string `json:"actor,omitempty"` // the name of the token
+	Role   string `json:"role,omitempty"`
 	Remote string `json:"remote,omitempty"`
 }
 

@@ -13,7 +13,7 @@ import (
 
 const recordFormat = 1
 
-// A record is the whole state of one stored key after a change.
+// A record is the whole state of one stored key or team after a change.
 type record struct {
 	V       int            `json:"v"`
 	Name    string         `json:"name"`
@@ -31,16 +31,17 @@ func (rec record) entry() map[string]any {
 	return entry
 }
 
-// A journal is the numbered list of all changes to stored keys. A change is one
+// A journal is the numbered list of all changes to stored keys, or to teams. A change is one
 // atomic write, so it cannot be half made, and a reader that is up to date
 // finds that out in one small round trip however many keys there are.
 type journal struct {
 	store  store.Store
+	of     string // keys or teams
 	length int
 	last   []byte // the entry numbered length
 }
 
-func entryName(n int) string { return "keys/" + strconv.Itoa(n) }
+func (j *journal) entryName(n int) string { return j.of + "/" + strconv.Itoa(n) }
 
 // read returns the entries that are new. If the store has lost some that were
 // read before, as a Redis failover can, it returns them all, and afresh is true.
@@ -49,14 +50,14 @@ func (j *journal) read(ctx context.Context) (changes []record, afresh bool, err 
 	for batch := 1; ; batch = min(batch*8, 1024) {
 		names := make([]string, batch+1)
 		for i := range names {
-			names[i] = entryName(at.length + i)
+			names[i] = j.entryName(at.length + i)
 		}
 		values, err := j.store.Get(ctx, "", names...)
 		if err != nil {
 			return nil, false, err
 		}
 		if !bytes.Equal(values[0], at.last) {
-			at, changes, afresh = journal{store: j.store}, nil, true
+			at, changes, afresh = journal{store: j.store, of: j.of}, nil, true
 			continue
 		}
 		for _, value := range values[1:] {
@@ -65,7 +66,7 @@ func (j *journal) read(ctx context.Context) (changes []record, afresh bool, err 
 				return changes, afresh, nil
 			}
 			var rec record
-			if err := store.Unmarshal("a stored key", value, recordFormat, &rec); err != nil {
+			if err := store.Unmarshal("a record of the stored "+j.of, value, recordFormat, &rec); err != nil {
 				return nil, false, err
 			}
 			changes = append(changes, rec)
@@ -82,7 +83,7 @@ func (j *journal) append(ctx context.Context, rec record) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	added, err := j.store.Swap(ctx, "", entryName(j.length+1), nil, value, 0)
+	added, err := j.store.Swap(ctx, "", j.entryName(j.length+1), nil, value, 0)
 	if added {
 		j.length, j.last = j.length+1, value
 	}

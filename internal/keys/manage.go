@@ -148,7 +148,7 @@ func (r *Registry) changeable(name string) (record, error) {
 
 // prepare checks an entry, and returns the record that stores it without its secret.
 func (r *Registry) prepare(entry map[string]any, created time.Time) (record, error) {
-	key, err := r.config.ResolveKey(entry)
+	key, err := r.settings.ResolveKey(entry)
 	if err != nil {
 		return record{}, err
 	}
@@ -167,40 +167,40 @@ func (r *Registry) prepare(entry map[string]any, created time.Time) (record, err
 	return record{Name: key.Name, SHA256: key.SHA256, Fields: fields, Created: created}, nil
 }
 
-// change appends what decide returns to the journal. decide sees the latest
-// state, and is asked again if another replica changes that meanwhile.
-func (r *Registry) change(ctx context.Context, decide func() (record, error)) (Info, error) {
+func (r *Registry) change(ctx context.Context, decide func() (record, error)) (info Info, err error) {
+	err = r.write(ctx, &r.journal, decide, func(rec record) {
+		r.apply(rec)
+		info = r.describe(rec)
+	})
+	return info, err
+}
+
+// write appends what decide returns to a journal, and has commit apply it. decide
+// sees the latest state, and is asked again if another replica changes that meanwhile.
+func (r *Registry) write(ctx context.Context, to *journal, decide func() (record, error), commit func(record)) error {
 	r.syncing.Lock()
 	defer r.syncing.Unlock()
 	for {
 		if err := r.catchUp(ctx); err != nil {
-			return Info{}, err
+			return err
 		}
-		rec, err := r.consult(decide)
+		r.mu.RLock()
+		rec, err := decide()
+		r.mu.RUnlock()
 		if err != nil {
-			return Info{}, err
+			return err
 		}
 		rec.Changed = time.Now().UTC()
-		if added, err := r.journal.append(ctx, rec); err != nil {
-			return Info{}, err
+		if added, err := to.append(ctx, rec); err != nil {
+			return err
 		} else if added {
-			_ = r.journal.store.Publish(ctx, topic, nil) // the others also poll
-			return r.commit(rec), nil
+			r.mu.Lock()
+			commit(rec)
+			r.mu.Unlock()
+			_ = to.store.Publish(ctx, topic, nil) // the others also poll
+			return nil
 		}
 	}
-}
-
-func (r *Registry) consult(decide func() (record, error)) (record, error) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return decide()
-}
-
-func (r *Registry) commit(rec record) Info {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.apply(rec)
-	return r.describe(rec)
 }
 
 // patch returns a copy of fields with changes applied, as RFC 7386 describes.

@@ -1,5 +1,6 @@
 // Package keys knows who may call the proxy: the keys of the config file, and
-// those made through the admin API. It keeps only their hashes.
+// those made through the admin API. It keeps only their hashes. It also knows the
+// teams that they belong to, which come from the same two places.
 //
 // A proxy is open only while it has never known a key. The first key closes
 // it, and revoking the last one does not open it again.
@@ -39,17 +40,20 @@ type Registry struct {
 
 	stop func()
 
-	syncing sync.Mutex // held across calls to the store; guards journal
-	journal journal
+	syncing     sync.Mutex // held across calls to the store; guards the journals
+	journal     journal
+	teamJournal journal
 
-	mu      sync.RWMutex
-	config  *config.Config
-	file    table
-	stored  table
-	records map[string]record // the stored keys, usable or not
-	openKey *config.Key       // nil once a key has been seen
-	readAt  time.Time         // when the store was last read
-	failure error             // why it could not be read since
+	mu       sync.RWMutex
+	config   *config.Config
+	teams    map[string]record // the stored ones
+	settings *config.Config    // config with those teams
+	file     table
+	stored   table
+	records  map[string]record // the stored keys, usable or not
+	openKey  *config.Key       // nil once a key has been seen
+	readAt   time.Time         // when the store was last read
+	failure  error             // why it could not be read since
 }
 
 // table holds usable keys.
@@ -74,7 +78,10 @@ func (t table) remove(name string) {
 
 // New reads the stored keys, and follows their changes until Close.
 func New(ctx context.Context, s store.Store, cfg *config.Config) (*Registry, error) {
-	r := &Registry{journal: journal{store: s}, records: map[string]record{}, openKey: cfg.OpenKey()}
+	r := &Registry{
+		journal: journal{store: s, of: "keys"}, teamJournal: journal{store: s, of: "teams"},
+		records: map[string]record{}, teams: map[string]record{}, openKey: cfg.OpenKey(),
+	}
 	r.Reload(cfg)
 	if err := r.Refresh(ctx); err != nil {
 		return nil, fmt.Errorf("read the keys: %w", err)
@@ -146,6 +153,12 @@ func (r *Registry) Reload(cfg *config.Config) {
 	} else if r.openKey != nil {
 		r.openKey = cfg.OpenKey()
 	}
+	r.readmit()
+}
+
+// readmit makes the stored keys anew, after a change to what they rest on.
+func (r *Registry) readmit() {
+	r.settings = r.config.WithTeams(r.storedTeams())
 	earlier := r.stored
 	r.stored = newTable()
 	for _, rec := range r.records {
@@ -164,7 +177,7 @@ func (r *Registry) resolve(rec record) (*config.Key, error) {
 	if r.file.byName[rec.Name] != nil {
 		return nil, errors.New("a key of the config file has the same name, and takes its place")
 	}
-	key, err := r.config.ResolveKey(rec.entry())
+	key, err := r.settings.ResolveKey(rec.entry())
 	return &key, err
 }
 
@@ -175,9 +188,15 @@ func (r *Registry) Refresh(ctx context.Context) error {
 	return r.catchUp(ctx)
 }
 
+// catchUp reads the keys first, so that the team of a new one is among those read after.
 func (r *Registry) catchUp(ctx context.Context) error {
-	started := time.Now()
-	changes, afresh, err := r.journal.read(ctx)
+	started, keyJournal := time.Now(), r.journal
+	changes, afresh, err := keyJournal.read(ctx)
+	var teamChanges []record
+	var teamsAfresh bool
+	if err == nil {
+		teamChanges, teamsAfresh, err = r.teamJournal.read(ctx)
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if err != nil {
@@ -186,7 +205,13 @@ func (r *Registry) catchUp(ctx context.Context) error {
 		}
 		return err
 	}
-	r.readAt, r.failure = started, nil
+	r.journal, r.readAt, r.failure = keyJournal, started, nil
+	if teamsAfresh {
+		clear(r.teams)
+	}
+	if teamsAfresh || len(teamChanges) > 0 {
+		r.applyTeam(teamChanges...)
+	}
 	if afresh {
 		r.records, r.stored = map[string]record{}, newTable()
 	}

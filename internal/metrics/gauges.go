@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"toolgate/budgets"
+	"toolgate/internal/config"
 	"toolgate/sandbox"
 )
 
@@ -19,7 +20,8 @@ type Options struct {
 	Sandboxes func() sandbox.Stats
 	Approvals func(context.Context) (int, error) // that wait for an operator, on any replica
 	Ledger    *budgets.Ledger
-	Accounts  func() []budgets.Account // of every key, without a user
+	Accounts  func() []budgets.Account // of every key and team, without a user
+	TeamsOf   func(key string) []config.Team
 }
 
 const scrapeTimeout = 4 * time.Second
@@ -29,13 +31,14 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 }
 
 var (
-	buildInfo  = describe("build_info", "Always 1.", "version", "go_version")
-	storeUp    = describe("store_up", "Whether the store answers.")
-	sandboxes  = describe("sandboxes", "Sandboxes by state.", "state")
-	queued     = describe("sandbox_queue_length", "Sessions that wait because sandbox.max are busy.")
-	approvals  = describe("approvals_pending", "Tool calls that wait for an operator, on any replica.")
-	unsettled  = describe("settles_pending", "Settles that wait for the store to come back.")
-	budgetUsed = describe("budget_used_ratio", "The spent share of a key's budget in its current window.", "key", "unit", "per")
+	buildInfo      = describe("build_info", "Always 1.", "version", "go_version")
+	storeUp        = describe("store_up", "Whether the store answers.")
+	sandboxes      = describe("sandboxes", "Sandboxes by state.", "state")
+	queued         = describe("sandbox_queue_length", "Sessions that wait because sandbox.max are busy.")
+	approvals      = describe("approvals_pending", "Tool calls that wait for an operator, on any replica.")
+	unsettled      = describe("settles_pending", "Settles that wait for the store to come back.")
+	budgetUsed     = describe("budget_used_ratio", "The spent share of a key's budget in its current window.", "key", "unit", "per")
+	teamBudgetUsed = describe("team_budget_used_ratio", "The spent share of a team's budget in its current window.", "team", "unit", "per")
 )
 
 type gauges struct{ Options }
@@ -43,7 +46,7 @@ type gauges struct{ Options }
 type setter func(gauge *prometheus.Desc, value float64, labels ...string)
 
 func (gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{buildInfo, storeUp, sandboxes, queued, approvals, unsettled, budgetUsed} {
+	for _, gauge := range []*prometheus.Desc{buildInfo, storeUp, sandboxes, queued, approvals, unsettled, budgetUsed, teamBudgetUsed} {
 		out <- gauge
 	}
 }
@@ -94,17 +97,24 @@ func (g gauges) collectBudgets(ctx context.Context, set setter) {
 	if err != nil {
 		return
 	}
-	ratios := map[[3]string]float64{} // of limits with the same labels, the tightest counts
+	type series struct {
+		gauge            *prometheus.Desc
+		owner, unit, per string
+	}
+	ratios := map[series]float64{} // of limits with the same labels, the tightest counts
 	for i, balances := range all {
 		for _, b := range balances {
+			s := series{budgetUsed, keyLabel(accounts[i].Key), string(b.Unit), string(b.Per)}
+			if b.Team != "" {
+				s.gauge, s.owner = teamBudgetUsed, b.Team
+			}
 			if !b.EachUser {
-				labels := [3]string{keyLabel(accounts[i].Key), string(b.Unit), string(b.Per)}
-				ratios[labels] = max(ratios[labels], usedRatio(b))
+				ratios[s] = max(ratios[s], usedRatio(b))
 			}
 		}
 	}
-	for labels, ratio := range ratios {
-		set(budgetUsed, ratio, labels[:]...)
+	for s, ratio := range ratios {
+		set(s.gauge, ratio, s.owner, s.unit, s.per)
 	}
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
+	"toolgate/internal/config"
 	"toolgate/internal/event"
 )
 
@@ -24,10 +25,11 @@ const namespace = "toolgate"
 type Metrics struct {
 	registry *prometheus.Registry
 	models   servedModels
-	started  sync.Map // the ids of requests that inFlight counts
+	teamsOf  func(key string) []config.Team // may be nil
+	started  sync.Map                       // the ids of requests that inFlight counts
 
 	requests, upstreamCalls, tokens, cost, toolCalls *prometheus.CounterVec
-	stops, withdrawn, decisions                      *prometheus.CounterVec
+	stops, withdrawn, decisions, teamCost            *prometheus.CounterVec
 	trims                                            prometheus.Counter
 	inFlight                                         prometheus.Gauge
 
@@ -58,11 +60,13 @@ func New(o Options) *Metrics {
 	}
 	m := &Metrics{
 		registry: registry,
+		teamsOf:  o.TeamsOf,
 
 		requests:      counter("requests_total", "API requests that have ended.", "key", "status", "model"),
 		upstreamCalls: counter("upstream_calls_total", "Attempts at an upstream, retries included.", "upstream", "model", "outcome"),
 		tokens:        counter("tokens_total", "Tokens used. The types do not overlap.", "key", "model", "type"),
 		cost:          counter("cost_usd_total", "US dollars spent.", "key", "model"),
+		teamCost:      counter("team_cost_usd_total", "US dollars spent in a team and in those below it.", "team"),
 		toolCalls:     counter("tool_calls_total", "Calls to the proxy's tools.", "tool", "outcome"),
 		stops:         counter("stops_total", "Runs that the proxy stopped or paused.", "reason"),
 		withdrawn:     counter("tools_withdrawn_total", "Answers given without tools because the upstream refused them.", "upstream", "model"),
@@ -104,6 +108,7 @@ func (m *Metrics) Emit(_ context.Context, scope event.Scope, e event.Event) erro
 		m.requestEnded(scope, e)
 	case event.LLMCall:
 		m.modelCalled(keyLabel(scope.Key), e)
+		m.teamsSpent(scope.Key, e.CostUSD)
 	case event.ToolsWithdrawn:
 		m.withdrawn.WithLabelValues(e.Upstream, m.models.label(e.Model, true)).Inc()
 	case event.ContextTrim:
@@ -138,6 +143,15 @@ func (m *Metrics) requestEnded(scope event.Scope, e event.RequestEnd) {
 	}
 	if e.Stopped != "" {
 		m.stops.WithLabelValues(e.Stopped).Inc()
+	}
+}
+
+func (m *Metrics) teamsSpent(key string, usd float64) {
+	if m.teamsOf == nil {
+		return
+	}
+	for _, team := range m.teamsOf(key) {
+		m.teamCost.WithLabelValues(team.Name).Add(max(usd, 0))
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"toolgate/internal/account"
 	"toolgate/internal/config"
 )
 
@@ -105,6 +106,15 @@ func (c *Client) RotateKey(ctx context.Context, name string) (key Key, err error
 // RevokeKey removes a key.
 func (c *Client) RevokeKey(ctx context.Context, name string) error {
 	return c.do(ctx, http.MethodDelete, "/keys/"+url.PathEscape(name), nil, new(any))
+}
+
+// CreditKey gives a key room in its current windows, and returns its budgets afterwards.
+func (c *Client) CreditKey(ctx context.Context, name string, credit map[string]any) ([]account.Balance, error) {
+	var given struct {
+		Budgets []account.Balance `json:"budgets"`
+	}
+	err := c.do(ctx, http.MethodPost, "/keys/"+url.PathEscape(name)+"/credits", credit, &given)
+	return given.Budgets, err
 }
 
 // Sandboxes describes the pool of the replica that answers.
