@@ -48,7 +48,10 @@ require (
 	sigs.k8s.io/yaml v1.6.0
 )
 
-require k8s.io/client-go v0.37.4
+require (
+	github.com/standard-webhooks/standard-webhooks/libraries v1.3.0
+	k8s.io/client-go v0.37.4
+)
 
 require (
 	github.com/JohannesKaufmann/dom v0.3.1 // indirect
