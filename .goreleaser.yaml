@@ -31,7 +31,7 @@ nfpms:
     dependencies: [passwd]
     recommends: [ca-certificates, git, python3]
     contents:
-      - {src: deploy/systemd/toolgate.service, dst: /usr/lib/systemd/system/toolgate.service}
+      - {src: deploy/systemd/*, dst: /usr/lib/systemd/system/}
       - {src: deploy/apparmor/toolgate, dst: /usr/share/toolgate/apparmor/toolgate}
       - {src: docs/*.md, dst: /usr/share/doc/toolgate/}
       - {src: LICENSE, dst: /usr/share/doc/toolgate/copyright}

@@ -72,7 +72,7 @@ func (c serveCmd) Run(ctx context.Context) (err error) {
 }
 
 func (c serveCmd) settings() (*config.Config, error) {
-	return c.load(config.Flags{Upstream: c.Upstream, Listen: c.Listen, DataDir: c.DataDir})
+	return c.loadAsGiven(config.Flags{Upstream: c.Upstream, Listen: c.Listen, DataDir: c.DataDir})
 }
 
 func (c serveCmd) reload(ctx context.Context, proxy *app.App) {

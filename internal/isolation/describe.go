@@ -31,5 +31,8 @@ func DescribeLimits(info sandbox.Info) string {
 	if l.Workspace > 0 {
 		parts[3] = fmt.Sprint("workspace ", config.Size(l.Workspace))
 	}
+	if l.MemoryReserve == 0 {
+		parts = append(parts, "no memory_reserve")
+	}
 	return strings.Join(parts, ", ")
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"net"
 	"net/url"
 	"os"
 	"strings"
@@ -89,6 +90,7 @@ func dialCluster(address string, roots *x509.CertPool) (redis.UniversalClient, e
 	}
 	options.ContextTimeoutEnabled = true
 	trust(options.TLSConfig, roots)
+	options.Dialer = nodeDialer(options.TLSConfig, options.DialTimeout)
 	return redis.NewClusterClient(options), nil
 }
 
@@ -102,6 +104,7 @@ func dialSentinel(address string, roots *x509.CertPool) (redis.UniversalClient, 
 	}
 	options.ContextTimeoutEnabled = true
 	trust(options.TLSConfig, roots)
+	options.Dialer = nodeDialer(options.TLSConfig, options.DialTimeout)
 	return redis.NewFailoverClient(options), nil
 }
 
@@ -123,6 +126,29 @@ func loadRoots(path string) (*x509.CertPool, error) {
 func trust(config *tls.Config, roots *x509.CertPool) {
 	if config != nil {
 		config.RootCAs = roots
+	}
+}
+
+// nodeDialer checks each server of a group under its own name, where go-redis
+// would use that of the URL's first host. That name still serves second, since
+// servers that are announced by address often share one certificate.
+func nodeDialer(config *tls.Config, timeout time.Duration) func(context.Context, string, string) (net.Conn, error) {
+	if config == nil {
+		return nil
+	}
+	unnamed := config.Clone()
+	unnamed.ServerName = ""
+	own := redis.NewDialer(&redis.Options{TLSConfig: unnamed, DialTimeout: timeout})
+	shared := redis.NewDialer(&redis.Options{TLSConfig: config, DialTimeout: timeout})
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := own(ctx, network, address)
+		if failure, ok := errors.AsType[*net.OpError](err); err == nil || ok && failure.Op == "dial" {
+			return conn, err
+		}
+		if conn, sharedErr := shared(ctx, network, address); sharedErr == nil {
+			return conn, nil
+		}
+		return nil, err
 	}
 }
 

@@ -17,8 +17,16 @@ var controllers = []string{"memory", "pids", "cpu"}
 // findCgroups returns the cgroup under which this process may make limited
 // children, or none.
 func findCgroups() cgroups {
-	membership, _ := os.ReadFile("/proc/self/cgroup")
-	return findCgroupsIn(cgroupRoot, string(membership))
+	found := findCgroupsIn(cgroupRoot, membership())
+	if found == nil && askForScope() {
+		return findCgroupsIn(cgroupRoot, membership())
+	}
+	return found
+}
+
+func membership() string {
+	text, _ := os.ReadFile("/proc/self/cgroup")
+	return string(text)
 }
 
 func findCgroupsIn(root, membership string) cgroups {
@@ -42,10 +50,22 @@ func findCgroupsIn(root, membership string) cgroups {
 }
 
 // findUnified returns the nearest cgroup, from own upwards, that is ours to
-// write and hands its controllers down.
+// write and hands its controllers down. It keeps within what systemd has delegated.
 func findUnified(root, own string) cgroups {
-	delegate(own)
-	for folder := own; strings.HasPrefix(folder, root) && writable(folder); folder = filepath.Dir(folder) {
+	top := root
+	alone := slices.Equal(words(own, "cgroup.procs"), []string{strconv.Itoa(os.Getpid())})
+	switch unit := unitOf(root, own); {
+	case unit == "":
+		if alone {
+			handDown(own)
+		}
+	case delegated(unit), !privileged() && (alone || filepath.Base(own) == proxyLeaf):
+		top = unit
+		handDown(own)
+	default:
+		return nil
+	}
+	for folder := own; strings.HasPrefix(folder, top) && writable(folder); folder = filepath.Dir(folder) {
 		found := cgroups{}
 		for _, name := range words(folder, "cgroup.subtree_control") {
 			if slices.Contains(controllers, name) {
@@ -59,22 +79,33 @@ func findUnified(root, own string) cgroups {
 	return nil
 }
 
-// delegate makes a cgroup that this process has to itself hand its controllers
-// down. Only one without processes may, so the process first moves into a leaf.
-// Whether it worked shows in cgroup.subtree_control.
-func delegate(own string) {
-	const leaf = "toolgate-proxy"
-	alone := slices.Equal(words(own, "cgroup.procs"), []string{strconv.Itoa(os.Getpid())})
-	if !alone || filepath.Base(own) == leaf {
+const proxyLeaf = "toolgate-proxy"
+
+// handDown makes a cgroup hand its controllers down. Only one without processes
+// may, so they first move into a leaf. Whether it worked shows in cgroup.subtree_control.
+func handDown(own string) {
+	if filepath.Base(own) == proxyLeaf {
 		return
 	}
-	_ = os.Mkdir(filepath.Join(own, leaf), 0o755)
-	if set(filepath.Join(own, leaf), "cgroup.procs", os.Getpid()) != nil {
-		return
+	leaf := filepath.Join(own, proxyLeaf)
+	_ = os.Mkdir(leaf, 0o755)
+	for _, pid := range words(own, "cgroup.procs") {
+		_ = set(leaf, "cgroup.procs", pid)
 	}
 	for _, name := range controllers {
 		_ = set(own, "cgroup.subtree_control", "+"+name)
 	}
+}
+
+// reserves reports whether a child's reserve of memory would count. Under v2 a
+// cgroup is protected no better than each of those above it.
+func (c cgroups) reserves() bool {
+	for folder := c["memory"]; c.unified() && len(folder) > len(cgroupRoot); folder = filepath.Dir(folder) {
+		if slices.Equal(words(folder, "memory.low"), []string{"0"}) {
+			return false
+		}
+	}
+	return len(c) > 0
 }
 
 func (c cgroups) ifEnough() cgroups {

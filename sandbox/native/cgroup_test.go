@@ -33,6 +33,16 @@ func TestFindCgroups(t *testing.T) {
 			map[string]string{".": "cpu memory pids", "user": "memory pids", "user/terminal": ""},
 			cgroups{"memory": "user", "pids": "user"},
 		},
+		"v2, in a scope that systemd keeps": {
+			"0::/user.slice/session-1.scope\n",
+			map[string]string{".": "cpu memory pids", "user.slice": "cpu memory pids", "user.slice/session-1.scope": ""},
+			nil,
+		},
+		"v2, in a service that has too few controllers": {
+			"0::/system.slice/a.service/toolgate-proxy\n",
+			map[string]string{".": "memory pids", "system.slice": "memory pids", "system.slice/a.service": "pids", "system.slice/a.service/toolgate-proxy": ""},
+			nil,
+		},
 		"v2, not ours": {"0::/session\n", map[string]string{".": "cpu memory pids"}, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
