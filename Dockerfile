@@ -10,15 +10,17 @@ ARG SANDBOX_BASE=debian:trixie-slim
 ARG PROXY_BASE=scratch
 
 FROM ${SANDBOX_BASE} AS sandbox
-ARG PACKAGES="ca-certificates curl file git jq procps python-is-python3 python3-matplotlib python3-openpyxl \
-    python3-pandas python3-pip python3-requests python3-venv sqlite3 unzip"
+ARG PACKAGES="ca-certificates curl file git jq procps python3 python3-venv sqlite3 unzip"
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ${PACKAGES} \
  && rm -rf /var/lib/apt/lists/* \
  && echo 'sandbox:x:1000:1000::/tmp:/bin/sh' >>/etc/passwd \
  && echo 'sandbox:x:1000:' >>/etc/group
-# All that pip can write to is thrown away with the sandbox.
-ENV PIP_BREAK_SYSTEM_PACKAGES=1
+# The same as `toolgate sandbox install` gives, and any PYTHON_PACKAGES beside.
+ARG PYTHON_PACKAGES=""
+COPY internal/packages/install.py /tmp/
+RUN python3 /tmp/install.py /opt/toolgate --usual ${PYTHON_PACKAGES} && rm -rf /tmp/*
+ENV PATH=/opt/toolgate/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 USER 1000:1000
 
 FROM ${GO_IMAGE} AS build

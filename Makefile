@@ -23,7 +23,7 @@ lint:
 	go vet ./...
 	golangci-lint run
 	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
-	mypy --strict --cache-dir /dev/null sandbox/guest/*.py
+	mypy --strict --cache-dir /dev/null sandbox/guest/*.py internal/packages/install.py
 	mypy --strict --cache-dir /dev/null --ignore-missing-imports scripts/llama/to_gguf.py
 
 # Debian or Ubuntu, as root.

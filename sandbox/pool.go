@@ -6,9 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
+
+	"toolgate/sandbox/internal/wire"
 )
 
 // ErrUnavailable means that the pool could not supply a sandbox.
@@ -28,6 +31,11 @@ type Options struct {
 	QueueTimeout time.Duration     // how long each may wait; default 30 seconds
 	Env          map[string]string // for every command
 	Log          *slog.Logger
+
+	// BackgroundTimeout is how long a released sandbox may live while it has a background job.
+	BackgroundTimeout time.Duration
+	// Preload names Python modules for warm sandboxes to import when there is CPU to spare.
+	Preload []string
 }
 
 // A Pool lends each session one sandbox, and keeps some warm for the sessions
@@ -75,6 +83,7 @@ func NewPool(ctx context.Context, backend Backend, options Options) (*Pool, erro
 	}
 	if options.Size > 0 {
 		p.keepers.Go(p.refill)
+		p.keepers.Go(p.preload)
 	}
 	return p, nil
 }
@@ -106,7 +115,12 @@ func (p *Pool) start(ctx context.Context, spec Spec) (*Sandbox, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Attach(ctx, process, p.backend.Info(), p.options.Env)
+	env := map[string]string{}
+	if spec.Mount == "" { // so that what pip installs is saved with the files, but litters nobody's folder
+		env["PYTHONUSERBASE"] = Workspace + "/" + wire.Installed
+	}
+	maps.Copy(env, p.options.Env)
+	return Attach(ctx, process, p.backend.Info(), env)
 }
 
 // Info says which isolation and limits are in force.

@@ -109,7 +109,7 @@ func (p *Pool) find(claim Claim) *slot {
 	if p.overShare(claim) || p.outranked(claim) {
 		return nil
 	}
-	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" {
+	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" { // the likeliest to have preloaded
 		return s
 	}
 	if len(p.slots) < p.options.Max {
@@ -196,7 +196,7 @@ func (p *Pool) Release(sb *Sandbox) {
 	if s.users--; s.users > 0 {
 		return
 	}
-	s.state, s.idleSince = idle, time.Now()
+	s.state, s.idleSince, s.working = idle, time.Now(), false
 	if s.recalled {
 		p.retire(s)
 		return
@@ -207,14 +207,6 @@ func (p *Pool) Release(sb *Sandbox) {
 		s.expiry.Reset(p.options.IdleTimeout)
 	}
 	p.announce()
-}
-
-func (p *Pool) expire(s *slot) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if s.state == idle && time.Since(s.idleSince) >= p.options.IdleTimeout {
-		p.retire(s)
-	}
 }
 
 // Discard destroys a session's sandbox, if it has one, without putting it away.

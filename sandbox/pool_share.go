@@ -74,7 +74,7 @@ func (p *Pool) spareable(all map[string]standing, match func(*slot) bool) (found
 	for s := range p.slots {
 		if match(s) && (found == nil || cmp.Or(
 			cmp.Compare(all[s.claim.Owner].held, all[found.claim.Owner].held),
-			cmp.Compare(found.sandbox.session.NumStreams(), s.sandbox.session.NumStreams()),
+			cmp.Compare(found.activity(), s.activity()),
 			found.idleSince.Compare(s.idleSince)) > 0) {
 			found = s
 		}

@@ -24,6 +24,8 @@ type slot struct {
 	claim     Claim
 	users     int
 	recalled  bool // it is put away as soon as it is released
+	preloaded bool // or it has begun to
+	working   bool // it had a background job when last asked
 	idleSince time.Time
 	expiry    *time.Timer
 	dismissed chan bool // tells the keeper to stop, and whether to put the sandbox away first
@@ -49,7 +51,7 @@ func (p *Pool) fill(ctx context.Context, s *slot, spec Spec) error {
 	s.sandbox = sb
 	switch s.state {
 	case warming:
-		s.state = spare
+		s.state, s.idleSince = spare, time.Now()
 		sb.warm.Store(true)
 	case starting:
 		s.state = busy
@@ -113,6 +115,14 @@ func (s *slot) dismiss(putAway bool) {
 	}
 	s.state = stopping
 	s.dismissed <- putAway
+}
+
+// activity counts the operations and the background work that putting a sandbox away would end.
+func (s *slot) activity() int {
+	if s.state == idle && s.working {
+		return 1
+	}
+	return s.sandbox.session.NumStreams()
 }
 
 func (s *slot) dead() bool {

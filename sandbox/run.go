@@ -23,6 +23,9 @@ const (
 	maxInput  = 2 << 20
 )
 
+// Packages is where a sandbox may have a Python environment, which then comes first on its PATH.
+const Packages = wire.Packages
+
 // Command is a script for bash, or for sh where there is no bash.
 type Command struct {
 	Script    string        // at most 96 KiB

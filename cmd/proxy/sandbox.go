@@ -19,12 +19,14 @@ import (
 )
 
 type sandboxCmd struct {
-	Exec   sandboxExecCmd   `cmd:"" help:"Run one command in a new sandbox."`
-	Status sandboxStatusCmd `cmd:"" help:"Show the pool of a running proxy."`
+	Exec    sandboxExecCmd    `cmd:"" help:"Run one command in a new sandbox."`
+	Install sandboxInstallCmd `cmd:"" help:"Install Python packages for all sandboxes."`
+	Status  sandboxStatusCmd  `cmd:"" help:"Show the pool of a running proxy."`
 }
 
 type sandboxExecCmd struct {
 	configFlag
+	DataDir string        `placeholder:"DIR" help:"The data folder, if serve is given one."`
 	Timeout time.Duration `default:"2m" help:"When to end the command."`
 	Command []string      `arg:"" passthrough:"partial" help:"A shell command. Several words are joined by spaces."`
 }
@@ -41,7 +43,7 @@ Examples:
 func (c sandboxExecCmd) Run(ctx context.Context) (err error) {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 	defer stop()
-	cfg, err := c.load(config.Flags{})
+	cfg, err := c.load(config.Flags{DataDir: c.DataDir})
 	if err != nil {
 		return err
 	}

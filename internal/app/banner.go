@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/admin/adminclient"
 	"toolgate/internal/config"
 	"toolgate/internal/isolation"
+	"toolgate/internal/packages"
 )
 
 // BaseURL is what a client on this machine gives its SDK.
@@ -49,6 +50,9 @@ func (a *App) PrintBanner(w io.Writer) {
 
 `, a.version, a.BaseURL(), access, strings.Join(upstreams, ", "), a.stores.Description, a.Sandbox(),
 		localURL(a.adminListener), token, a.BaseURL(), header, sampleModel(cfg.Upstreams[0]))
+	if advice := packages.Missing(a.pool.Programs()); advice != "" {
+		fmt.Fprintf(w, "  Note: %s.\n\n", advice)
+	}
 }
 
 // sampleModel is a model that the upstream is known to serve, or a placeholder.

@@ -13,6 +13,7 @@ import (
 
 	"toolgate/internal/app"
 	"toolgate/internal/isolation"
+	"toolgate/internal/packages"
 	"toolgate/internal/secret"
 	"toolgate/internal/upstream"
 )
@@ -100,6 +101,9 @@ func (e *examination) sandbox(ctx context.Context) {
 		e.warn("sandbox", "%s", warning)
 	}
 	e.ok("programs", "%s", strings.Join(pool.Programs(), ", "))
+	if advice := packages.Missing(pool.Programs()); advice != "" {
+		e.warn("packages", "%s", advice)
+	}
 	if !slices.Contains(pool.Programs(), "python3") {
 		e.warn("programs", "execute_code is not offered, for want of python3; add it to the image, or to /usr/bin for the native sandbox")
 	}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 
 	"toolgate/internal/config"
+	"toolgate/internal/packages"
 	"toolgate/sandbox"
 	"toolgate/sandbox/docker"
 	"toolgate/sandbox/native"
@@ -93,7 +94,7 @@ func openNative(ctx context.Context, cfg *config.Config, log *slog.Logger) (*san
 	for _, secret := range ownSecrets(cfg) {
 		hide = append(hide, secret.path)
 	}
-	backend, err := native.New(native.Options{Limits: limits(cfg.Sandbox), Hide: append(hide, envFiles(cfg)...)})
+	backend, err := native.New(native.Options{Limits: limits(cfg.Sandbox), Hide: append(hide, envFiles(cfg)...), Packages: packages.Folder(cfg.DataDir)})
 	if err != nil {
 		return nil, err
 	}

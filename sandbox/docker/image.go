@@ -19,6 +19,7 @@ const progressInterval = 2 * time.Second
 // A localImage is one that the engine has.
 type localImage struct {
 	id           string // so that all sandboxes match the trial run, even if the tag moves
+	base         string // the id of the image that was asked for, which id may extend
 	arch         string
 	volumes      []string
 	checksHealth bool
@@ -35,7 +36,10 @@ func (b *backend) obtainImage(ctx context.Context) (localImage, error) {
 	if err != nil {
 		return localImage{}, fmt.Errorf("cannot use the image %q: %w", b.Image, err)
 	}
-	local := localImage{id: found.ID, arch: found.Architecture}
+	local := localImage{id: found.ID, base: found.ID, arch: found.Architecture}
+	if extended, err := b.client.ImageInspect(ctx, extendedName(found.ID)); err == nil {
+		local.id = extended.ID
+	}
 	if found.Config != nil {
 		local.volumes = slices.Sorted(maps.Keys(found.Config.Volumes))
 		local.checksHealth = found.Config.Healthcheck != nil

@@ -51,7 +51,7 @@ class Imports:
         sys.path.insert(0, here)
 
         new = [name for name in sys.modules if name not in before]
-        self.kept = {name: {} for name in new if getattr(sys.modules[name], "__file__", None) and "." not in name}
+        self.kept = {name: {} for name in new if "." not in name and is_current(name, sys.modules[name])}
         for name in new:
             if (package := self.kept.get(name.partition(".")[0])) is not None:
                 package[name] = sys.modules.pop(name)
@@ -87,8 +87,7 @@ class Imports:
 
     def put_back(self, package: str) -> bool:
         modules = self.kept.pop(package)
-        spec = PathFinder.find_spec(package)
-        if spec is None or spec.origin != modules[package].__file__:
+        if not is_current(package, modules[package]):
             return False
         if package == "matplotlib" and self.settings != matplotlib_settings():
             return False
@@ -122,6 +121,12 @@ class Loader:
         if adapt := self.imports.adapters.get(module.__name__):
             with contextlib.suppress(Exception):  # a version that it does not fit, or a namesake
                 adapt(module)
+
+
+def is_current(name: str, module: ModuleType) -> bool:
+    """Reports whether a module is from the file that an import of name would now find."""
+    spec = PathFinder.find_spec(name)
+    return spec is not None and spec.origin is not None and spec.origin == getattr(module, "__file__", None)
 
 
 def is_standard(package: str) -> bool:

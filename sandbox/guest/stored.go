@@ -63,28 +63,29 @@ func (s storedText) spelling(old string) string {
 	return old
 }
 
-// withItsEndings ends each line of text as the same line of the file ends, and a
-// new one as most do. A line that the writer ended in CRLF stays so.
+// withItsEndings ends each line of text as the same line of the file ends, or
+// else the one that it takes the place of. A line that the writer ended in CRLF stays so.
 func (s storedText) withItsEndings(text string) string {
 	if !strings.Contains(s.text, "\r") {
 		return text
 	}
-	endings := map[string][]string{}
+	var endings []string
+	places := map[string][]int{}
 	for rest := s.text; rest != ""; {
 		var line, ending string
 		line, ending, rest = s.cutLine(rest)
-		endings[line] = append(endings[line], ending)
+		places[line] = append(places[line], len(endings))
+		endings = append(endings, cmp.Or(ending, s.ending))
 	}
 	var result strings.Builder
-	for text != "" {
+	for place := 0; text != ""; place++ {
 		var line, ending string
 		line, ending, text = s.cutLine(text)
-		had := s.ending
-		if queue := endings[line]; len(queue) > 0 {
-			had, endings[line] = cmp.Or(queue[0], had), queue[1:]
+		if unused := places[line]; len(unused) > 0 {
+			place, places[line] = unused[0], unused[1:]
 		}
 		if ending == "\n" {
-			ending = had
+			ending = endings[min(place, len(endings)-1)]
 		}
 		result.WriteString(line + ending)
 	}

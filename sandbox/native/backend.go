@@ -36,6 +36,9 @@ func New(options Options) (sandbox.Backend, error) {
 		view:    hostView(options.Hide),
 		cgroups: findCgroups(),
 	}
+	if options.Packages != "" {
+		b.view = append(b.view, entry{Path: sandbox.Packages, Source: resolve(options.Packages)})
+	}
 	b.cgroups.sweep()
 	b.info = describe(b.limits, b.cgroups)
 	return b, nil

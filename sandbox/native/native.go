@@ -15,4 +15,7 @@ type Options struct {
 	// Hide lists host paths that no sandbox may see, even if they lie within a
 	// program folder. They need not exist yet.
 	Hide []string
+	// Packages is a host folder that sandboxes have, read-only, as sandbox.Packages.
+	// It need not exist.
+	Packages string
 }

@@ -38,6 +38,23 @@ func (r *Rig) NeedSandbox(programs ...string) *Rig {
 	return r
 }
 
+// NeedPackages gives the session a native sandbox with the usual Python packages, or skips the test.
+func (r *Rig) NeedPackages() *Rig {
+	r.t.Helper()
+	r.Session.pool = sandboxenv.PoolOn(r.t, sandboxenv.WithPackages(r.t), sandbox.Options{})
+	return r
+}
+
+// Shell runs a script that must succeed, past the gate, and returns its trimmed output.
+func (r *Rig) Shell(script string) string {
+	r.t.Helper()
+	box, err := r.Session.Sandbox(r.t.Context())
+	if err != nil {
+		r.t.Fatal(err)
+	}
+	return sandboxenv.Run(r.t, box, script)
+}
+
 // Sandbox starts one on first use, and an empty one after that has died.
 func (s *Session) Sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	s.mu.Lock()

@@ -3,14 +3,12 @@ package code
 import (
 	"testing"
 
-	"toolgate/internal/chat"
 	"toolgate/internal/tool"
 	"toolgate/internal/tool/tooltest"
 )
 
 func TestVariablesLastUntilTheModelIsToldOtherwise(t *testing.T) {
 	r := tooltest.New(t, Tools([]string{"python3"})).NeedSandbox("python3")
-	python := func(code string) chat.Call { return tooltest.Call("execute_code", "code", code) }
 	r.Expect(python("x = 6\n1 / 0"), tool.Failed, "ZeroDivisionError")
 	r.Expect(python("x * 7"), tool.OK, "42")
 	r.Expect(python("import os; os._exit(3)"), tool.Failed, "earlier variables are gone")

@@ -7,7 +7,6 @@ import (
 	"toolgate/internal/chat"
 	"toolgate/internal/tool"
 	"toolgate/internal/tool/tooltest"
-	"toolgate/sandbox"
 )
 
 var call = tooltest.Call
@@ -16,13 +15,7 @@ var call = tooltest.Call
 func rig(t *testing.T, script string) *tooltest.Rig {
 	t.Parallel()
 	r := tooltest.New(t, Tools()).NeedSandbox()
-	box, err := r.Session.Sandbox(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	if out, err := box.Run(t.Context(), sandbox.Command{Script: script}); err != nil || out.ExitStatus != 0 {
-		t.Fatal(out.Text, err)
-	}
+	r.Shell(script)
 	return r
 }
 

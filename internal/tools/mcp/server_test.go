@@ -26,6 +26,7 @@ var call = tooltest.Call
 // TestMain lets the test binary stand in for a stdio server.
 func TestMain(m *testing.M) {
 	if os.Getenv("ROLE") == "mcp-server" {
+		fmt.Print("Example server 1.0\n\n{\"level\":\"info\"}\n42\nlistening... ")
 		_ = exampleServer().Run(context.Background(), &sdk.StdioTransport{})
 		return
 	}
@@ -50,6 +51,12 @@ func exampleServer() *sdk.Server {
 	addTool(s, "image", true, func() (sdk.Content, error) {
 		return &sdk.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG")}, nil
 	})
+	for name, text := range map[string]string{"summary": "2 tickets", "copy": `{"ids": [7, 9]}`} {
+		declared := &sdk.Tool{Name: name, InputSchema: map[string]any{"type": "object"}, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}
+		s.AddTool(declared, func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+			return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, StructuredContent: map[string]any{"ids": []int{7, 9}}}, nil
+		})
+	}
 	addTool(s, "die", false, func() (sdk.Content, error) { os.Exit(1); return nil, nil })
 	addTool(s, "grow", false, func() (sdk.Content, error) {
 		addTool(s, "grown", true, func() (sdk.Content, error) { return say("new") })
@@ -126,6 +133,12 @@ func TestOnlyToolsMarkedReadOnlyMayOverlap(t *testing.T) {
 func TestAProcessGetsOnlyItsOwnEnvironment(t *testing.T) {
 	_, r := start(t, stdio(t))
 	r.Expect(call("x_env"), tool.OK, "\n[ROLE=mcp-server]\n")
+}
+
+func TestStructuredContentReachesTheModelOnce(t *testing.T) {
+	_, r := start(t, stdio(t))
+	r.Expect(call("x_summary"), tool.OK, "2 tickets\n{\"ids\":[7,9]}\n")
+	r.Expect(call("x_copy"), tool.OK, ">\n{\"ids\": [7, 9]}\n</")
 }
 
 func TestAnImageBecomesAFile(t *testing.T) {

@@ -125,12 +125,14 @@ func convert(ctx context.Context, env *tool.Env, name string, from *sdk.CallTool
 		}
 		parts = append(parts, text)
 	}
-	if data := from.StructuredContent; data != nil && !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, data) }) {
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
+	if from.StructuredContent != nil {
+		var data strings.Builder
+		encoder := json.NewEncoder(&data)
 		encoder.SetEscapeHTML(false)
-		_ = encoder.Encode(data) // it came from JSON
-		parts = append(parts, strings.TrimSpace(text.String()))
+		_ = encoder.Encode(from.StructuredContent) // it came from JSON
+		if !slices.ContainsFunc(parts, func(text string) bool { return repeats(text, valueOf(data.String())) }) {
+			parts = append(parts, strings.TrimSpace(data.String()))
+		}
 	}
 	result.Text = strings.Join(parts, "\n")
 	if from.IsError {
@@ -142,13 +144,17 @@ func convert(ctx context.Context, env *tool.Env, name string, from *sdk.CallTool
 // repeats reports whether a text holds the structured content already. Servers
 // are asked to send both, and some wrap a plain value in an object of one field.
 func repeats(text string, data any) bool {
-	var value any
-	if json.Unmarshal([]byte(text), &value) != nil {
-		value = text
+	same := func(other any) bool {
+		return other != nil && reflect.DeepEqual(other, valueOf(text)) || other == any(text)
 	}
-	same := func(other any) bool { return reflect.DeepEqual(other, value) || reflect.DeepEqual(other, text) }
 	fields, _ := data.(map[string]any)
 	return same(data) || len(fields) == 1 && slices.ContainsFunc(slices.Collect(maps.Values(fields)), same)
+}
+
+// valueOf returns nil for what is not JSON.
+func valueOf(text string) (value any) {
+	_ = json.Unmarshal([]byte(text), &value)
+	return value
 }
 
 // unpack returns content either as text, or as data that is not nil.
