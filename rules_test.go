@@ -39,6 +39,8 @@ func imports(t *testing.T) map[string][]string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	testSupport := regexp.MustCompile(`/testenv\b|test$`)
+	withoutHTTP := regexp.MustCompile(`^internal/(run|history|session)\b`)
+	httpPackage := regexp.MustCompile(`^net/http\b|labstack/echo|^toolgate/(proxy|internal/front)\b`)
 	for file, packages := range imports(t) {
 		dir := path.Dir(file)
 		top, _, _ := strings.Cut(dir, "/")
@@ -48,8 +50,13 @@ func TestImportsPointOneWay(t *testing.T) {
 			case testSupport.MatchString(dir):
 			case pkg == "testing" || isOwn && testSupport.MatchString(own):
 				t.Errorf("%s ships, but imports %s", file, pkg)
+			case own == "internal/retry": // it imports nothing of ours, and no exported name has its types
 			case standalone && (isOwn && !strings.HasPrefix(own, top) || strings.Contains(pkg, "labstack/echo")):
 				t.Errorf("%s imports %s, but %s must be usable alone", file, pkg, top)
+			case withoutHTTP.MatchString(dir) && httpPackage.MatchString(pkg):
+				t.Errorf("%s imports %s, but %s must know nothing of HTTP", file, pkg, dir)
+			case strings.HasPrefix(own, "internal/front/") && dir != "internal/app" && !strings.HasPrefix(dir, "internal/front/"):
+				t.Errorf("%s imports a front, which only the wiring may", file)
 			case own == "proxy" && dir != "internal/app":
 				t.Errorf("%s imports proxy, which only the wiring may", file)
 			}

@@ -111,7 +111,9 @@ keys:
 	}
 	narrow.Chat(hi).WantError(http.StatusForbidden, "model_not_allowed")
 	good.Get("/v1/fine_tuning/jobs").WantError(http.StatusNotFound, "unknown_route")
-	good.Get(chatPath).WantError(http.StatusNotFound, "unknown_route")
+	good.Get(chatPath).WantError(http.StatusMethodNotAllowed, "method_not_allowed")
+	good.Do(http.MethodDelete, "/v1/sessions/r/files/f", nil).WantError(http.StatusMethodNotAllowed, "method_not_allowed")
+	p.Do(http.MethodDelete, "/v1/sessions/r/files/f", nil).WantError(http.StatusUnauthorized, "invalid_api_key")
 	wantEqual(t, "upstream calls", len(m.Requests()), 0)
 
 	good.Post("/chat/completions", hi).Want(http.StatusOK)

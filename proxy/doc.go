@@ -1,7 +1,4 @@
-// Package proxy is Toolgate's HTTP face, and the loop behind it.
-//
-// A request is admitted, authenticated and parsed, and becomes a turn. The turn
-// asks the model, runs the calls that are the proxy's, and asks again until
-// there is an answer. It speaks to the client only through a writer, so one loop
-// serves streamed and unstreamed requests. Start reading at turn.go.
+// Package proxy is the API listener. It admits and authenticates each request,
+// and routes it: to a front, which speaks one client protocol to the loop in
+// internal/run, or to one of the proxy's own routes, which are here.
 package proxy

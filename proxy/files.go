@@ -4,25 +4,21 @@ import (
 	"context"
 	"net/http"
 	"slices"
-	"time"
 
-	"toolgate/internal/config"
+	"toolgate/internal/front"
 	"toolgate/internal/policy"
 	"toolgate/internal/session"
 )
 
-const (
-	filesPerPage    = 1000
-	downloadTimeout = 30 * time.Minute
-)
+const filesPerPage = 1000
 
 // listFiles lists a page of files in the order of their paths. ?after= takes the page's next.
-func (s *Server) listFiles(x *exchange, own *session.Session) error {
-	files, err := own.Files(x.ctx())
+func (s *Server) listFiles(x *front.Exchange, own *session.Session) error {
+	files, err := own.Files(x.Ctx())
 	if err != nil {
 		return err
 	}
-	after, hidden := x.QueryParam("after"), hiddenPaths(x.key.Profile)
+	after, hidden := x.QueryParam("after"), policy.Hides(x.Key.Profile.Policy)
 	files = slices.DeleteFunc(files, func(f session.File) bool { return f.Path <= after || hidden(f.Path) })
 	page := struct {
 		Data []session.File `json:"data"`
@@ -31,58 +27,52 @@ func (s *Server) listFiles(x *exchange, own *session.Session) error {
 	if len(files) > filesPerPage {
 		page.Next = files[filesPerPage-1].Path
 	}
-	return x.sendJSON(http.StatusOK, page)
+	return x.SendJSON(http.StatusOK, page)
 }
 
-func (s *Server) getFile(x *exchange, own *session.Session) error {
-	content, err := own.OpenFile(x.ctx(), x.pathParam("*"))
+func (s *Server) getFile(x *front.Exchange, own *session.Session) error {
+	content, err := own.OpenFile(x.Ctx(), x.PathParam("*"))
 	if err != nil {
 		return err
 	}
-	if hiddenPaths(x.key.Profile)(content.Path) {
+	if policy.Hides(x.Key.Profile.Policy)(content.Path) {
 		_ = content.Close()
 		return session.ErrNoFile
 	}
-	return x.sendFile(content)
+	return sendFile(x, content)
 }
 
-func (s *Server) putFile(ctx context.Context, x *exchange) error {
-	if err := x.identifyUser(""); err != nil {
+func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
+	if err := x.IdentifyUser(""); err != nil {
 		return err
 	}
-	body, err := s.readBody(x)
+	body, err := x.ReadBody()
 	if err != nil {
 		return err
 	}
-	rules, err := policy.New(x.key.Profile.Policy)
+	rules, err := policy.New(x.Key.Profile.Policy)
 	if err != nil {
 		return err
 	}
-	caller := x.sessionCaller()
+	caller := x.Caller().ForSession()
 	caller.DenyPaths = rules.DenyPaths()
-	file, err := s.opts.Sessions.PutFile(ctx, caller, x.pathParam("id"), x.pathParam("*"), body)
+	file, err := s.opts.Sessions.PutFile(ctx, caller, x.PathParam("id"), x.PathParam("*"), body)
 	if err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, file)
+	return x.SendJSON(http.StatusOK, file)
 }
 
 // serveLink serves a file that an answer linked to. The link's signature stands for the key.
-func (s *Server) serveLink(x *exchange) error {
-	content, err := s.opts.Sessions.OpenLink(x.ctx(), x.Request().URL.Path)
+func (s *Server) serveLink(x *front.Exchange) error {
+	content, err := s.opts.Sessions.OpenLink(x.Ctx(), x.Request().URL.Path)
 	if err != nil {
 		return err
 	}
-	return x.sendFile(content)
+	return sendFile(x, content)
 }
 
-func (x *exchange) sendFile(content *session.Content) error {
-	_ = http.NewResponseController(x.Response()).SetWriteDeadline(time.Now().Add(downloadTimeout))
-	return content.Serve(x.Response())
-}
-
-// hiddenPaths returns the test for the profile's deny_paths, which no route may reveal.
-func hiddenPaths(profile *config.Profile) func(path string) bool {
-	rules, err := policy.New(profile.Policy)
-	return func(path string) bool { return err != nil || rules.Path(path).Decision == policy.Deny }
+func sendFile(x *front.Exchange, content *session.Content) error {
+	defer content.Close()
+	return x.SendFile(content.Path, content.Size, content)
 }

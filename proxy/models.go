@@ -2,46 +2,43 @@ package proxy
 
 import (
 	"encoding/json"
-	"fmt"
 	"net/http"
 
-	"toolgate/internal/chat"
+	"toolgate/internal/front"
 	"toolgate/internal/rawjson"
 )
 
-const maxModelBytes = 256
-
 // listModels serves GET /v1/models.
-func (s *Server) listModels(x *exchange) error {
-	models, err := x.visibleModels()
+func (s *Server) listModels(x *front.Exchange) error {
+	models, err := visibleModels(x)
 	if err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, map[string]any{"object": "list", "data": models})
+	return x.SendJSON(http.StatusOK, map[string]any{"object": "list", "data": models})
 }
 
 // getModel serves GET /v1/models/{id}.
-func (s *Server) getModel(x *exchange) error {
-	models, err := x.visibleModels()
+func (s *Server) getModel(x *front.Exchange) error {
+	models, err := visibleModels(x)
 	if err != nil {
 		return err
 	}
-	id := x.pathParam("*")
+	id := x.PathParam("*")
 	for _, model := range models {
 		if rawjson.Value(model).Get("id").Text() == id {
-			return x.send(http.StatusOK, model)
+			return x.SendBody(http.StatusOK, model)
 		}
 	}
-	return noSuchModel(id)
+	return front.NoSuchModel(id)
 }
 
 // visibleModels lists the models that the key may use, with the suffixes that its profile shows.
-func (x *exchange) visibleModels() ([]json.RawMessage, error) {
-	all, err := x.settings.router.Models(x.ctx(), x.callerToken)
+func visibleModels(x *front.Exchange) ([]json.RawMessage, error) {
+	all, err := x.Settings.Router.Models(x.Ctx(), x.CallerToken)
 	if err != nil {
 		return nil, err
 	}
-	profile, visible := x.key.Profile, []json.RawMessage{}
+	profile, visible := x.Key.Profile, []json.RawMessage{}
 	for _, raw := range all {
 		model := rawjson.Value(raw)
 		id := model.Get("id").Text()
@@ -51,35 +48,10 @@ func (x *exchange) visibleModels() ([]json.RawMessage, error) {
 		visible = append(visible, raw)
 		switch {
 		case profile.Inject == "on_request":
-			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+suffixTools))))
+			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+front.SuffixTools))))
 		case profile.ListNoTools:
-			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+suffixNoTools))))
+			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+front.SuffixNoTools))))
 		}
 	}
 	return visible, nil
-}
-
-// checkModel refuses a model that the key may not use, or that nobody serves.
-func (x *exchange) checkModel(model string) error {
-	if len(model) > maxModelBytes {
-		return chat.Invalid("model", "a model's name has at most %d bytes", maxModelBytes)
-	}
-	x.summary.Model = model
-	if !x.key.Profile.AllowsModel(model) {
-		return &chat.Error{
-			Status: http.StatusForbidden, Code: "model_not_allowed", Param: "model",
-			Message: fmt.Sprintf("this key may not use the model %.100q; GET /v1/models lists those that it may", model),
-		}
-	}
-	if _, served := x.settings.router.Route(model); !served {
-		return noSuchModel(model)
-	}
-	return nil
-}
-
-func noSuchModel(model string) error {
-	return &chat.Error{
-		Status: http.StatusNotFound, Code: "model_not_found", Param: "model",
-		Message: fmt.Sprintf("no upstream serves the model %.100q; GET /v1/models lists those that are served", model),
-	}
 }

@@ -14,12 +14,16 @@ import (
 
 	"toolgate/budgets"
 	"toolgate/internal/account"
+	"toolgate/internal/blob"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
+	"toolgate/internal/front"
 	"toolgate/internal/keys"
+	"toolgate/internal/run"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
+	"toolgate/internal/store"
 	"toolgate/internal/upstream"
 	"toolgate/toolexec"
 )
@@ -41,36 +45,37 @@ type Options struct {
 	Masker   *secret.Masker
 	Events   event.Sink
 	Log      *slog.Logger
-	Health   http.Handler // serves /healthz and /readyz
+	Store    store.Store
+	Blobs    blob.Store
+	Fronts   []front.Front // the client protocols
+	Health   http.Handler  // serves /healthz and /readyz
 }
 
 // Server serves the API listener.
 type Server struct {
 	opts     Options
-	settings atomic.Pointer[settings]
-	load     load
+	settings atomic.Pointer[front.Settings]
+	load     front.Load
+	runner   *run.Runner
 
 	http     *http.Server
 	handlers sync.WaitGroup
 	cancel   context.CancelCauseFunc // ends every request
 }
 
-// settings is what a reload replaces. A request keeps the one that it began with.
-type settings struct {
-	*config.Config
-	router *upstream.Router
-	models *budgets.Catalogue
-}
-
 // New returns a server that is ready to Serve.
 func New(opts Options) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
 	s := &Server{opts: opts, cancel: cancel}
+	s.runner = run.NewRunner(run.Options{
+		Store: opts.Store, Blobs: opts.Blobs, Control: opts.Control, Ledger: opts.Ledger, Sessions: opts.Sessions, Tools: opts.Tools,
+		Masker: opts.Masker, Events: opts.Events, Log: opts.Log, Explain: front.Explain, Revive: s.revive,
+	})
 	s.Reload(opts.Config, opts.Router)
 	s.http = &http.Server{
 		Handler:        s.routes(),
 		BaseContext:    func(net.Listener) context.Context { return base },
-		ReadTimeout:    readGrace,
+		ReadTimeout:    front.ReadGrace,
 		IdleTimeout:    idleTimeout,
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(opts.Log.Handler(), slog.LevelWarn),
@@ -80,15 +85,22 @@ func New(opts Options) *Server {
 
 func (s *Server) routes() *echo.Echo {
 	e := echo.New()
-	e.HTTPErrorHandler = func(error, echo.Context) {} // the routes render their own
+	unrouted := s.keyed(s.pausable(s.forward))
+	e.RouteNotFound("/*", unrouted)
+	// Routes render their own errors, so only echo's word that it has none comes here.
+	e.HTTPErrorHandler = func(_ error, c echo.Context) { _ = unrouted(c) }
 	e.Pre(s.crossOrigin)
 
 	e.GET("/healthz", echo.WrapHandler(s.opts.Health))
 	e.GET("/readyz", echo.WrapHandler(s.opts.Health))
-	e.Match([]string{http.MethodGet, http.MethodHead}, session.LinkPrefix+"*", s.public(s.serveLink))
+	e.Match([]string{http.MethodGet, http.MethodHead}, session.LinkPrefix+"*", s.public(nil, s.serveLink))
 
+	for _, f := range s.opts.Fronts {
+		for _, route := range f.Routes {
+			e.Add(route.Method, route.Path, s.public(f.Envelope, s.authenticated(s.orForwarded(route.Handle))))
+		}
+	}
 	for _, prefix := range []string{"/v1", ""} {
-		e.POST(prefix+"/chat/completions", s.keyed(s.complete))
 		e.POST(prefix+"/embeddings", s.keyed(s.pausable(s.embed)))
 		e.GET(prefix+"/models", s.keyed(s.listModels))
 		e.GET(prefix+"/models/*", s.keyed(s.getModel))
@@ -101,28 +113,37 @@ func (s *Server) routes() *echo.Echo {
 	e.PUT("/v1/sessions/:id/files/*", s.keyed(s.pausable(s.putFile)))
 	e.POST("/v1/sessions/:id/rollback", s.keyed(s.inSession(s.rollBack)))
 	e.POST("/v1/sessions/:id/abort", s.keyed(s.inSession(s.abort)))
-	e.RouteNotFound("/*", s.keyed(s.pausable(s.forward)))
+	e.POST("/v1/runs/:id/abort", s.keyed(s.abortRun))
 	return e
 }
 
 // Reload makes new requests use cfg and router.
 func (s *Server) Reload(cfg *config.Config, router *upstream.Router) {
-	s.settings.Store(&settings{Config: cfg, router: router, models: account.Catalogue(cfg.Models)})
+	s.settings.Store(&front.Settings{Config: cfg, Router: router, Prices: account.Catalogue(cfg.Models)})
 }
 
 // Serve answers requests on l until Shutdown.
 func (s *Server) Serve(l net.Listener) error {
+	s.runner.Watch()
 	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil
 }
 
-// Shutdown stops listening and lets running requests finish. Those still
-// running when ctx ends are told so, and are charged for what they used.
+// Shutdown stops listening, lets running requests finish, and hands background
+// runs on. What is still running when ctx ends is told so, and is charged for
+// what it used.
 func (s *Server) Shutdown(ctx context.Context) {
+	var background sync.WaitGroup
+	background.Go(s.runner.Drain)
+	defer s.runner.Close()
+	defer context.AfterFunc(ctx, s.runner.Close)()
+	defer background.Wait()
+
 	if s.http.Shutdown(ctx) != nil {
-		s.cancel(errShuttingDown)
+		s.runner.Close()
+		s.cancel(run.ErrShuttingDown)
 		farewell, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 		defer cancel()
 		_ = s.http.Shutdown(farewell)

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/labstack/echo/v4"
+
+	"toolgate/internal/front"
+	"toolgate/internal/front/completions"
 )
 
 func TestEveryRouteIsDocumented(t *testing.T) {
@@ -14,7 +17,7 @@ func TestEveryRouteIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &Server{opts: Options{Health: http.NotFoundHandler()}}
+	server := &Server{opts: Options{Health: http.NotFoundHandler(), Fronts: []front.Front{completions.Front}}}
 	for _, route := range server.routes().Routes() {
 		if route.Method == echo.RouteNotFound || route.Method == http.MethodHead {
 			continue

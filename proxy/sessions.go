@@ -5,57 +5,47 @@ import (
 	"net/http"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/front"
 	"toolgate/internal/session"
 )
 
-func (x *exchange) sessionCaller() session.Caller {
-	profile := x.key.Profile
-	return session.Caller{
-		Key:       x.key.Name,
-		User:      x.scope.User,
-		Request:   x.scope.Request,
-		Workspace: profile.Workspace,
-		Share:     profile.Limits.Sandboxes,
-	}
-}
-
 // inSession runs a handler on the session in the request's path, if that is the caller's own.
-func (s *Server) inSession(h func(*exchange, *session.Session) error) handler {
-	return func(x *exchange) error {
-		if err := x.identifyUser(""); err != nil {
+func (s *Server) inSession(h func(*front.Exchange, *session.Session) error) front.Handler {
+	return func(x *front.Exchange) error {
+		if err := x.IdentifyUser(""); err != nil {
 			return err
 		}
-		own, err := s.opts.Sessions.Find(x.ctx(), x.key.Name, x.scope.User, x.pathParam("id"))
+		own, err := s.opts.Sessions.Find(x.Ctx(), x.Key.Name, x.Scope.User, x.PathParam("id"))
 		if err != nil {
 			return err
 		}
-		x.scope.Session = own.UID
+		x.Scope.Session = own.UID
 		return h(x, own)
 	}
 }
 
-func (s *Server) getSession(x *exchange, own *session.Session) error {
-	transcript, err := own.Transcript(x.ctx())
+func (s *Server) getSession(x *front.Exchange, own *session.Session) error {
+	transcript, err := own.Transcript(x.Ctx())
 	if err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, transcript)
+	return x.SendJSON(http.StatusOK, transcript)
 }
 
-func (s *Server) deleteSession(x *exchange, own *session.Session) error {
+func (s *Server) deleteSession(x *front.Exchange, own *session.Session) error {
 	if own.Live {
-		if err := s.opts.Control.Abort(x.ctx(), own.Key, own.UID); err != nil {
+		if err := s.opts.Control.Abort(x.Ctx(), own.Key, own.UID); err != nil {
 			return err
 		}
 	}
-	if err := own.Delete(x.ctx()); err != nil {
+	if err := own.Delete(x.Ctx()); err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, map[string]any{"id": own.ID, "deleted": true})
+	return x.SendJSON(http.StatusOK, map[string]any{"id": own.ID, "deleted": true})
 }
 
-func (s *Server) rollBack(x *exchange, own *session.Session) error {
-	body, err := s.readBody(x)
+func (s *Server) rollBack(x *front.Exchange, own *session.Session) error {
+	body, err := x.ReadBody()
 	if err != nil {
 		return err
 	}
@@ -65,16 +55,25 @@ func (s *Server) rollBack(x *exchange, own *session.Session) error {
 	if len(body) > 0 && json.Unmarshal(body, &wanted) != nil {
 		return chat.Invalid("checkpoint", `the body must be {"checkpoint": "ID"}, or empty to undo the last change`)
 	}
-	rewind, err := own.Rollback(x.ctx(), x.sessionCaller(), wanted.Checkpoint)
+	rewind, err := own.Rollback(x.Ctx(), x.Caller().ForSession(), wanted.Checkpoint)
 	if err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, rewind)
+	return x.SendJSON(http.StatusOK, rewind)
 }
 
-func (s *Server) abort(x *exchange, own *session.Session) error {
-	if err := s.opts.Control.Abort(x.ctx(), own.Key, own.UID); err != nil {
+func (s *Server) abort(x *front.Exchange, own *session.Session) error {
+	if err := s.opts.Control.Abort(x.Ctx(), own.Key, own.UID); err != nil {
 		return err
 	}
-	return x.sendJSON(http.StatusOK, map[string]any{"id": own.ID, "aborted": true, "checkpoint": own.StartCheckpoint})
+	return x.SendJSON(http.StatusOK, map[string]any{"id": own.ID, "aborted": true, "checkpoint": own.StartCheckpoint})
+}
+
+// abortRun serves POST /v1/runs/{id}/abort.
+func (s *Server) abortRun(x *front.Exchange) error {
+	aborted, err := s.runner.Abort(x.Ctx(), x.Key.Name, x.PathParam("id"))
+	if err != nil {
+		return err
+	}
+	return x.SendJSON(http.StatusOK, aborted)
 }

@@ -22,6 +22,8 @@ const (
 	// codeResultLimit bounds a result that goes to code, where it costs no tokens.
 	codeResultLimit = 2 << 20
 	maxName         = 128
+
+	notMade = "Error: the run was stopped, and this call was not made."
 )
 
 var errTimeout = errors.New("the tool's time is up")
@@ -43,9 +45,9 @@ type call struct {
 	box      *sandbox.Sandbox
 }
 
-func (r *Run) newCall(id, name, arguments string, fromCode bool) *call {
-	profile := r.set.profile
-	c := &call{written: arguments, tool: r.set.find(name)}
+func (x *Executor) newCall(id, name, arguments string, fromCode bool) *call {
+	profile := x.set.profile
+	c := &call{written: arguments, tool: x.set.find(name)}
 	if c.tool != nil && fromCode && c.tool.ModelOnly {
 		c.tool = nil
 	}
@@ -54,16 +56,16 @@ func (r *Run) newCall(id, name, arguments string, fromCode bool) *call {
 	}
 	c.Call = event.Call{ID: id, Tool: name, Known: c.tool != nil, FromCode: fromCode}
 	c.env = tool.Env{
-		Key:         r.opts.Key,
-		User:        r.opts.User,
+		Key:         x.opts.Key,
+		User:        x.opts.User,
 		Profile:     profile,
-		Policy:      r.set.policy,
-		Session:     r.opts.Session,
+		Policy:      x.set.policy,
+		Session:     x.opts.Session,
 		Timeout:     cmp.Or(profile.ToolOverrides[name].Timeout, profile.Limits.ToolTimeout),
-		ResultLimit: r.opts.ResultLimit,
+		ResultLimit: x.opts.ResultLimit,
 		FromCode:    fromCode,
-		HasSecret:   r.hasSecret,
-		Sandbox:     func(ctx context.Context) (*sandbox.Sandbox, error) { return r.sandboxFor(ctx, c) },
+		HasSecret:   x.hasSecret,
+		Sandbox:     func(ctx context.Context) (*sandbox.Sandbox, error) { return x.sandboxFor(ctx, c) },
 	}
 	if fromCode {
 		c.env.ResultLimit = codeResultLimit
@@ -71,8 +73,8 @@ func (r *Run) newCall(id, name, arguments string, fromCode bool) *call {
 	return c
 }
 
-func (r *Run) hasSecret(text string) bool {
-	_, count := r.opts.Masker.Mask(text)
+func (x *Executor) hasSecret(text string) bool {
+	_, count := x.opts.Masker.Mask(text)
 	return count > 0
 }
 
@@ -83,7 +85,7 @@ func (c *call) end(outcome tool.Outcome, format string, args ...any) {
 }
 
 // dispatch runs a call, unless admit has ended it. It always leaves an outcome.
-func (r *Run) dispatch(ctx context.Context, c *call) error {
+func (x *Executor) dispatch(ctx context.Context, c *call) error {
 	if c.over() {
 		return nil
 	}
@@ -92,17 +94,24 @@ func (r *Run) dispatch(ctx context.Context, c *call) error {
 			return c.conclude(ctx, err)
 		}
 	}
-	r.report(ctx, event.ToolStart{Call: c.Call, Arguments: r.mask(string(c.arguments))})
-	annotate := r.outlet.watch()
+	arguments := x.mask(string(c.arguments))
+	if !c.FromCode && x.opts.Journal != nil {
+		if err := x.opts.Journal.Starting(ctx, c.index, arguments); err != nil {
+			c.end(tool.Failed, notMade)
+			return err
+		}
+	}
+	x.report(ctx, event.ToolStart{Call: c.Call, Arguments: arguments})
+	annotate := x.outlet.watch()
 	err := c.invoke(ctx)
 	if c.tool.Effect == tool.Execute {
 		annotate(&c.result)
 	}
 	if c.result.Source.Kind != "" {
-		r.opts.Session.MarkOutside()
+		x.opts.Session.MarkOutside()
 	}
 	if err = c.conclude(ctx, err); c.result.Outcome == tool.TimedOut {
-		r.report(ctx, event.ToolTimeout{Call: c.Call, Duration: c.duration})
+		x.report(ctx, event.ToolTimeout{Call: c.Call, Duration: c.duration})
 	}
 	return err
 }

@@ -1,7 +1,7 @@
 // Package toolexec stands between a model's tool calls and the tools.
 //
 // A [Catalogue] holds every tool. A profile selects a [Set] of them, which is
-// what a request offers the model. A [Run] executes one request's calls: each
+// what a request offers the model. An [Executor] makes one run's calls: each
 // is validated, judged by the gate, recorded, run under a time limit, and its
 // result masked, cut and delimited. Calls from sandboxed code take the same way.
 package toolexec

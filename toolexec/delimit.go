@@ -19,6 +19,16 @@ const (
 // WrapUser delimits a user's message, for profiles that set wrap_user_input.
 func WrapUser(text string) string { return enclose(userTag, defuse(text)) }
 
+// Undelimited returns a result's text without the outermost tags that it has for the model.
+func Undelimited(text string) string {
+	opening, rest, _ := strings.Cut(text, "\n")
+	inner, _, closed := strings.Cut(rest, "\n</"+resultTag+">")
+	if !closed || !strings.HasPrefix(opening, "<"+resultTag) {
+		return text
+	}
+	return inner
+}
+
 // enclose puts defused text between tags. Attributes come as name, value.
 func enclose(tag, text string, attributes ...string) string {
 	var b strings.Builder

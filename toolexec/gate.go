@@ -13,52 +13,52 @@ import (
 
 // admit is the gate that every call passes, whoever made it. Afterwards the call
 // is over, or waits for the user, or has a recorded decision that lets it run.
-func (r *Run) admit(ctx context.Context, c *call) (pause *Pause, err error) {
-	r.gate.Lock()
-	defer r.gate.Unlock()
+func (x *Executor) admit(ctx context.Context, c *call) (pause *Pause, err error) {
+	x.gate.Lock()
+	defer x.gate.Unlock()
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if r.spent() {
-		c.verdict = deny("this session has made its %d tool calls", r.set.profile.Limits.SessionToolCalls)
-		pause, err = r.enforce(ctx, c)
-	} else if pause, err = r.examine(ctx, c); pause == nil && err == nil {
-		r.opts.Session.CountCall() // a call that waits is counted when it resumes
+	if x.spent() {
+		c.verdict = deny("this session has made its %d tool calls", x.set.profile.Limits.SessionToolCalls)
+		pause, err = x.enforce(ctx, c)
+	} else if pause, err = x.examine(ctx, c); pause == nil && err == nil {
+		x.opts.Session.CountCall() // a call that waits is counted when it resumes
 	}
 	if err != nil {
-		c.end(tool.Failed, "Error: the run was stopped, and this call was not made.")
+		c.end(tool.Failed, notMade)
 	}
 	return pause, err
 }
 
-func (r *Run) spent() bool {
-	limit := r.set.profile.Limits.SessionToolCalls
-	return limit > 0 && r.opts.Session.ToolCalls() >= limit
+func (x *Executor) spent() bool {
+	limit := x.set.profile.Limits.SessionToolCalls
+	return limit > 0 && x.opts.Session.ToolCalls() >= limit
 }
 
-func (r *Run) examine(ctx context.Context, c *call) (*Pause, error) {
-	if err := r.validate(c); err != nil {
-		r.report(ctx, event.ValidationError{Call: c.Call, Arguments: c.written, Fault: err.Error()})
+func (x *Executor) examine(ctx context.Context, c *call) (*Pause, error) {
+	if err := x.validate(c); err != nil {
+		x.report(ctx, event.ValidationError{Call: c.Call, Arguments: c.written, Fault: err.Error()})
 		c.end(tool.Malformed, "Invalid call: %v", err)
 		return nil, nil
 	}
-	if err := r.judge(ctx, c); err != nil {
+	if err := x.judge(ctx, c); err != nil {
 		return nil, c.conclude(ctx, err)
 	}
-	if pause, err := r.enforce(ctx, c); pause != nil || err != nil || c.over() {
+	if pause, err := x.enforce(ctx, c); pause != nil || err != nil || c.over() {
 		return pause, err
 	}
 	if c.tool.Effect == tool.Ask {
-		return r.question(ctx, c)
+		return x.question(ctx, c)
 	}
 	return nil, nil
 }
 
-func (r *Run) validate(c *call) (err error) {
+func (x *Executor) validate(c *call) (err error) {
 	if c.tool == nil {
-		offered := names(r.set.entries)
+		offered := names(x.set.entries)
 		if c.FromCode {
-			offered = r.set.namesForCode()
+			offered = x.set.namesForCode()
 		}
 		return fmt.Errorf("there is no tool %q; the tools are %s", c.Tool, strings.Join(offered, ", "))
 	}
@@ -67,13 +67,13 @@ func (r *Run) validate(c *call) (err error) {
 }
 
 // judge sets the call's verdict: hard rules, then always-confirm, then the mode.
-func (r *Run) judge(ctx context.Context, c *call) (err error) {
+func (x *Executor) judge(ctx context.Context, c *call) (err error) {
 	if c.tool.Check != nil {
 		if c.verdict, err = c.tool.Check(ctx, &c.env, c.arguments); err != nil {
 			return err
 		}
 	}
-	drift := r.drift(ctx, c)
+	drift := x.drift(ctx, c)
 	if c.verdict.Decision == policy.Deny {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (r *Run) judge(ctx context.Context, c *call) (err error) {
 	if c.verdict.Decision == policy.Ask {
 		reasons = append(reasons, c.verdict.Reason)
 	}
-	rules := &r.set.profile.Policy
+	rules := &x.set.profile.Policy
 	if slices.ContainsFunc(rules.ConfirmTools, func(name string) bool { return answersTo(name)(c.tool) }) {
 		reasons = append(reasons, c.Tool+" is always confirmed")
 	}
@@ -111,23 +111,23 @@ func modeAsks(mode string, effect tool.Effect) bool {
 // drift reports a call that touches something sensitive which nobody brought
 // up, and returns a reason if that calls for approval. Once outside content is
 // in the session, it may have written the scratchpad, which then excuses nothing.
-func (r *Run) drift(ctx context.Context, c *call) (reason string) {
+func (x *Executor) drift(ctx context.Context, c *call) (reason string) {
 	if c.tool.Effect == tool.Plan || c.tool.Effect == tool.Ask {
 		return ""
 	}
 	if _, sensitive := policy.Drift(string(c.arguments)); !sensitive {
 		return "" // spares gathering the user's words
 	}
-	outside := r.opts.Session.Outside()
-	excuses := []string{r.opts.UserWords()}
+	outside := x.opts.Session.Outside()
+	excuses := []string{x.opts.UserWords()}
 	if !outside {
-		excuses = append(excuses, r.opts.Session.Note(tool.Scratchpad))
+		excuses = append(excuses, x.opts.Session.Note(tool.Scratchpad))
 	}
 	subject, suspected := policy.Drift(string(c.arguments), excuses...)
 	if !suspected {
 		return ""
 	}
-	r.report(ctx, event.IntentDrift{Call: c.Call, Subject: subject})
+	x.report(ctx, event.IntentDrift{Call: c.Call, Subject: subject})
 	if !outside {
 		return ""
 	}
@@ -135,7 +135,7 @@ func (r *Run) drift(ctx context.Context, c *call) (reason string) {
 }
 
 // enforce records the verdict and acts on it.
-func (r *Run) enforce(ctx context.Context, c *call) (*Pause, error) {
+func (x *Executor) enforce(ctx context.Context, c *call) (*Pause, error) {
 	if c.resume != nil && c.verdict.Decision == policy.Allow && c.tool.Effect != tool.Ask {
 		// The reason for asking has gone since, but a no is still a no.
 		c.verdict = policy.Verdict{Decision: policy.Ask, Reason: "the user was asked about this call"}
@@ -144,14 +144,14 @@ func (r *Run) enforce(ctx context.Context, c *call) (*Pause, error) {
 	if c.arguments == nil {
 		decision.Arguments = c.written
 	}
-	if err := r.record(ctx, decision); err != nil {
+	if err := x.record(ctx, decision); err != nil {
 		return nil, fmt.Errorf("%s was not run, because the decision could not be recorded: %w", c.Tool, err)
 	}
 	switch {
 	case c.verdict.Decision == policy.Deny:
 		c.deny(c.verdict.Reason)
 	case c.verdict.Decision == policy.Ask && c.tool.Effect != tool.Ask: // a question reaches a person as it is
-		return r.approve(ctx, c)
+		return x.approve(ctx, c)
 	}
 	return nil, nil
 }

@@ -21,8 +21,8 @@ const (
 // call with the same result, the same call failing, or a short cycle of calls.
 // A change to the workspace is progress, and wipes the slate. The warning says
 // what was seen, and is "" if all is well. A model is never stopped unwarned.
-func (r *Run) Guard(calls []chat.Call, results []Result, workspaceChanged bool) (warning string, stop bool) {
-	g := &r.guard
+func (x *Executor) Guard(calls []chat.Call, results []Result, workspaceChanged bool) (warning string, stop bool) {
+	g := &x.guard
 	if workspaceChanged {
 		*g = guard{}
 		return "", false

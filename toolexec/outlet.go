@@ -53,21 +53,21 @@ func (o *outlet) watch() func(*tool.Result) {
 }
 
 // sandboxFor returns the sandbox that a call runs in, the same for the whole call.
-func (r *Run) sandboxFor(ctx context.Context, c *call) (*sandbox.Sandbox, error) {
+func (x *Executor) sandboxFor(ctx context.Context, c *call) (*sandbox.Sandbox, error) {
 	if c.box != nil {
 		return c.box, nil
 	}
-	box, err := r.opts.Session.Sandbox(ctx)
+	box, err := x.opts.Session.Sandbox(ctx)
 	if err != nil {
 		return nil, tool.Outage{Err: err}
 	}
-	r.connect(ctx, box)
+	x.connect(ctx, box)
 	c.box = box
 	return box, nil
 }
 
-func (r *Run) connect(ctx context.Context, box *sandbox.Sandbox) {
-	o := &r.outlet
+func (x *Executor) connect(ctx context.Context, box *sandbox.Sandbox) {
+	o := &x.outlet
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if o.box == box || o.closed {
@@ -78,9 +78,9 @@ func (r *Run) connect(ctx context.Context, box *sandbox.Sandbox) {
 	} else {
 		o.serving.Go(o.disconnect)
 	}
-	ways := sandbox.Outlet{Tool: r.callFromCode, Tools: r.set.namesForCode()}
-	if len(r.set.profile.Policy.Egress) > 0 {
-		ways.Proxy = r.serveEgress
+	ways := sandbox.Outlet{Tool: x.callFromCode, Tools: x.set.namesForCode()}
+	if len(x.set.profile.Policy.Egress) > 0 {
+		ways.Proxy = x.serveEgress
 	}
 	o.box, o.disconnect = box, box.Connect(ways)
 }
@@ -120,22 +120,22 @@ func (s *Set) namesForCode() (names []string) {
 }
 
 // callFromCode serves `import tools`. An error becomes an exception.
-func (r *Run) callFromCode(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
-	o := &r.outlet
+func (x *Executor) callFromCode(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
+	o := &x.outlet
 	ctx, leave, err := o.enter(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer leave()
-	if r.spent() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
+	if x.spent() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
 		return "", errors.New("this session has no tool calls left")
 	}
-	c := r.newCall(fmt.Sprintf("code_%d", o.calls.Add(1)), name, string(arguments), true)
+	c := x.newCall(fmt.Sprintf("code_%d", o.calls.Add(1)), name, string(arguments), true)
 	defer o.takeTurn(c)()
-	if _, err = r.admit(ctx, c); err != nil && !c.over() {
+	if _, err = x.admit(ctx, c); err != nil && !c.over() {
 		return "", errRunOver
 	}
-	_ = r.dispatch(ctx, c) // code learns of an outage as of any failure
+	_ = x.dispatch(ctx, c) // code learns of an outage as of any failure
 
 	if size := len(c.result.Text); size > codeResultLimit { // a program would not notice a cut
 		c.end(tool.Failed, "Error: the call ran, but its result has %d bytes and code can take %d; ask for less.", size, codeResultLimit)
@@ -143,7 +143,7 @@ func (r *Run) callFromCode(ctx context.Context, name string, arguments json.RawM
 	if source := c.result.Source; source.Kind != "" {
 		o.taken.Store(&source)
 	}
-	text := r.finish(ctx, c)
+	text := x.finish(ctx, c)
 	if c.result.Outcome != tool.OK {
 		return "", errors.New(text)
 	}
@@ -164,20 +164,20 @@ func (o *outlet) takeTurn(c *call) (release func()) {
 	return o.order.Unlock
 }
 
-func (r *Run) serveEgress(ctx context.Context, conn net.Conn) {
-	ctx, leave, err := r.outlet.enter(ctx)
+func (x *Executor) serveEgress(ctx context.Context, conn net.Conn) {
+	ctx, leave, err := x.outlet.enter(ctx)
 	if err != nil {
 		_ = conn.Close()
 		return
 	}
 	defer leave()
-	egress.New(r.set.policy).Serve(ctx, conn, func(e event.Egress) error {
+	egress.New(x.set.policy).Serve(ctx, conn, func(e event.Egress) error {
 		if e.Verdict == string(policy.Allow) {
-			r.opts.Session.MarkOutside()
-			r.outlet.taken.Store(&tool.Source{Kind: tool.FromWeb, Name: e.Host})
+			x.opts.Session.MarkOutside()
+			x.outlet.taken.Store(&tool.Source{Kind: tool.FromWeb, Name: e.Host})
 		} else {
-			r.outlet.refusal.Store(&e.Reason)
+			x.outlet.refusal.Store(&e.Reason)
 		}
-		return r.record(ctx, e)
+		return x.record(ctx, e)
 	})
 }

@@ -13,39 +13,39 @@ import (
 
 // finish makes a call's text fit to leave the gate, and records it. Masking
 // comes first, so that no cut leaves half a secret.
-func (r *Run) finish(ctx context.Context, c *call) string {
-	text, secrets := r.opts.Masker.Mask(strings.ToValidUTF8(c.result.Text, "\uFFFD"))
+func (x *Executor) finish(ctx context.Context, c *call) string {
+	text, secrets := x.opts.Masker.Mask(strings.ToValidUTF8(c.result.Text, "\uFFFD"))
 	if secrets > 0 {
-		r.report(ctx, event.SecretRedacted{Call: c.Call, Count: secrets})
+		x.report(ctx, event.SecretRedacted{Call: c.Call, Count: secrets})
 	}
 	if !c.FromCode {
 		text = defuse(text)
 	}
 	if len(text) > c.env.ResultLimit {
-		text = cut(text, c.env.ResultLimit, cmp.Or(c.result.Rest, r.restHint(c)))
+		text = cut(text, c.env.ResultLimit, cmp.Or(c.result.Rest, x.restHint(c)))
 	}
 	ended := event.ToolResult{Call: c.Call, Outcome: string(c.result.Outcome), ExitStatus: c.result.ExitStatus, Duration: c.duration, Result: text}
 	if c.box != nil {
 		ended.Sandbox, ended.Warm = c.box.ID(), c.box.Warm()
 	}
-	r.report(ctx, ended)
+	x.report(ctx, ended)
 	return text
 }
 
-func (r *Run) restHint(c *call) string {
-	if !c.FromCode && c.tool != nil && c.tool.Effect.ReadOnly() && r.set.Has(codeTool) {
+func (x *Executor) restHint(c *call) string {
+	if !c.FromCode && c.tool != nil && c.tool.Effect.ReadOnly() && x.set.Has(codeTool) {
 		return "To get all of it, call this tool from " + codeTool + " (import tools) and print the part that you need."
 	}
 	return "Ask for less at a time to see the rest."
 }
 
-func (r *Run) resultForModel(ctx context.Context, c *call) Result {
-	text := r.finish(ctx, c)
+func (x *Executor) resultForModel(ctx context.Context, c *call) Result {
+	text := x.finish(ctx, c)
 	if source := c.result.Source; source.Kind != "" {
-		text = enclose(externalTag, text, "kind", source.Kind, "source", r.mask(source.Name))
+		text = enclose(externalTag, text, "kind", source.Kind, "source", x.mask(source.Name))
 	}
 	if c.box != nil {
-		if notice := r.opts.Session.TakeNotice(); notice != "" {
+		if notice := x.opts.Session.TakeNotice(); notice != "" {
 			text = "[" + defuse(notice) + "]\n" + text
 		}
 	}
@@ -54,17 +54,18 @@ func (r *Run) resultForModel(ctx context.Context, c *call) Result {
 		text += "\nThe user replied: " + defuse(c.resume.Answer)
 	}
 	return Result{
-		Done:     true,
-		Text:     text,
-		Outcome:  string(c.result.Outcome),
-		Verdict:  string(c.verdict.Decision),
-		Reason:   r.mask(c.verdict.Reason),
-		Duration: c.duration,
+		Done:       true,
+		Text:       text,
+		Outcome:    string(c.result.Outcome),
+		Verdict:    string(c.verdict.Decision),
+		Reason:     x.mask(c.verdict.Reason),
+		Duration:   c.duration,
+		ExitStatus: c.result.ExitStatus,
 	}
 }
 
-func (r *Run) mask(text string) string {
-	masked, _ := r.opts.Masker.Mask(text)
+func (x *Executor) mask(text string) string {
+	masked, _ := x.opts.Masker.Mask(text)
 	return masked
 }
 

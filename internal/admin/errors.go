@@ -6,15 +6,13 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"toolgate/budgets"
 	"toolgate/internal/admin/adminclient"
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
+	"toolgate/internal/front"
 	"toolgate/internal/keys"
-	"toolgate/internal/store"
 	"toolgate/internal/tools/memory"
-	"toolgate/sandbox"
 )
 
 var (
@@ -45,10 +43,6 @@ var knownErrors = []struct {
 	{keys.ErrTeamInUse, http.StatusConflict, "team_in_use"},
 	{control.ErrNotPending, http.StatusNotFound, "approval_not_found"},
 	{memory.ErrFull, http.StatusRequestEntityTooLarge, "request_too_large"},
-	{store.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
-	{store.ErrNewerFormat, http.StatusServiceUnavailable, "store_unavailable"},
-	{budgets.ErrUnavailable, http.StatusServiceUnavailable, "store_unavailable"},
-	{sandbox.ErrUnavailable, http.StatusServiceUnavailable, "sandbox_unavailable"},
 }
 
 // explain puts an error in OpenAI's envelope. The reader is the operator, so
@@ -68,7 +62,9 @@ func explain(err error) *chat.Error {
 			return &chat.Error{Status: known.status, Code: known.code, Message: err.Error()}
 		}
 	}
-	return &chat.Error{Status: http.StatusInternalServerError, Code: "internal_error", Message: err.Error()}
+	e := *front.Explain(err)
+	e.Message = err.Error()
+	return &e
 }
 
 func (s server) renderError(err error, c echo.Context) {

@@ -14,6 +14,8 @@ import (
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
+	"toolgate/internal/front"
+	"toolgate/internal/front/completions"
 	"toolgate/internal/isolation"
 	"toolgate/internal/keys"
 	"toolgate/internal/logging"
@@ -151,6 +153,7 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 	a.api = proxy.New(proxy.Options{
 		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Sessions: a.sessions,
 		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front},
 	})
 	return nil
 }

@@ -23,7 +23,8 @@ type Error struct {
 	Param      string
 	Message    string
 	RetryAfter time.Duration
-	Cause      error // for the log; never sent
+	Toolgate   []byte // the extra field's JSON, once a run has worked
+	Cause      error  // for the log; never sent
 }
 
 // Invalid returns a 400 that blames one parameter of the request, or none.
@@ -42,12 +43,16 @@ func (e *Error) Unwrap() error { return e.Cause }
 
 // AppendJSON appends the envelope.
 func (e *Error) AppendJSON(dst []byte) []byte {
-	return append(dst, rawjson.Build("error", rawjson.Build(
+	envelope := rawjson.Build("error", rawjson.Build(
 		"message", e.Message,
 		"type", cmp.Or(e.Type, errorType(e.Status)),
 		"param", quoteOrNull(e.Param),
 		"code", quoteOrNull(e.Code),
-	))...)
+	))
+	if e.Toolgate != nil {
+		envelope = envelope.With("toolgate", e.Toolgate)
+	}
+	return append(dst, envelope...)
 }
 
 func errorType(status int) string {

@@ -1,6 +1,9 @@
 package config
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const day = 24 * time.Hour
 
@@ -50,7 +53,6 @@ func DefaultProfile() *Profile {
 	p := &Profile{
 		Models:   []string{"*"},
 		Tools:    []string{"terminal", "code", "files"},
-		Inject:   "always",
 		Progress: "none",
 		Limits: Limits{
 			Iterations:       40,
@@ -60,6 +62,7 @@ func DefaultProfile() *Profile {
 			ToolTimeout:      120 * time.Second,
 			ToolResultSize:   32 * KiB,
 			RequestTimeout:   30 * time.Minute,
+			RetryWait:        15 * time.Second,
 		},
 		Policy: Policy{ApprovalTimeout: 5 * time.Minute, Shell: "standard"},
 	}
@@ -78,10 +81,19 @@ func builtInProfiles(base *Profile) map[string]*Profile {
 		"chat": derive(func(p *Profile) {
 			p.Progress, p.Policy.Approver, p.ShowNotices, p.ListNoTools = "reasoning", "user", true, true
 		}),
+		"agent":       derive(func(p *Profile) { p.Tools = withoutWorkspace(p.Tools) }),
 		"research":    derive(func(p *Profile) { p.Tools = []string{"web", "planning", "memory"} }),
 		"debug":       derive(func(p *Profile) { p.Tools, p.LogLevel = []string{"*"}, "debug" }),
 		"passthrough": derive(func(p *Profile) { p.Tools = []string{} }),
 	}
+}
+
+// withoutWorkspace takes out the toolsets that a client with a shell and files of its own must not get.
+func withoutWorkspace(tools []string) []string {
+	if len(tools) == 0 {
+		return tools
+	}
+	return slices.Concat(tools, []string{"-terminal", "-code", "-files"})
 }
 
 func (u *Upstream) setDefaults() { *u = DefaultUpstream() }

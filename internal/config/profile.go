@@ -12,8 +12,8 @@ import (
 type Profile struct {
 	Models        []string                `koanf:"models"`
 	Aliases       []Alias                 `koanf:"aliases"`
-	Tools         []string                `koanf:"tools"` // toolsets or tools; "*" is all, "-name" takes one out
-	Inject        string                  `koanf:"inject" oneof:"always,on_request"`
+	Tools         []string                `koanf:"tools"`                                  // toolsets or tools; "*" is all, "-name" takes one out
+	Inject        string                  `koanf:"inject" oneof:",always,auto,on_request"` // "" is always or auto, by the client
 	Instructions  string                  `koanf:"instructions"`
 	Skills        []string                `koanf:"skills"` // folders; absolute, once loaded
 	ToolOverrides map[string]ToolOverride `koanf:"tool_overrides"`
@@ -58,6 +58,7 @@ type Limits struct {
 	ToolTimeout        time.Duration `koanf:"tool_timeout" range:"1ms..1d"`
 	ToolResultSize     Size          `koanf:"tool_result_size" range:"256..16MiB"`
 	RequestTimeout     time.Duration `koanf:"request_timeout" range:"1ms..7d"`
+	RetryWait          time.Duration `koanf:"retry_wait" range:"0s..1h"`
 	ConcurrentRequests int           `koanf:"concurrent_requests"`
 	Sandboxes          int           `koanf:"sandboxes"`
 }

@@ -1,5 +1,5 @@
 // Package control gives the operator a hold on running requests, on whichever
-// replica they run: aborting a session, pausing a key or everything, and
+// replica they run: aborting a run or a session, pausing a key or everything, and
 // deciding on calls that wait for approval.
 //
 // Orders are written to the store and then announced. Replicas also poll, so a
@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -19,7 +20,7 @@ import (
 // The causes with which a run's context is cancelled.
 var (
 	ErrPaused  = errors.New("an operator has paused this work")
-	ErrAborted = errors.New("the session was aborted")
+	ErrAborted = errors.New("the run was aborted")
 )
 
 const (
@@ -36,13 +37,13 @@ type Control struct {
 
 	mu      sync.Mutex
 	orders  orders
-	runs    map[*Run]struct{}
+	runs    map[*Handle]struct{}
 	waiters map[string]chan bool // by approval
 }
 
 // New reads the orders in force, and follows their changes until Close.
 func New(ctx context.Context, s store.Store) (*Control, error) {
-	c := &Control{store: s, runs: map[*Run]struct{}{}, waiters: map[string]chan bool{}}
+	c := &Control{store: s, runs: map[*Handle]struct{}{}, waiters: map[string]chan bool{}}
 	if err := c.Refresh(ctx); err != nil {
 		return nil, fmt.Errorf("read what is paused: %w", err)
 	}
@@ -56,54 +57,62 @@ func New(ctx context.Context, s store.Store) (*Control, error) {
 // Close stops following orders. It does not end runs.
 func (c *Control) Close() { c.stop() }
 
-// A Run is one request that can be stopped.
-type Run struct {
+// A Handle is how orders reach one run, or other request.
+type Handle struct {
 	control *Control
 	cancel  context.CancelCauseFunc
 	key     string
-	session string
+	names   []string
 	seen    int64 // the serial number of the last order before it began
 }
 
 // Begin registers a request, without I/O. It returns ErrPaused if the key is
 // paused. Otherwise the context ends with ErrPaused or ErrAborted as its cause
-// when the run is stopped, and the caller must call End.
-func (c *Control) Begin(ctx context.Context, key string) (context.Context, *Run, error) {
+// when the request is stopped, and the caller must call End. See Bind for names.
+func (c *Control) Begin(ctx context.Context, key string, names ...string) (context.Context, *Handle, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.orders.pauses(key) {
 		return ctx, nil, ErrPaused
 	}
-	run := &Run{control: c, key: key, seen: c.orders.Serial}
-	ctx, run.cancel = context.WithCancelCause(ctx)
-	c.runs[run] = struct{}{}
-	return ctx, run, nil
+	h := &Handle{control: c, key: key, names: names, seen: c.orders.Serial}
+	ctx, h.cancel = context.WithCancelCause(ctx)
+	c.runs[h] = struct{}{}
+	return ctx, h, nil
 }
 
-// Bind says which session the run works in, so that aborting it stops the run.
-func (r *Run) Bind(session string) {
-	r.control.mu.Lock()
-	defer r.control.mu.Unlock()
-	r.session = session
-	r.obey(r.control.orders)
+// Bind adds a name by which the run can be aborted: its own id, or its session's.
+func (h *Handle) Bind(name string) {
+	h.control.mu.Lock()
+	defer h.control.mu.Unlock()
+	h.names = append(h.names, name)
+	h.obey(h.control.orders)
 }
 
-// End releases the run and cancels its context. Ending twice is harmless.
-func (r *Run) End() {
-	r.control.mu.Lock()
-	defer r.control.mu.Unlock()
-	delete(r.control.runs, r)
-	r.cancel(nil)
+// Unbind takes a name away again, as when the run has forked from that session.
+func (h *Handle) Unbind(name string) {
+	h.control.mu.Lock()
+	defer h.control.mu.Unlock()
+	h.names = slices.DeleteFunc(h.names, func(bound string) bool { return bound == name })
 }
 
-func (r *Run) obey(o orders) {
-	if o.pauses(r.key) || r.heeds(o.Stops[target("", "")]) || r.heeds(o.Stops[target(r.key, "")]) {
-		r.cancel(ErrPaused)
-	} else if r.session != "" && r.heeds(o.Stops[target(r.key, r.session)]) {
-		r.cancel(ErrAborted)
+// Abort stops the run as an order would.
+func (h *Handle) Abort() { h.cancel(ErrAborted) }
+
+// End releases the handle and cancels its context. Ending twice is harmless.
+func (h *Handle) End() {
+	h.control.mu.Lock()
+	defer h.control.mu.Unlock()
+	delete(h.control.runs, h)
+	h.cancel(nil)
+}
+
+func (h *Handle) obey(o orders) {
+	// Serial numbers tell whether a stop came after the run began, since the clocks of replicas may differ.
+	stopped := func(key, name string) bool { return o.Stops[target(key, name)].Serial > h.seen }
+	if o.pauses(h.key) || stopped("", "") || stopped(h.key, "") {
+		h.cancel(ErrPaused)
+	} else if slices.ContainsFunc(h.names, func(name string) bool { return stopped(h.key, name) }) {
+		h.Abort()
 	}
 }
-
-// heeds reports whether a stop arrived here after the run began. Serial numbers
-// decide that, since the clocks of replicas may differ.
-func (r *Run) heeds(s stop) bool { return s.Serial > r.seen }

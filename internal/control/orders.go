@@ -37,13 +37,13 @@ type stop struct {
 	At     time.Time `json:"at"`
 }
 
-// target names a session, all of a key's work, or with neither, all work.
-func target(key, session string) string { return strconv.Itoa(len(key)) + ":" + key + session }
+// target names a run or a session, all of a key's work, or with neither, all work.
+func target(key, name string) string { return strconv.Itoa(len(key)) + ":" + key + name }
 
 func (o orders) pauses(key string) bool { return o.PausedAll || o.Paused[key] }
 
-func (o *orders) addStop(key, session string) {
-	o.Stops[target(key, session)] = stop{o.Serial, time.Now().UTC()}
+func (o *orders) addStop(key, name string) {
+	o.Stops[target(key, name)] = stop{o.Serial, time.Now().UTC()}
 	if len(o.Stops) > maxStops {
 		oldest := slices.MinFunc(slices.Collect(maps.Keys(o.Stops)), func(a, b string) int { return int(o.Stops[a].Serial - o.Stops[b].Serial) })
 		delete(o.Stops, oldest)
@@ -61,12 +61,12 @@ func (o *orders) setPaused(key string, paused bool) {
 	}
 }
 
-// Abort stops the runs of one of a key's sessions. Later requests may go on with it.
-func (c *Control) Abort(ctx context.Context, key, session string) error {
-	if session == "" {
-		return errors.New("there is no session to abort")
+// Abort stops those of a key's runs that are bound to name. Later ones may use it again.
+func (c *Control) Abort(ctx context.Context, key, name string) error {
+	if name == "" {
+		return errors.New("there is nothing to abort")
 	}
-	return c.order(ctx, func(o *orders) { o.addStop(key, session) })
+	return c.order(ctx, func(o *orders) { o.addStop(key, name) })
 }
 
 // Pause stops a key's runs, or with "" all runs, and refuses new ones until
@@ -152,7 +152,7 @@ func (c *Control) enforce(o orders) {
 		return
 	}
 	c.orders = o
-	for run := range c.runs {
-		run.obey(o)
+	for h := range c.runs {
+		h.obey(o)
 	}
 }

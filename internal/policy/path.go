@@ -6,6 +6,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"toolgate/internal/config"
 )
 
 const workspace = "/workspace"
@@ -63,4 +65,10 @@ func within(name string, folders ...string) bool {
 		}
 	}
 	return false
+}
+
+// Hides returns the test for deny_paths, which no route or link may reveal. Rules that do not compile hide all.
+func Hides(c config.Policy) func(path string) bool {
+	rules, err := New(c)
+	return func(path string) bool { return err != nil || rules.Path(path).Decision == Deny }
 }

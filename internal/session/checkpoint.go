@@ -17,12 +17,12 @@ import (
 const saveTimeout = 10 * time.Minute
 
 // checkpoint saves what has happened since the sandbox was handed out.
-func (d *desk) checkpoint(ctx context.Context, cause workspace.Cause) (changed bool, err error) {
-	if !d.used || d.sb == nil {
+func (l *live) checkpoint(ctx context.Context, cause workspace.Cause) (changed bool, err error) {
+	if !l.used || l.sb == nil {
 		return false, nil
 	}
-	changed, d.used, d.rewound = d.rewound, false, false
-	saved, err := d.save(ctx, cause)
+	changed, l.used, l.rewound = l.rewound, false, false
+	saved, err := l.save(ctx, cause)
 	switch {
 	case errors.Is(err, workspace.ErrQuota):
 		return true, fmt.Errorf("%w, and are lost if the sandbox is replaced: %w", ErrNotSaved, err)
@@ -32,65 +32,65 @@ func (d *desk) checkpoint(ctx context.Context, cause workspace.Cause) (changed b
 	return changed || saved != nil, err
 }
 
-func (d *desk) save(ctx context.Context, cause workspace.Cause) (*workspace.Saved, error) {
+func (l *live) save(ctx context.Context, cause workspace.Cause) (*workspace.Saved, error) {
 	ctx, cancel := detach(ctx, saveTimeout)
 	defer cancel()
-	saved, err := d.files.Save(ctx, d.sb, cause)
+	saved, err := l.files.Save(ctx, l.sb, cause)
 	if err != nil {
-		return nil, d.distrust(err)
+		return nil, l.distrust(err)
 	}
-	return saved, d.note(ctx, saved)
+	return saved, l.note(ctx, saved)
 }
 
-func (d *desk) rollback(ctx context.Context, id string) (workspace.Rewind, error) {
-	if d.caller.Workspace.ReadOnly {
+func (l *live) rollback(ctx context.Context, id string) (workspace.Rewind, error) {
+	if l.caller.Workspace.ReadOnly {
 		return workspace.Rewind{}, fmt.Errorf("%w: the workspace is read-only", workspace.ErrNoCheckpoint)
 	}
-	rewind, err := d.rewind(ctx, id)
-	if errors.Is(err, workspace.ErrQuota) && !d.files.Mount {
+	rewind, err := l.rewind(ctx, id)
+	if errors.Is(err, workspace.ErrQuota) && !l.files.Mount {
 		// What is too large to save goes with its sandbox, which undoes that round.
-		d.discard()
-		d.rewound = true
-		d.tell("The files that were over the quota are gone, and cannot be brought back.")
-		rewind, err = d.rewind(ctx, cmp.Or(id, d.files.Current().ID()))
+		l.discard()
+		l.rewound = true
+		l.tell("The files that were over the quota are gone, and cannot be brought back.")
+		rewind, err = l.rewind(ctx, cmp.Or(id, l.files.Current().ID()))
 	}
 	if err != nil {
 		return rewind, err
 	}
-	d.rewound = d.rewound || len(rewind.Changed) > 0
+	l.rewound = l.rewound || len(rewind.Changed) > 0
 	for _, saved := range rewind.Saved {
-		if err := d.note(ctx, saved); err != nil {
+		if err := l.note(ctx, saved); err != nil {
 			return rewind, err
 		}
 	}
-	return rewind, d.emit(ctx, event.Rollback{To: rewind.To, Changed: len(rewind.Changed)})
+	return rewind, l.emit(ctx, event.Rollback{To: rewind.To, Changed: len(rewind.Changed)})
 }
 
-func (d *desk) rewind(ctx context.Context, id string) (workspace.Rewind, error) {
-	sb, err := d.sandbox(ctx)
+func (l *live) rewind(ctx context.Context, id string) (workspace.Rewind, error) {
+	sb, err := l.sandbox(ctx)
 	if err != nil {
 		return workspace.Rewind{}, err
 	}
 	ctx, cancel := detach(ctx, saveTimeout)
 	defer cancel()
-	rewind, err := d.files.Rollback(ctx, sb, id)
+	rewind, err := l.files.Rollback(ctx, sb, id)
 	if err != nil {
-		return rewind, d.distrust(err)
+		return rewind, l.distrust(err)
 	}
 	return rewind, nil
 }
 
 // note takes stock of a new checkpoint, if there is one.
-func (d *desk) note(ctx context.Context, saved *workspace.Saved) error {
+func (l *live) note(ctx context.Context, saved *workspace.Saved) error {
 	if saved == nil {
 		return nil
 	}
 	if saved.Cause == workspace.Round {
 		for name, entry := range saved.Changes {
-			d.written[name] = entry
+			l.written[name] = entry
 		}
-	} else if len(d.written) == 0 && saved.Cause != workspace.Rollback {
-		d.start = saved.ID()
+	} else if len(l.written) == 0 && saved.Cause != workspace.Rollback {
+		l.start = saved.ID()
 	}
-	return d.emit(ctx, event.Checkpoint{ID: saved.ID(), Changed: saved.Changed, Bytes: saved.Bytes})
+	return l.emit(ctx, event.Checkpoint{ID: saved.ID(), Changed: saved.Changed, Bytes: saved.Bytes})
 }

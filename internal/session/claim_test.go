@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/history"
 	"toolgate/internal/store"
 	"toolgate/internal/testenv"
 	"toolgate/internal/testenv/sandboxenv"
@@ -93,7 +94,7 @@ func TestARequestThatLostItsClaimCannotWrite(t *testing.T) {
 		c, _ = c.turn(s, "q1", "echo 1 > f")
 		stalled := c.ask(s, "q2")
 		stalled.run("echo stalled > f")
-		stalled.desk.lease.timer.Stop()
+		stalled.live.lease.timer.Stop()
 		w.pass(leaseTime + time.Second)
 
 		heir := c.ask(s, "q3")
@@ -118,8 +119,8 @@ func TestRenewalKeepsAClaimEvenIfAReplyIsLost(t *testing.T) {
 		for range 3 {
 			w.pass(leaseTime / 2)
 			w.store.loseReply.Store(true)
-			r.desk.lease.renew()
-			r.desk.lease.renew()
+			r.live.lease.renew()
+			r.live.lease.renew()
 		}
 		same(t, "another's claim", c.ask(s, "q").Claim(t.Context()), error(ErrBusy))
 		r.call("two").answer("a")
@@ -203,14 +204,14 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 		rec := must(s.record(t.Context(), "k", r.UID()))
 		newer := []byte(`{"v":2}`)
 		for _, spoil := range []func() error{
-			func() error { return s.putBlob(t.Context(), rec.blobName("turns", rec.Head), memory{V: 2}) },
+			func() error { return s.putBlob(t.Context(), rec.blobName("turns", rec.Head), state{V: 2}) },
 			func() error { return w.store.Put(t.Context(), "k", recordName(rec.UID), newer, 0) },
 			func() error {
-				return w.store.Put(t.Context(), "k", pointerName(prefixes("k", "", c.Messages)[0].fingerprint), newer, 0)
+				return w.store.Put(t.Context(), "k", pointerName(history.NewThread("k", "", c.Messages).Fingerprints()[0]), newer, 0)
 			},
 		} {
 			check(spoil())
-			if _, err := s.Resume(t.Context(), c.Visit); !errors.Is(err, store.ErrNewerFormat) {
+			if _, err := s.Begin(t.Context(), c.Request); !errors.Is(err, store.ErrNewerFormat) {
 				t.Errorf("got %v", err)
 			}
 		}

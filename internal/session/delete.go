@@ -1,10 +1,13 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"time"
 
 	"toolgate/internal/blob"
+	"toolgate/internal/history"
 	"toolgate/internal/store"
 )
 
@@ -30,8 +33,8 @@ func (s *Sessions) delete(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	s.opts.Pool.Discard(last.berth())
-	_ = s.opts.Store.Publish(ctx, deletedTopic, []byte(last.berth()))
+	s.opts.Pool.Discard(last.poolName())
+	_ = s.opts.Store.Publish(ctx, deletedTopic, []byte(last.poolName()))
 	if err := s.removePointers(ctx, last); err != nil {
 		return err
 	}
@@ -47,16 +50,15 @@ func (s *Sessions) delete(ctx context.Context, r *record) error {
 // removeRecord returns the record as it last was. It spares a new session that
 // has taken the same name.
 func (s *Sessions) removeRecord(ctx context.Context, r *record) (*record, error) {
-	for {
-		now, err := s.record(ctx, r.Key, r.UID)
-		if err != nil || now == nil {
-			return r, err
+	err := store.UpdateFrom(ctx, s.opts.Store, r.Key, recordName(r.UID), r.raw, func(old []byte) ([]byte, time.Duration, error) {
+		now, err := decodeRecord(recordName(r.UID), old)
+		if err != nil || now == nil || now.UID != r.UID {
+			return nil, 0, cmp.Or(err, store.ErrUnchanged)
 		}
 		r = now
-		if removed, err := s.opts.Store.Swap(ctx, r.Key, recordName(r.UID), r.raw, nil, 0); removed || err != nil {
-			return r, err
-		}
-	}
+		return nil, 0, nil
+	})
+	return r, err
 }
 
 // removePointers spares fingerprints that a look-alike conversation has taken over.
@@ -64,7 +66,7 @@ func (s *Sessions) removePointers(ctx context.Context, r *record) error {
 	if r.Head == "" {
 		return nil
 	}
-	var m memory
+	var m state
 	if err := s.getBlob(ctx, r.blobName("turns", r.Head), &m); err != nil && !errors.Is(err, blob.ErrNotFound) {
 		return err
 	}
@@ -83,7 +85,7 @@ func (s *Sessions) removePointers(ctx context.Context, r *record) error {
 		}
 	}
 	for _, t := range m.Turns {
-		if t.Open != nil && t.Open.Kind == Approval {
+		if t.Open != nil && t.Open.Kind == history.Approval {
 			own = append(own, approvalName(r.UID+t.Open.Code))
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 
 	"toolgate/internal/blob"
 	"toolgate/internal/chat"
@@ -66,7 +65,7 @@ func (s *Session) open(ctx context.Context, c workspace.Checkpoint, path string)
 }
 
 // PutFile writes a file and takes a checkpoint. If the caller has no session of
-// that id, it creates one of that name.
+// that id, it creates one of that name. A file that does not fit is workspace.ErrQuota.
 func (s *Sessions) PutFile(ctx context.Context, c Caller, id, path string, data []byte) (File, error) {
 	if err := checkName(id); err != nil {
 		return File{}, err
@@ -83,34 +82,34 @@ func (s *Sessions) PutFile(ctx context.Context, c Caller, id, path string, data 
 		c.User = r.User
 	}
 	var file File
-	err := s.between(ctx, c, func(mount *mountLock) (*desk, error) {
+	err := s.between(ctx, c, func(mount *mountLock) (*live, error) {
 		return s.openNamed(ctx, c, id, mount, func(*record) {})
-	}, func(d *desk) (err error) {
-		file, err = d.put(ctx, path, data)
+	}, func(l *live) (err error) {
+		file, err = l.put(ctx, path, data)
 		return err
 	})
 	return file, err
 }
 
-func (d *desk) put(ctx context.Context, path string, data []byte) (File, error) {
-	sb, err := d.sandbox(ctx)
+func (l *live) put(ctx context.Context, path string, data []byte) (File, error) {
+	sb, err := l.sandbox(ctx)
 	if err != nil {
 		return File{}, err
 	}
-	switch err := sb.WriteFile(ctx, sandbox.Path{Name: path, Deny: d.caller.DenyPaths}, bytes.NewReader(data), int64(len(data))); {
+	switch err := sb.WriteFile(ctx, sandbox.Path{Name: path, Deny: l.caller.DenyPaths}, bytes.NewReader(data), int64(len(data))); {
 	case err == nil:
 	case ctx.Err() != nil, errors.Is(err, sandbox.ErrGone):
 		return File{}, err
 	default:
 		return File{}, chat.Invalid("path", "%v", err)
 	}
-	if _, err := d.save(ctx, workspace.Upload); errors.Is(err, workspace.ErrQuota) {
-		d.discard() // and the file with it
-		return File{}, &chat.Error{Status: http.StatusRequestEntityTooLarge, Code: "request_too_large", Message: err.Error()}
+	if _, err := l.save(ctx, workspace.Upload); errors.Is(err, workspace.ErrQuota) {
+		l.discard() // and the file with it
+		return File{}, err
 	} else if err != nil {
 		return File{}, err
 	}
-	tree, err := d.files.Tree(ctx)
+	tree, err := l.files.Tree(ctx)
 	return describe(path, tree[path]), err
 }
 
@@ -121,17 +120,17 @@ func (s *Session) Rollback(ctx context.Context, c Caller, checkpoint string) (re
 	if !s.rec.hasWorkspaceOf(c) {
 		return rewind, chat.Invalid("", "the key's workspace setting has changed since this session ran, so its checkpoints no longer apply")
 	}
-	err = s.s.between(ctx, c, func(mount *mountLock) (d *desk, err error) {
+	err = s.s.between(ctx, c, func(mount *mountLock) (l *live, err error) {
 		err = s.s.await(ctx, func() (bool, error) {
 			now, err := s.s.found(s.s.record(ctx, s.Key, s.UID))
 			if err == nil {
-				d, err = s.s.open(ctx, c, now.rec, mount, func(*record) {})
+				l, err = s.s.open(ctx, c, now.rec, mount, func(*record) {})
 			}
-			return d != nil, err
+			return l != nil, err
 		})
-		return d, err
-	}, func(d *desk) (err error) {
-		rewind, err = d.rollback(ctx, checkpoint)
+		return l, err
+	}, func(l *live) (err error) {
+		rewind, err = l.rollback(ctx, checkpoint)
 		return err
 	})
 	if errors.Is(err, workspace.ErrNoCheckpoint) || errors.Is(err, workspace.ErrQuota) {
@@ -141,20 +140,20 @@ func (s *Session) Rollback(ctx context.Context, c Caller, checkpoint string) (re
 }
 
 // between does work on a session's files between its turns.
-func (s *Sessions) between(ctx context.Context, c Caller, open func(*mountLock) (*desk, error), work func(*desk) error) error {
+func (s *Sessions) between(ctx context.Context, c Caller, open func(*mountLock) (*live, error), work func(*live) error) error {
 	mount, err := s.lockMount(ctx, c)
 	if err != nil {
 		return err
 	}
 	defer mount.unlock(ctx)
-	d, err := open(mount)
-	if d == nil {
+	l, err := open(mount)
+	if l == nil {
 		return err
 	}
 	if err == nil {
-		err = asOutage(work(d))
+		err = asOutage(work(l))
 	}
-	closed := d.close(ctx, (*record).followTimeline)
+	closed := l.close(ctx, (*record).followTimeline)
 	if err != nil {
 		return err
 	}

@@ -6,14 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"net/http/httptest"
 	"net/url"
 	"strings"
 	"testing"
 	"time"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/history"
 	"toolgate/internal/testenv"
+	"toolgate/internal/workspace"
 )
 
 func attaching(name, contents string) chat.Message {
@@ -26,7 +27,7 @@ func TestUploadsLandOnceUnderSafeNames(t *testing.T) {
 		s := w.replica()
 		c := w.client().with(attaching("../../a b.csv", "one"), attaching(`C:\a b.csv`, "two"), attaching("r.pdf", "%PDF-1"))
 		r := c.send(s)
-		before := r.History(sameModel)
+		before := r.Thread().Splice(sameModel)
 		has(t, sketch(before), "uploads/a_b-2.csv (3 bytes)", true)
 		has(t, string(before[0].Raw), "file_data", false)
 		has(t, string(before[2].Raw), "file_data", true)
@@ -35,12 +36,12 @@ func TestUploadsLandOnceUnderSafeNames(t *testing.T) {
 
 		r = r.answer("a").with(attaching("new", "three")).send(s)
 		for i, item := range before {
-			same(t, "rewritten again", string(r.History(sameModel)[i].Raw), string(item.Raw))
+			same(t, "rewritten again", string(r.Thread().Splice(sameModel)[i].Raw), string(item.Raw))
 		}
 		same(t, "the next turn", r.bash("ls uploads"), "a_b-2.csv a_b.csv new")
 
 		c.Uploads = false
-		same(t, "without workspace tools", string(c.send(s).History(sameModel)[0].Raw), string(c.Messages[0].Raw))
+		same(t, "without workspace tools", string(c.send(s).Thread().Splice(sameModel)[0].Raw), string(c.Messages[0].Raw))
 	})
 }
 
@@ -49,7 +50,7 @@ func TestSafeNames(t *testing.T) {
 		"": "file", "..": "file", "a/": "file", ".bashrc": "bashrc", "-rf": "rf", "données.csv": "données.csv",
 		"$(x);\n`y`.sh": "__x____y_.sh", strings.Repeat("é", 99) + ".txt": strings.Repeat("é", 58) + ".txt",
 	} {
-		same(t, name, safeName(name), want)
+		same(t, name, SafeName(name), want)
 	}
 }
 
@@ -68,11 +69,7 @@ func TestLinksAreSignedExpireAndWorkAnywhere(t *testing.T) {
 		same(t, "the next turn's outputs", len(next.Outputs(t.Context())), 0)
 
 		link := must(url.Parse(outputs[0].Link)).Path
-		response := httptest.NewRecorder()
-		check(must(other.OpenLink(t.Context(), link)).Serve(response))
-		same(t, "body", response.Body.String(), "1\n")
-		same(t, "type", response.Header().Get("Content-Type"), "application/octet-stream")
-		has(t, response.Header().Get("Content-Disposition"), "attachment", true)
+		same(t, "body", readAll(must(other.OpenLink(t.Context(), link))), "1\n")
 
 		token, _, _ := strings.Cut(strings.TrimPrefix(link, LinkPrefix), "/")
 		fields := strings.Split(token, ".")
@@ -108,11 +105,14 @@ func TestRoutesChangeFilesBetweenTurns(t *testing.T) {
 		same(t, "contents", readAll(must(session.OpenFile(ctx, "f"))), "1\n")
 
 		var refusal *chat.Error
-		for path, status := range map[string]int{"../x": 400, "/x": 400, "f/below": 400, "x.env": 400, "big": 413} {
-			c.DenyPaths = []string{"/**/*.env"}
-			if _, err := s.PutFile(ctx, c.Caller, id, path, make([]byte, 2<<20)); !errors.As(err, &refusal) || refusal.Status != status {
-				t.Errorf("putting %s: got %v, want status %d", path, err, status)
+		c.DenyPaths = []string{"/**/*.env"}
+		for _, path := range []string{"../x", "/x", "f/below", "x.env"} {
+			if _, err := s.PutFile(ctx, c.Caller, id, path, make([]byte, 2<<20)); !errors.As(err, &refusal) || refusal.Status != 400 {
+				t.Errorf("putting %s: got %v, want status 400", path, err)
 			}
+		}
+		if _, err := s.PutFile(ctx, c.Caller, id, "big", make([]byte, 2<<20)); !errors.Is(err, workspace.ErrQuota) {
+			t.Errorf("putting too much: got %v", err)
 		}
 		if _, err := session.Rollback(ctx, c.Caller, "c77"); !errors.As(err, &refusal) || refusal.Status != 400 {
 			t.Errorf("an unknown checkpoint: %v", err)
@@ -143,9 +143,9 @@ func TestTranscriptDiffAndList(t *testing.T) {
 		live.ask(s, "Pears").call("working")
 
 		said := func(id string) string {
-			var items []Item
+			var items []history.Item
 			for _, m := range must(must(s.Locate(ctx, id)).Transcript(ctx)).Messages {
-				items = append(items, Item{Message: m})
+				items = append(items, history.Item{Message: m})
 			}
 			return sketch(items)
 		}

@@ -10,160 +10,163 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/event"
+	"toolgate/internal/history"
 	"toolgate/internal/workspace"
 )
 
 // SaveRound saves the counters and adds a complete round to the turn and to the
 // transcript. Call it after Checkpoint.
-func (c *Conversation) SaveRound(ctx context.Context, round Round) error {
-	c.work.Lock()
-	defer c.work.Unlock()
-	if err := c.claim(ctx); err != nil {
+func (t *Turn) SaveRound(ctx context.Context, round history.Round) error {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if err := t.claim(ctx); err != nil {
 		return err
 	}
-	c.count(Totals{Rounds: 1})
-	c.rounds = append(c.rounds, Round{Upstream: round.Upstream, Model: round.Model, Messages: slices.Clone(round.Messages)})
-	name, err := c.nextEntry(ctx)
+	t.count(Totals{Rounds: 1})
+	t.rounds = append(t.rounds, history.Round{Upstream: round.Upstream, Model: round.Model, Messages: slices.Clone(round.Messages)})
+	name, err := t.nextEntry(ctx)
 	if err != nil {
 		return err
 	}
-	return c.s.putBlob(ctx, name, c.entry(round))
+	return t.s.putBlob(ctx, name, t.entry(round))
 }
 
 // Finish stores the turn under the fingerprint of answer, which must be exactly
 // what the client sees, and frees the claim. Call it before the last byte goes
 // out. It does nothing for a turn that was never claimed and waits for nothing.
-func (c *Conversation) Finish(ctx context.Context, answer chat.Message, open *Open) error {
-	c.work.Lock()
-	defer c.work.Unlock()
-	if c.desk == nil && (open == nil || open.Kind == Client && len(open.ourHalf().Messages) == 0) {
+func (t *Turn) Finish(ctx context.Context, answer chat.Message, open *history.Open) error {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil && (open == nil || open.Kind == history.Client && len(open.OurHalf().Messages) == 0) {
 		return nil
 	}
-	if err := c.claim(ctx); err != nil {
+	if err := t.claim(ctx); err != nil {
 		return err
 	}
-	d := c.desk
-	if _, err := d.checkpoint(ctx, workspace.Round); err != nil && !errors.Is(err, ErrNotSaved) {
+	l := t.live
+	if _, err := l.checkpoint(ctx, workspace.Round); err != nil && !errors.Is(err, ErrNotSaved) {
 		return err
 	}
-	if open != nil && open.Kind == Client {
-		c.count(Totals{Rounds: 1}) // no SaveRound will complete it
+	if open != nil && open.Kind == history.Client {
+		t.count(Totals{Rounds: 1}) // no SaveRound will complete it
 	}
-	m := c.remember(answer, open)
-	if err := c.storeTurn(ctx, m, answer); err != nil {
+	m := t.nextState(answer, open)
+	if err := t.storeTurn(ctx, m, answer); err != nil {
 		return err
 	}
-	t := m.Turns[len(m.Turns)-1]
-	err := d.close(ctx, func(r *record) {
-		c.saveCounters(r)
-		r.Head, r.Turns, r.Spoiled, r.Start = t.ID, m.Number, false, d.start
+	turn := m.Turns[len(m.Turns)-1]
+	err := l.close(ctx, func(r *record) {
+		t.saveCounters(r)
+		r.Head, r.Turns, r.Unfinished, r.Start = turn.ID, m.Number, false, l.start
 		r.Timeline = r.Timeline.Pin(m.Number)
 	})
 	if err != nil {
 		return err
 	}
-	c.finished = true
-	return c.publish(ctx, t)
+	t.finished = true
+	return t.publish(ctx, turn)
 }
 
-// remember returns the memory that the next turn will start from.
-func (c *Conversation) remember(answer chat.Message, open *Open) memory {
-	v, r := c.visit, c.desk.lease.read()
-	t := turn{
-		ID:          c.desk.lease.token,
-		Fingerprint: fingerprint(v.Key, v.User, v.Messages, answer),
-		Answer:      answerPrint(answer),
-		Rounds:      c.rounds,
-		Open:        open,
-	}
-	if waited, _ := c.waiting(); waited != nil && (len(t.Rounds) > 0 || open != nil) {
-		t.Resumes = waited.ID
-	}
-	m := c.memory
+// nextState returns the state that the next turn will start from.
+func (t *Turn) nextState(answer chat.Message, open *history.Open) state {
+	r := t.live.lease.read()
+	turn := t.thread.Next(t.live.lease.token, t.rounds, open, answer)
+	m := t.parent
 	m.V, m.Number, m.Checkpoint, m.Sandbox = format, r.Turns+1, r.Timeline.Current().N, r.Sandbox
-	m.Turns = fit(append(slices.Clip(m.Turns), t), v.HistoryTokens)
-	m.Totals, m.Outside = c.Totals(), c.Outside()
+	m.Turns = history.Fit(append(slices.Clip(m.Turns), turn), t.req.HistoryTokens)
+	m.Totals, m.Outside = t.Totals(), t.Outside()
 	if r.Name == "" {
-		m.Fingerprints = append(slices.Clip(m.Fingerprints), t.Fingerprint)
+		m.Fingerprints = append(slices.Clip(m.Fingerprints), turn.Fingerprint)
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	m.Notes = maps.Clone(c.notes)
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	m.Notes = maps.Clone(t.notes)
 	return m
 }
 
 // storeTurn writes the blobs, which nothing points to until the head moves.
-func (c *Conversation) storeTurn(ctx context.Context, m memory, answer chat.Message) error {
-	name, err := c.nextEntry(ctx)
+func (t *Turn) storeTurn(ctx context.Context, m state, answer chat.Message) error {
+	name, err := t.nextEntry(ctx)
 	if err != nil {
 		return err
 	}
-	t := m.Turns[len(m.Turns)-1]
-	last := c.entry(t.Open.ourHalf())
+	turn := m.Turns[len(m.Turns)-1]
+	last := t.entry(turn.Open.OurHalf())
 	last.Answer = &answer
 	var writes errgroup.Group
-	writes.Go(func() error { return c.s.putBlob(ctx, name, last) })
-	writes.Go(func() error { return c.s.putBlob(ctx, c.claimed.blobName("turns", t.ID), m) })
+	writes.Go(func() error { return t.s.putBlob(ctx, name, last) })
+	writes.Go(func() error { return t.s.putBlob(ctx, t.claimed.blobName("turns", turn.ID), m) })
 	return writes.Wait()
 }
 
 // publish lets the next request find a turn, and spend its approval.
-func (c *Conversation) publish(ctx context.Context, t turn) error {
-	r, o := c.claimed, c.s.opts
-	if t.Open != nil && t.Open.Kind == Approval {
-		if err := o.Store.Put(ctx, r.Key, approvalName(r.UID+t.Open.Code), unspent, o.TTL); err != nil {
+func (t *Turn) publish(ctx context.Context, turn history.Turn) error {
+	r, o := t.claimed, t.s.opts
+	if turn.Open != nil && turn.Open.Kind == history.Approval {
+		if err := o.Store.Put(ctx, r.Key, approvalName(r.UID+turn.Open.Code), unspent, o.TTL); err != nil {
 			return err
 		}
 	}
 	if r.Name != "" {
 		return nil
 	}
-	return o.Store.Put(ctx, r.Key, pointerName(t.Fingerprint), encode(pointer{format, r.UID, t.ID}), o.TTL)
+	return o.Store.Put(ctx, r.Key, pointerName(turn.Fingerprint), encode(pointer{format, history.Ref{Session: r.UID, Turn: turn.ID}}), o.TTL)
 }
 
-// Close ends the request, whatever became of it; stopped is the answer's field of
-// that name, or "". Without a Finish, the counters are saved and the head stays
-// spoiled, so that whoever continues forks from the last finished turn.
-func (c *Conversation) Close(stopped string) {
-	c.work.Lock()
-	defer c.work.Unlock()
-	if c.closed || c.desk == nil {
-		c.closed = true
+// Close ends the turn, whatever became of it; stopped is the answer's field of
+// that name, or "". Without a Finish, the counters are saved and the turn stays
+// unfinished, so that the next one forks from the last that was finished.
+func (t *Turn) Close(stopped string) {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live != nil && !t.closed && !t.finished && t.req.Name == "" {
+		t.live.discard() // nothing will use this sandbox again
+	}
+	t.close(stopped)
+}
+
+// Suspend is Close for a turn that its run may Continue, so it keeps the sandbox.
+func (t *Turn) Suspend() {
+	t.work.Lock()
+	defer t.work.Unlock()
+	t.close("")
+}
+
+func (t *Turn) close(stopped string) {
+	if t.closed || t.live == nil {
+		t.closed = true
 		return
 	}
-	c.closed = true
-	ctx, cancel := detach(c.ctx, storeTimeout)
+	t.closed = true
+	ctx, cancel := detach(t.ctx, storeTimeout)
 	defer cancel()
-	if !c.finished {
-		c.giveUp(ctx, stopped)
+	if !t.finished {
+		t.giveUp(ctx, stopped)
 	} else if stopped != "" {
-		c.noteStop(ctx, stopped)
+		t.noteStop(ctx, stopped)
 	}
-	if c.claimed != nil {
-		t := c.Totals()
-		_ = c.desk.emit(ctx, event.SessionEnd{Rounds: t.Rounds, ToolCalls: t.ToolCalls, CostUSD: t.CostUSD, Stopped: stopped})
+	if t.claimed != nil {
+		totals := t.Totals()
+		_ = t.live.emit(ctx, event.SessionEnd{Rounds: totals.Rounds, ToolCalls: totals.ToolCalls, CostUSD: totals.CostUSD, Stopped: stopped})
 	}
 }
 
-func (c *Conversation) giveUp(ctx context.Context, stopped string) {
-	d := c.desk
-	if c.visit.Name == "" {
-		d.discard() // nothing continues a spoiled head
-	}
-	err := d.close(ctx, func(r *record) {
-		if c.claimed != nil {
-			c.saveCounters(r)
+func (t *Turn) giveUp(ctx context.Context, stopped string) {
+	l := t.live
+	err := l.close(ctx, func(r *record) {
+		if t.claimed != nil {
+			t.saveCounters(r)
 		}
-		r.Stopped, r.Start = stopped, d.start
+		r.Stopped, r.Start = stopped, l.start
 	})
 	if err != nil && !errors.Is(err, ErrClaimLost) {
-		c.s.opts.Log.Warn("a session's claim could not be freed, and is left to run out", "session", d.lease.read().UID, "error", err)
+		t.s.opts.Log.Warn("a session's claim could not be freed, and is left to run out", "session", l.lease.read().UID, "error", err)
 	}
 }
 
 // noteStop is only for the console, so it yields to any write since Finish.
-func (c *Conversation) noteStop(ctx context.Context, stopped string) {
-	r := c.desk.lease.read()
+func (t *Turn) noteStop(ctx context.Context, stopped string) {
+	r := t.live.lease.read()
 	r.Stopped = stopped
-	_, _ = c.s.opts.Store.Swap(ctx, r.Key, recordName(r.UID), r.raw, encode(r), c.s.opts.TTL)
+	_, _ = t.s.opts.Store.Swap(ctx, r.Key, recordName(r.UID), r.raw, encode(r), t.s.opts.TTL)
 }

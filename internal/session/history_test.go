@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/history"
 )
 
 func TestChatWithoutToolsStoresNothing(t *testing.T) {
@@ -17,7 +18,7 @@ func TestChatWithoutToolsStoresNothing(t *testing.T) {
 		same(t, "reads for a first message", w.store.reads.Load(), 0)
 		r := c.with(chat.User("q2"), chat.Assistant("a2")).ask(s, "q3")
 		r.AddCost(1)
-		r.finish(calling("theirs"), &Open{Kind: Client, Assistant: calling("theirs")})
+		r.finish(calling("theirs"), &history.Open{Kind: history.Client, Assistant: calling("theirs")})
 		same(t, "reads", w.store.reads.Load(), 1)
 		same(t, "writes", w.store.writes.Load(), 0)
 		same(t, "blobs", w.stored(), "")
@@ -37,17 +38,17 @@ func TestHiddenRoundsComeBackWhereTheyWere(t *testing.T) {
 		c.Messages[1] = chat.Assistant("").WithParts([]chat.Part{chat.TextPart(" a1\n")})
 		r := c.ask(s, "q4")
 		r.wantHistory("q1 (tool) [<one>] (tool) [two]  a1\n q2 a2 q3 (tool) [three] a3 q4")
-		same(t, "a result's bytes", string(r.History(sameModel)[2].Raw), string(chat.ToolResult("tool", "<one>").Raw))
+		same(t, "a result's bytes", string(r.Thread().Splice(sameModel)[2].Raw), string(chat.ToolResult("tool", "<one>").Raw))
 		same(t, "session", r.ID(), first.ID())
 		same(t, "totals", r.Totals(), Totals{3, 3, 0.5})
 		same(t, "note", r.Note("todo"), "all")
 		same(t, "outside", r.Outside(), true)
 		same(t, "renewed: two turns and their session", len(w.store.touched), 3)
 
-		for _, view := range []View{{Upstream: "other", Model: "m", Tools: true}, {Upstream: "u", Model: "other", Tools: true}, {Upstream: "u", Model: "m"}} {
-			items := r.History(view)
+		for _, view := range []history.View{{Upstream: "other", Model: "m", Tools: true}, {Upstream: "u", Model: "other", Tools: true}, {Upstream: "u", Model: "m"}} {
+			items := r.Thread().Splice(view)
 			has(t, sketch(items), "three", true)
-			if slices.ContainsFunc(items, func(i Item) bool { return i.Role == "tool" || i.HasCalls() }) {
+			if slices.ContainsFunc(items, func(i history.Item) bool { return i.Role == "tool" || i.HasCalls() }) {
 				t.Errorf("%+v got calls: %s", view, sketch(items))
 			}
 		}
@@ -117,12 +118,12 @@ func TestAnAnswersIDServesAsAName(t *testing.T) {
 func TestAMixedRoundIsRejoined(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s := w.replica()
-		open := &Open{Kind: Client, Upstream: "u", Model: "m", Assistant: calling("x", "ours", "y"), Results: []*string{nil, new("mine")}}
+		open := &history.Open{Kind: history.Client, Upstream: "u", Model: "m", Assistant: calling("x", "ours", "y"), Results: []*string{nil, new("mine")}}
 		c := w.client().ask(s, "q").finish(calling("x", "y"), open)
 
 		r := c.with(chat.ToolResult("y", "Y"), chat.ToolResult("x", "X")).send(s)
 		r.wantHistory("q (x)(ours)(y) X [mine] Y")
-		flat := sketch(r.History(View{}))
+		flat := sketch(r.Thread().Splice(history.View{}))
 		has(t, flat, "mine", true)
 		same(t, "the client's half is as it sent it", strings.HasSuffix(flat, " (x)(y) Y X"), true)
 		r.call("more").answer("a").ask(s, "q2").wantHistory("q (x)(ours)(y) X [mine] Y (tool) [more] a q2")
@@ -134,14 +135,14 @@ func TestAMixedRoundIsRejoined(t *testing.T) {
 func TestAnApprovalWaitsAndIsSpentOnce(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s := w.replica()
-		open := &Open{Kind: Approval, Upstream: "u", Model: "m", Assistant: calling("ls", "rm"), Results: []*string{new("files")}, Index: 1, Code: "C1"}
+		open := &history.Open{Kind: history.Approval, Upstream: "u", Model: "m", Assistant: calling("ls", "rm"), Results: []*string{new("files")}, Index: 1, Code: "C1"}
 		asked := w.client().ask(s, "q").finish(chat.Assistant("sure?"), open)
 
 		r := asked.ask(s, "approve")
-		waiting, reply := r.Waiting()
+		waiting, reply := r.Thread().Waiting()
 		same(t, "waiting", fmt.Sprint(waiting.Index, waiting.Code, *waiting.Results[0], reply.Text()), "1C1filesapprove")
 		r.wantHistory("q")
-		has(t, sketch(r.History(View{})), "sure? approve", true)
+		has(t, sketch(r.Thread().Splice(history.View{})), "sure? approve", true)
 		same(t, "a wrong code", must(r.Spend(r.ctx, "C2")), false)
 		same(t, "the first use", must(r.Spend(r.ctx, "C1")), true)
 		check(r.SaveRound(r.ctx, roundOf("rm", "gone")))
@@ -155,10 +156,10 @@ func TestAnApprovalWaitsAndIsSpentOnce(t *testing.T) {
 		same(t, "the new code", must(r.Spend(r.ctx, "C3")), true)
 
 		passed := asked.with(chat.User("what?"), chat.Assistant("nothing")).ask(s, "approve")
-		if waiting, _ := passed.Waiting(); waiting != nil {
+		if waiting, _ := passed.Thread().Waiting(); waiting != nil {
 			t.Error("a question that the conversation has passed still waits")
 		}
-		passed.wantHistory("q (ls)(rm) [files] [" + notRun + "] sure? what? nothing approve")
+		passed.wantHistory("q (ls)(rm) [files] [This call was not run: the conversation went on without it.] sure? what? nothing approve")
 	})
 }
 
@@ -169,15 +170,15 @@ func TestHistoryTokensKeepsTheNewest(t *testing.T) {
 		for i := range 10 {
 			c = c.ask(s, fmt.Sprint("q", i)).call(fmt.Sprint("result", i, strings.Repeat(".", 900))).answer("a")
 		}
-		history := sketch(c.ask(s, "last").History(sameModel))
-		has(t, history, "q0 a q1 a", true)
-		has(t, history, "result6", false)
-		has(t, history, "result8", true)
+		told := sketch(c.ask(s, "last").Thread().Splice(sameModel))
+		has(t, told, "q0 a q1 a", true)
+		has(t, told, "result6", false)
+		has(t, told, "result8", true)
 
 		c = c.ask(s, "long").call("early" + strings.Repeat(".", 3000)).call("late" + strings.Repeat(".", 3000)).answer("a")
-		history = sketch(c.ask(s, "last").History(sameModel))
-		has(t, history, "early", false)
-		has(t, history, "late", true)
+		told = sketch(c.ask(s, "last").Thread().Splice(sameModel))
+		has(t, told, "early", false)
+		has(t, told, "late", true)
 	})
 }
 
@@ -197,7 +198,7 @@ func TestAnyHistoryIsRestoredInThreeReads(t *testing.T) {
 		c = c.ask(s, fmt.Sprint("q", i)).call("r").answer("a")
 	}
 	stores, blobs := w.store.reads.Load(), w.blobs.reads.Load()
-	same(t, "messages", len(c.ask(s, "more").History(sameModel)), 121)
+	same(t, "messages", len(c.ask(s, "more").Thread().Splice(sameModel)), 121)
 	same(t, "store reads", w.store.reads.Load()-stores, 2)
 	same(t, "blob reads", w.blobs.reads.Load()-blobs, 1)
 }
@@ -211,7 +212,7 @@ func BenchmarkResume(b *testing.B) {
 			c := longConversation(w, s)
 			stores, blobs := w.store.reads.Load(), w.blobs.reads.Load()
 			for b.Loop() {
-				same(b, "messages", len(must(s.Resume(b.Context(), c.Visit)).History(sameModel)), 801)
+				same(b, "messages", len(must(s.Begin(b.Context(), c.Request)).Thread().Splice(sameModel)), 801)
 			}
 			b.ReportMetric(float64(w.store.reads.Load()-stores)/float64(b.N), "store-reads/op")
 			b.ReportMetric(float64(w.blobs.reads.Load()-blobs)/float64(b.N), "blob-reads/op")

@@ -8,9 +8,9 @@ import (
 	"toolgate/sandbox"
 )
 
-// putAway returns what saves the work of background processes before the pool
+// saveOnEviction returns what saves the work of background processes before the pool
 // destroys an idle sandbox.
-func (s *Sessions) putAway(key, uid string) func(context.Context, *sandbox.Sandbox) {
+func (s *Sessions) saveOnEviction(key, uid string) func(context.Context, *sandbox.Sandbox) {
 	return func(ctx context.Context, sb *sandbox.Sandbox) {
 		ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 		defer cancel()
@@ -24,7 +24,7 @@ func (s *Sessions) putAway(key, uid string) func(context.Context, *sandbox.Sandb
 // only if the record is still as it was read, so such a request simply wins.
 func (s *Sessions) saveIdle(ctx context.Context, key, uid string, sb *sandbox.Sandbox) error {
 	r, err := s.record(ctx, key, uid)
-	if err != nil || r == nil || r.Holder != "" || r.Mount != "" || !s.shelf.inStep(sb, r) {
+	if err != nil || r == nil || r.Holder != "" || r.Mount != "" || !s.released.inStep(sb, r) {
 		return err
 	}
 	files := s.workspace(r, func(ctx context.Context, t workspace.Timeline) error {

@@ -3,8 +3,12 @@ package session
 import (
 	"bytes"
 	"context"
+	"errors"
 	"sync"
 	"time"
+
+	"toolgate/internal/retry"
+	"toolgate/internal/store"
 )
 
 const (
@@ -52,7 +56,7 @@ func (s *Sessions) take(ctx context.Context, r *record, mount *mountLock, change
 		return nil, err
 	}
 	if next.Epoch != r.Epoch {
-		s.opts.Pool.Discard(r.berth())
+		s.opts.Pool.Discard(r.poolName())
 	}
 	l.timer = time.AfterFunc(leaseTime/3, l.renew)
 	return l, nil
@@ -109,31 +113,30 @@ func (l *lease) abandon() {
 
 func (l *lease) write(ctx context.Context, next record) (bool, error) {
 	ttl := l.s.opts.TTL
-	if next.Until = (time.Time{}); next.Holder != "" {
+	next.Until = time.Time{}
+	if next.Holder != "" {
 		next.Until, ttl = l.s.opts.Now().Add(leaseTime).UTC(), ttl+leaseTime
 	}
 	next.raw = encode(next)
-	for old := l.rec.raw; ; {
-		swapped, err := l.s.opts.Store.Swap(ctx, next.Key, recordName(next.UID), old, next.raw, ttl)
-		if err != nil {
-			return false, err
+	name := recordName(next.UID)
+	err := store.UpdateFrom(ctx, l.s.opts.Store, next.Key, name, l.rec.raw, func(old []byte) ([]byte, time.Duration, error) {
+		if bytes.Equal(old, l.rec.raw) || bytes.Equal(old, next.raw) {
+			return next.raw, ttl, nil
 		}
-		if !swapped {
-			// A write of this lease's own may have landed while its reply was lost.
-			stored, err := l.s.record(ctx, next.Key, next.UID)
-			if err != nil || stored == nil {
-				return false, err
-			}
-			if old = stored.raw; !bytes.Equal(old, next.raw) {
-				if stored.Holder != l.token {
-					return false, nil
-				}
-				continue
-			}
+		// A write of this lease's own may have landed while its reply was lost.
+		stored, err := decodeRecord(name, old)
+		if err == nil && (stored == nil || stored.Holder != l.token) {
+			err = ErrClaimLost
 		}
+		return next.raw, ttl, err
+	})
+	switch {
+	case errors.Is(err, ErrClaimLost):
+		return false, nil
+	case err == nil:
 		l.rec = next
-		return true, nil
 	}
+	return err == nil, err
 }
 
 // renew goes on after a failure: a store that comes back in time costs nothing.
@@ -158,7 +161,7 @@ func (l *lease) renew() {
 // on changing the new holder's files.
 func (l *lease) lose() {
 	l.end()
-	l.s.opts.Pool.Discard(l.rec.berth())
+	l.s.opts.Pool.Discard(l.rec.poolName())
 }
 
 func (l *lease) end() {
@@ -169,17 +172,16 @@ func (l *lease) end() {
 // await calls try until it succeeds, and gives up with ErrBusy.
 func (s *Sessions) await(ctx context.Context, try func() (bool, error)) error {
 	deadline := time.Now().Add(s.patience)
-	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+	pause := retry.Backoff{First: 5 * time.Millisecond, Max: 100 * time.Millisecond}
+	for {
 		if done, err := try(); done || err != nil {
 			return err
 		}
 		if time.Now().After(deadline) {
 			return ErrBusy
 		}
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-time.After(pause):
+		if err := pause.Wait(ctx); err != nil {
+			return err
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"net/url"
-	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -31,23 +30,23 @@ type Output struct {
 	Image bool
 }
 
-// Outputs lists what this request's rounds left in outputs/, and then new images
+// Outputs lists what this turn's rounds left in outputs/, and then new images
 // elsewhere. The links show the files as of the last Checkpoint, for good.
-func (c *Conversation) Outputs(ctx context.Context) []Output {
-	c.work.Lock()
-	defer c.work.Unlock()
-	if c.desk == nil || len(c.desk.written) == 0 {
+func (t *Turn) Outputs(ctx context.Context) []Output {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil || len(t.live.written) == 0 {
 		return nil
 	}
-	now, _ := c.desk.files.Tree(ctx) // in memory, since a round has been saved
-	r := c.desk.lease.read()
-	expires := strconv.FormatInt(c.s.opts.Now().Add(c.s.opts.TTL).Unix(), 36)
+	now, _ := t.live.files.Tree(ctx) // in memory, since a round has been saved
+	r := t.live.lease.read()
+	expires := strconv.FormatInt(t.s.opts.Now().Add(t.s.opts.TTL).Unix(), 36)
 	var outputs, images []Output
-	for _, name := range c.desk.written.Paths() {
-		if e := now[name]; e.Kind != workspace.File || !e.Same(c.desk.written[name]) || isClutter(name) {
+	for _, name := range t.live.written.Paths() {
+		if e := now[name]; e.Kind != workspace.File || !e.Same(t.live.written[name]) || isClutter(name) {
 			continue
 		}
-		switch o := (Output{Path: name, Image: imageTypes[strings.ToLower(path.Ext(name))] != ""}); {
+		switch o := (Output{Path: name, Image: ImageType(name) != ""}); {
 		case strings.HasPrefix(name, "outputs/"):
 			outputs = append(outputs, o)
 		case o.Image:

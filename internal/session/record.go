@@ -54,18 +54,19 @@ type record struct {
 	Epoch int `json:"epoch,omitempty"`
 	// Sandbox is the only one, on any replica, that is in step with Timeline.
 	Sandbox string `json:"sandbox,omitempty"`
-	// Untold says that a route replaced the sandbox, and the model does not know.
-	Untold bool `json:"untold,omitempty"`
+	// SandboxReplaced says that a route replaced the sandbox, and the model does not know.
+	SandboxReplaced bool `json:"untold,omitempty"`
 
 	Head  string `json:"head,omitempty"` // the last finished turn
 	Turns int    `json:"turns,omitempty"`
-	// Spoiled says that a turn began after Head and has not finished.
-	Spoiled bool   `json:"spoiled,omitempty"`
-	Start   string `json:"start,omitempty"` // the checkpoint that the last turn began with
-	Stopped string `json:"stopped,omitempty"`
-	Entries int    `json:"entries,omitempty"` // in the transcript
-	Totals  Totals `json:"totals"`
-	Outside bool   `json:"outside,omitempty"`
+	// Unfinished says that a turn began after Head and has not finished.
+	Unfinished bool   `json:"spoiled,omitempty"`
+	Run        string `json:"run,omitempty"`   // of the last turn to begin
+	Start      string `json:"start,omitempty"` // the checkpoint that the last turn began with
+	Stopped    string `json:"stopped,omitempty"`
+	Entries    int    `json:"entries,omitempty"` // in the transcript
+	Totals     Totals `json:"totals"`
+	Outside    bool   `json:"outside,omitempty"`
 
 	Mount    string             `json:"mount,omitempty"`
 	ReadOnly bool               `json:"read_only,omitempty"`
@@ -96,9 +97,9 @@ func (r *record) id() string {
 
 func (r *record) claimed(now time.Time) bool { return r.Holder != "" && now.Before(r.Until) }
 
-// berth is the session's name in the pool. A holder whose claim was taken keeps
+// poolName is the session's name in the pool. A holder whose claim was taken keeps
 // the old name, and so never shares a sandbox with its successor.
-func (r *record) berth() string { return fmt.Sprintf("%s.%d", r.UID, r.Epoch) }
+func (r *record) poolName() string { return fmt.Sprintf("%s.%d", r.UID, r.Epoch) }
 
 func (r *record) hasWorkspaceOf(c Caller) bool {
 	return r.Mount == c.Workspace.Mount && r.ReadOnly == c.Workspace.ReadOnly
@@ -115,7 +116,7 @@ func (r *record) resetWorkspace(c Caller, now time.Time) {
 // followTimeline makes the head turn continue from the current checkpoint, after
 // files changed between turns. A later regenerate then sees that change too.
 func (r *record) followTimeline() {
-	if r.Name == "" && r.Turns > 0 && !r.Spoiled {
+	if r.Name == "" && r.Turns > 0 && !r.Unfinished {
 		r.Timeline = r.Timeline.Pin(r.Turns)
 	}
 }
@@ -140,18 +141,24 @@ func (s *Sessions) records(ctx context.Context, key string, uids ...string) ([]*
 	}
 	found := make([]*record, len(uids))
 	for i, raw := range values {
-		if raw == nil {
-			continue
-		}
-		r := &record{raw: raw}
-		if err := store.Unmarshal(names[i], raw, format, r); err != nil {
+		r, err := decodeRecord(names[i], raw)
+		if err != nil {
 			return nil, err
 		}
-		if r.UID == uids[i] || !strings.Contains(uids[i], "-") {
+		if r != nil && (r.UID == uids[i] || !strings.Contains(uids[i], "-")) {
 			found[i] = r
 		}
 	}
 	return found, nil
+}
+
+// decodeRecord returns nil for a missing value.
+func decodeRecord(name string, raw []byte) (*record, error) {
+	if raw == nil {
+		return nil, nil
+	}
+	r := &record{raw: raw}
+	return r, store.Unmarshal(name, raw, format, r)
 }
 
 func (s *Sessions) record(ctx context.Context, key, uid string) (*record, error) {

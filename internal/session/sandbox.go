@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"time"
 
-	"toolgate/internal/chat"
 	"toolgate/internal/event"
 	"toolgate/internal/workspace"
 	"toolgate/sandbox"
@@ -18,10 +16,10 @@ const sandboxReplaced = "This is a new sandbox. The workspace has its files as o
 
 // sandbox returns one that is in step with the session, ready for a round. A
 // death often shows only at the first use, so that is worth a second try.
-func (d *desk) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
-	sb, err := d.prepare(ctx)
+func (l *live) sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
+	sb, err := l.prepare(ctx)
 	if errors.Is(err, sandbox.ErrGone) {
-		sb, err = d.prepare(ctx)
+		sb, err = l.prepare(ctx)
 	}
 	return sb, asOutage(err)
 }
@@ -34,27 +32,27 @@ func asOutage(err error) error {
 	return err
 }
 
-func (d *desk) prepare(ctx context.Context) (*sandbox.Sandbox, error) {
-	if d.lease.lost() {
+func (l *live) prepare(ctx context.Context) (*sandbox.Sandbox, error) {
+	if l.lease.lost() {
 		return nil, ErrClaimLost
 	}
-	if d.sb != nil && isGone(d.sb) {
-		d.discard()
+	if l.sb != nil && isGone(l.sb) {
+		l.discard()
 	}
 	filled := false
-	if d.sb == nil {
+	if l.sb == nil {
 		var err error
-		if filled, err = d.acquire(ctx); err != nil {
+		if filled, err = l.acquire(ctx); err != nil {
 			return nil, err
 		}
 	}
-	if d.files.Mount && !d.caller.Workspace.ReadOnly && !d.used && !filled {
-		if _, err := d.save(ctx, workspace.Outside); err != nil {
+	if l.files.Mount && !l.caller.Workspace.ReadOnly && !l.used && !filled {
+		if _, err := l.save(ctx, workspace.Outside); err != nil {
 			return nil, unprotected(err)
 		}
 	}
-	d.used = !d.caller.Workspace.ReadOnly
-	return d.sb, nil
+	l.used = !l.caller.Workspace.ReadOnly
+	return l.sb, nil
 }
 
 // unprotected refuses to let tools loose on a mount that could not be rolled back.
@@ -62,19 +60,18 @@ func unprotected(err error) error {
 	if !errors.Is(err, workspace.ErrQuota) {
 		return err
 	}
-	return &chat.Error{Status: http.StatusServiceUnavailable, Code: "sandbox_unavailable",
-		Message: "no tool runs in a mounted folder that cannot be saved first: " + err.Error(), Cause: err}
+	return fmt.Errorf("%w: no tool runs in a mounted folder that cannot be saved first: %w", sandbox.ErrUnavailable, err)
 }
 
 // acquire takes the session's live sandbox, unless that is stale, or else fills a new one.
-func (d *desk) acquire(ctx context.Context) (filled bool, err error) {
-	began, r, pool := time.Now(), d.lease.read(), d.s.opts.Pool
+func (l *live) acquire(ctx context.Context) (filled bool, err error) {
+	began, r, pool := time.Now(), l.lease.read(), l.s.opts.Pool
 	claim := sandbox.Claim{
-		Session: r.berth(), Owner: r.Key, Share: d.caller.Share, Mount: r.Mount, ReadOnly: r.ReadOnly,
-		PutAway: d.s.putAway(r.Key, r.UID),
+		Session: r.poolName(), Owner: r.Key, Share: l.caller.Share, Mount: r.Mount, ReadOnly: r.ReadOnly,
+		PutAway: l.s.saveOnEviction(r.Key, r.UID),
 	}
 	sb, fresh, err := pool.Acquire(ctx, claim)
-	if err == nil && !fresh && !d.s.shelf.inStep(sb, r) {
+	if err == nil && !fresh && !l.s.released.inStep(sb, r) {
 		pool.Discard(claim.Session)
 		pool.Release(sb)
 		sb, fresh, err = pool.Acquire(ctx, claim)
@@ -82,11 +79,11 @@ func (d *desk) acquire(ctx context.Context) (filled bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if d.sb = sb; !fresh {
+	if l.sb = sb; !fresh {
 		return false, nil
 	}
-	if err := d.fill(ctx); err != nil {
-		d.discard()
+	if err := l.fill(ctx); err != nil {
+		l.discard()
 		return false, unprotected(err)
 	}
 	source := "cold"
@@ -94,49 +91,49 @@ func (d *desk) acquire(ctx context.Context) (filled bool, err error) {
 	case r.Sandbox != "":
 		source = "restored"
 		// A sandbox that only PUT has used held nothing that the model could miss.
-		if r.Entries > 0 || r.ForkedFrom != "" || d.used {
-			d.tell(sandboxReplaced)
+		if r.Entries > 0 || r.ForkedFrom != "" || l.used {
+			l.tell(sandboxReplaced)
 		}
 	case sb.Warm():
 		source = "warm"
 	}
-	return true, d.emit(ctx, event.SandboxAcquired{Source: source, Duration: time.Since(began)})
+	return true, l.emit(ctx, event.SandboxAcquired{Source: source, Duration: time.Since(began)})
 }
 
-func (d *desk) fill(ctx context.Context) error {
-	if !d.caller.Workspace.ReadOnly {
+func (l *live) fill(ctx context.Context) error {
+	if !l.caller.Workspace.ReadOnly {
 		ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 		defer cancel()
-		saved, err := d.files.Fill(ctx, d.sb)
+		saved, err := l.files.Fill(ctx, l.sb)
 		if err != nil {
 			return err
 		}
-		if err := d.note(ctx, saved); err != nil {
+		if err := l.note(ctx, saved); err != nil {
 			return err
 		}
 	}
-	return d.lease.commit(ctx, func(r *record) { r.Sandbox = d.sb.ID() })
+	return l.lease.commit(ctx, func(r *record) { r.Sandbox = l.sb.ID() })
 }
 
 // distrust gives up a sandbox that err may have left out of step.
-func (d *desk) distrust(err error) error {
+func (l *live) distrust(err error) error {
 	if !errors.Is(err, workspace.ErrQuota) && !errors.Is(err, workspace.ErrNoCheckpoint) {
-		d.discard()
+		l.discard()
 	}
 	return err
 }
 
-func (d *desk) discard() {
-	if d.sb != nil {
-		d.s.opts.Pool.Discard(d.lease.read().berth())
-		d.putDown()
+func (l *live) discard() {
+	if l.sb != nil {
+		l.s.opts.Pool.Discard(l.lease.read().poolName())
+		l.releaseSandbox()
 	}
 }
 
-func (d *desk) putDown() {
-	if d.sb != nil {
-		d.s.shelf.put(d.sb, d.files.Current().Manifest)
-		d.s.opts.Pool.Release(d.sb)
-		d.sb = nil
+func (l *live) releaseSandbox() {
+	if l.sb != nil {
+		l.s.released.put(l.sb, l.files.Current().Manifest)
+		l.s.opts.Pool.Release(l.sb)
+		l.sb = nil
 	}
 }

@@ -35,7 +35,7 @@ func (s *Sessions) session(r *record) *Session {
 	live := r.claimed(s.opts.Now())
 	return &Session{
 		ID: r.id(), UID: r.UID, Key: r.Key, User: r.User, Title: r.Title, Model: r.Model, ForkedFrom: r.ForkedFrom,
-		CreatedAt: r.Created, UpdatedAt: r.Updated, Live: live, Unfinished: r.Spoiled && !live, Stopped: r.Stopped,
+		CreatedAt: r.Created, UpdatedAt: r.Updated, Live: live, Unfinished: r.Unfinished && !live, Stopped: r.Stopped,
 		Turns: r.Turns, Totals: r.Totals, StartCheckpoint: r.Start, s: s, rec: r,
 	}
 }

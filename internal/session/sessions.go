@@ -1,15 +1,15 @@
-// Package session remembers what a plain chat client cannot: the tool rounds
-// that it never saw, and the workspace that they left.
+// Package session stores conversations that have used tools, and gives one run
+// at a time their workspace and sandbox.
 //
-// A request calls Resume, and defers Close on the Conversation that it gets:
+// A run calls Begin, and ends the Turn that it gets with Close or Suspend:
 //
-//	History, Waiting       what to send to the model
-//	Claim                  before the first tool
+//	Thread                 what to send to the model
+//	Claim or Continue      before the first tool
 //	Checkpoint, SaveRound  after each round
 //	Outputs, Finish        before the answer's last byte
 //
-// A request that never claims stores nothing. Routes and the console reach
-// stored sessions through Find, Locate and List.
+// A turn that never claims stores nothing. Routes and the console reach stored
+// sessions through Find, Locate and List.
 //
 // Small records live in the store, in their key's space. Hidden history,
 // transcripts and files live in blobs, below a prefix for each key.
@@ -17,30 +17,25 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
-	"net/http"
 	"sync"
 	"time"
 
 	"toolgate/internal/blob"
-	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/store"
 	"toolgate/sandbox"
 )
 
-// These, like all errors here that are a *chat.Error, can go to the client as they are.
+// The text of these errors is written for the client.
 var (
-	ErrNotFound = &chat.Error{Status: http.StatusNotFound, Code: "session_not_found",
-		Message: "there is no such session for this key and end user; it may have expired or been deleted"}
-	ErrNoFile = &chat.Error{Status: http.StatusNotFound, Code: "file_not_found",
-		Message: "there is no such file; if you followed a link, it may have expired"}
-	ErrBusy = &chat.Error{Status: http.StatusConflict, Code: "session_busy",
-		Message: "another request is working in this session or its mounted folder; try again when it has finished"}
-	ErrClaimLost = &chat.Error{Status: http.StatusConflict, Code: "session_busy",
-		Message: "the session was deleted or taken over while this request worked in it; send the request again"}
+	ErrNotFound  = errors.New("there is no such session for this key and end user; it may have expired or been deleted")
+	ErrNoFile    = errors.New("there is no such file; if you followed a link, it may have expired")
+	ErrBusy      = errors.New("another request is working in this session or its mounted folder; try again when it has finished")
+	ErrClaimLost = errors.New("the session was deleted or taken over while this request worked in it; send the request again")
 )
 
 // Options are what Sessions is built on. Events, Log and Now may be left out.
@@ -59,7 +54,7 @@ type Options struct {
 type Sessions struct {
 	opts     Options
 	patience time.Duration // how long to wait for another's claim
-	shelf    shelf
+	released released
 	stop     func()
 }
 
@@ -83,8 +78,8 @@ func New(ctx context.Context, o Options) (*Sessions, error) {
 	deleted := o.Store.Subscribe(ctx, deletedTopic)
 	background.Go(func() { s.collectUntilDone(ctx) })
 	background.Go(func() {
-		for berth := range deleted {
-			o.Pool.Discard(string(berth))
+		for name := range deleted {
+			o.Pool.Discard(string(name))
 		}
 	})
 	return s, nil

@@ -3,7 +3,7 @@ package session
 import (
 	"context"
 	"errors"
-	"slices"
+	"maps"
 	"strconv"
 	"sync/atomic"
 	"time"
@@ -12,6 +12,7 @@ import (
 
 	"toolgate/internal/blob"
 	"toolgate/internal/chat"
+	"toolgate/internal/history"
 )
 
 const (
@@ -26,10 +27,11 @@ const (
 type Step struct {
 	At      time.Time `json:"at"`
 	Request string    `json:"request,omitempty"`
+	Run     string    `json:"run,omitempty"`
 	// Prompt is what the client said since the step before. In a session's first
 	// step it is the whole history, with what a fork inherited.
 	Prompt []chat.Message `json:"prompt,omitempty"`
-	Round
+	history.Round
 	// Checkpoint is set if the step changed files; see Session.Diff.
 	Checkpoint string        `json:"checkpoint,omitempty"`
 	Answer     *chat.Message `json:"answer,omitempty"`
@@ -38,6 +40,7 @@ type Step struct {
 type entry struct {
 	V int `json:"v"`
 	Step
+	Notes map[string]string `json:"notes,omitempty"` // all the model's, if the step changed any
 }
 
 // A Transcript is the whole of a session, ready to be sent as JSON.
@@ -51,7 +54,7 @@ type Transcript struct {
 
 // Transcript reads all that was said and done, also in turns that never finished.
 func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
-	entries, err := s.latestEntries(ctx)
+	entries, err := s.s.latestEntries(ctx, s.rec, maxSteps, maxTranscriptSize)
 	if err != nil {
 		return nil, err
 	}
@@ -59,6 +62,9 @@ func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
 	for _, e := range entries {
 		if e.V == 0 {
 			continue
+		}
+		for i, m := range e.Messages {
+			e.Messages[i] = m.WithoutNative()
 		}
 		t.Steps = append(t.Steps, e.Step)
 		t.Messages = append(append(t.Messages, e.Prompt...), e.Messages...)
@@ -69,21 +75,22 @@ func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
 	return t, nil
 }
 
-// latestEntries returns them oldest first, with the zero entry for one that is
-// still being written, or whose replica died first.
-func (s *Session) latestEntries(ctx context.Context) ([]entry, error) {
-	entries := make([]entry, min(s.rec.Entries, maxSteps))
+// latestEntries reads up to count of them, or until it has about maxSize bytes.
+// It returns them oldest first, with the zero entry for one that is still being
+// written, or whose replica died first.
+func (s *Sessions) latestEntries(ctx context.Context, r *record, count int, maxSize int64) ([]entry, error) {
+	entries := make([]entry, min(r.Entries, count))
 	var size atomic.Int64
 	reads, ctx := errgroup.WithContext(ctx)
 	reads.SetLimit(parallelBlobs)
 	read := 0
-	for ; read < len(entries) && size.Load() < maxTranscriptSize; read++ {
-		name, e := s.rec.entryName(s.rec.Entries-read), &entries[len(entries)-1-read]
+	for ; read < len(entries) && size.Load() < maxSize; read++ {
+		name, e := r.entryName(r.Entries-read), &entries[len(entries)-1-read]
 		reads.Go(func() error {
-			if err := s.s.getBlob(ctx, name, e); err != nil && !errors.Is(err, blob.ErrNotFound) {
+			if err := s.getBlob(ctx, name, e); err != nil && !errors.Is(err, blob.ErrNotFound) {
 				return err
 			}
-			size.Add(int64(e.size() + Round{Messages: e.Prompt}.size()))
+			size.Add(int64(e.Size() + history.Round{Messages: e.Prompt}.Size()))
 			return nil
 		})
 	}
@@ -94,46 +101,44 @@ func (r *record) entryName(n int) string { return r.blobName("log", strconv.Itoa
 
 // nextEntry saves the counters and reserves a place in the transcript. A request
 // that has lost its claim gets none, and so cannot overwrite its successor's.
-func (c *Conversation) nextEntry(ctx context.Context) (name string, err error) {
-	err = c.desk.lease.commit(ctx, func(r *record) {
-		c.saveCounters(r)
+func (t *Turn) nextEntry(ctx context.Context) (name string, err error) {
+	err = t.live.lease.commit(ctx, func(r *record) {
+		t.saveCounters(r)
 		r.Entries++
-		r.Start, r.Updated = c.desk.start, c.s.opts.Now().UTC()
+		r.Start, r.Updated = t.live.start, t.s.opts.Now().UTC()
 		name = r.entryName(r.Entries)
 	})
 	return name, err
 }
 
-func (c *Conversation) entry(round Round) entry {
-	e := entry{format, Step{At: c.s.opts.Now().UTC(), Request: c.visit.Request, Round: round}}
-	if !c.prompted {
-		c.prompted, e.Prompt = true, c.prompt()
+func (t *Turn) entry(round history.Round) entry {
+	e := entry{V: format, Step: Step{At: t.s.opts.Now().UTC(), Request: t.req.Request, Run: t.req.Run, Round: round}}
+	t.mu.Lock()
+	if t.newNotes {
+		e.Notes, t.newNotes = maps.Clone(t.notes), false
 	}
-	if now := c.desk.lease.read().Timeline.Current(); now.N != c.logged {
-		c.logged, e.Checkpoint = now.N, now.ID()
+	t.mu.Unlock()
+	if !t.prompted {
+		t.prompted, e.Prompt = true, t.prompt()
+	}
+	if now := t.live.lease.read().Timeline.Current(); now.N != t.logged {
+		t.logged, e.Checkpoint = now.N, now.ID()
 	}
 	return e
 }
 
 // prompt returns the messages that the session's transcript does not have yet.
-func (c *Conversation) prompt() []chat.Message {
+func (t *Turn) prompt() []chat.Message {
 	var news []chat.Message
-	if c.claimed.Entries == 0 {
-		for _, item := range c.History(View{verbatim: true}) {
+	if t.claimed.Entries == 0 {
+		for _, item := range t.thread.Splice(history.View{Verbatim: true}) {
 			news = append(news, item.Message)
 		}
 	} else {
-		known := -1
-		for end := range c.placed {
-			known = max(known, end)
-		}
-		if known < 0 {
-			known = lastAnswer(c.messages)
-		}
-		news = slices.Clone(c.messages[known+1:])
+		news = t.thread.News()
 	}
 	for i, m := range news {
-		news[i] = withoutAttachments(m)
+		news[i] = withoutAttachments(m.WithoutNative())
 	}
 	return news
 }

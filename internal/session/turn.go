@@ -1,146 +1,222 @@
 package session
 
 import (
-	"slices"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
 
-	"toolgate/internal/chat"
-	"toolgate/internal/event"
+	"toolgate/internal/history"
+	"toolgate/internal/workspace"
+	"toolgate/sandbox"
 )
 
-// A Round is one reply of the model that called the proxy's tools, with the results.
-type Round struct {
-	Upstream string         `json:"upstream,omitempty"`
-	Model    string         `json:"model,omitempty"`
-	Messages []chat.Message `json:"messages,omitempty"` // the assistant's, a result for each call, perhaps a user's
+// ErrNotSaved is wrapped by the errors of Checkpoint that do not end a run.
+// Their text is written for the model, which must be told.
+var ErrNotSaved = errors.New("the changes to the workspace were not saved")
 
-	// These are for the transcript only. Money is counted by AddCost.
-	Calls   []Call       `json:"calls,omitempty"`
-	CostUSD float64      `json:"cost_usd,omitempty"`
-	Tokens  event.Tokens `json:"tokens,omitzero"`
+// A Turn is one run's place in a conversation, until it is stored. The methods
+// that tools use are safe for concurrent use. Whatever writes claims the session
+// first, if Claim has not been called.
+type Turn struct {
+	s   *Sessions
+	req Request
+	ctx context.Context // the run's, for the values that Close's event needs
+
+	// Begin sets these.
+	thread  *history.Thread
+	uploads []upload
+	found   *record // the session that it continues, as it was read; may be nil
+	from    string  // the turn of found that it continues
+	parent  state   // of that turn
+
+	// work is held across calls to the store and the sandbox.
+	work      sync.Mutex
+	live      *live // from Claim on
+	claimErr  error
+	rounds    []history.Round
+	firstStep int // of the transcript, that is this turn's
+	logged    int // the last checkpoint that the transcript mentions
+	prompted  bool
+	finished  bool
+	closed    bool
+
+	// mu is only ever held briefly.
+	mu       sync.Mutex
+	claimed  *record // as it was at Claim
+	base     Totals  // before this turn
+	spent    Totals  // by this turn
+	outside  bool
+	notes    map[string]string
+	newNotes bool // the transcript lacks them
 }
 
-// A Call is what became of one tool call.
-type Call struct {
-	Name       string `json:"name"`
-	Arguments  string `json:"arguments"`
-	Verdict    string `json:"verdict,omitempty"`
-	Reason     string `json:"reason,omitempty"`
-	Outcome    string `json:"outcome,omitempty"`
-	DurationMS int64  `json:"duration_ms"`
-}
+// Thread is the conversation before this turn's own rounds.
+func (t *Turn) Thread() *history.Thread { return t.thread }
 
-// Kind says what an open round waits for.
-type Kind string
-
-// The kinds.
-const (
-	Approval Kind = "approval" // the user's word on call Index
-	Question Kind = "question" // the user's answer, as the result of call Index
-	Client   Kind = "client"   // the results of the client's own tools
-)
-
-// An Open round is the one that a turn stopped in. It goes to Finish, and not to SaveRound.
-type Open struct {
-	Kind      Kind         `json:"kind"`
-	Upstream  string       `json:"upstream"`
-	Model     string       `json:"model"`
-	Assistant chat.Message `json:"assistant"` // with all its calls, the client's too
-	Results   []*string    `json:"results"`   // for each of those calls; nil where there is none yet
-	Index     int          `json:"index,omitempty"`
-	Code      string       `json:"code,omitempty"`      // of an approval
-	CodeOnly  bool         `json:"code_only,omitempty"` // a bare "approve" does not count
-	Calls     []Call       `json:"calls,omitempty"`     // for the transcript
-}
-
-func (o *Open) result(i int) *string {
-	if i < len(o.Results) {
-		return o.Results[i]
+// Ref names what a later turn continues from: this one if Finish has stored it, else its parent.
+func (t *Turn) Ref() history.Ref {
+	t.work.Lock()
+	defer t.work.Unlock()
+	switch {
+	case t.finished:
+		return history.Ref{Session: t.claimed.UID, Turn: t.live.lease.token}
+	case t.found != nil:
+		return history.Ref{Session: t.found.UID, Turn: t.from}
 	}
-	return nil
+	return history.Ref{}
 }
 
-// A turn is the hidden part of one answer.
-type turn struct {
-	ID          string  `json:"id"`
-	Fingerprint string  `json:"fingerprint"`
-	Answer      string  `json:"answer"` // its answerPrint
-	Rounds      []Round `json:"rounds,omitempty"`
-	Open        *Open   `json:"open,omitempty"`
-	// Resumes names the turn whose open round is the first one here.
-	Resumes string `json:"resumes,omitempty"`
+// ID is the session's id for its own key: its name, if it has one. Before Claim,
+// which may fork, it is that of the session being continued, or "".
+func (t *Turn) ID() string {
+	if r := t.current(); r != nil {
+		return r.id()
+	}
+	return ""
 }
 
-// memory is all that is needed to continue from a turn, in one blob. It repeats
-// as much of the earlier turns as history_tokens lets be sent, so that it takes
-// one read however long the conversation is, and never mixes two histories.
-type memory struct {
-	V          int               `json:"v"`
-	Turns      []turn            `json:"turns"` // oldest first
-	Number     int               `json:"number"`
-	Checkpoint int               `json:"checkpoint"`
-	Sandbox    string            `json:"sandbox,omitempty"`
-	Totals     Totals            `json:"totals"`
-	Outside    bool              `json:"outside,omitempty"`
-	Notes      map[string]string `json:"notes,omitempty"`
-	Uploads    map[string]bool   `json:"uploads,omitempty"` // by upload.id, those that have landed
-	// Fingerprints are those of all this session's turns, for Delete.
-	Fingerprints []string `json:"fingerprints,omitempty"`
+// UID is like ID, but unique among all keys and end users. It is what Locate
+// takes, and what Session.UID gives.
+func (t *Turn) UID() string {
+	if r := t.current(); r != nil {
+		return r.UID
+	}
+	return ""
 }
 
-// A pointer is the record under a fingerprint.
-type pointer struct {
-	V       int    `json:"v"`
-	Session string `json:"session"`
-	Turn    string `json:"turn"`
+func (t *Turn) current() *record {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.claimed != nil {
+		return t.claimed
+	}
+	return t.found
 }
 
-func pointerName(fingerprint string) string { return "turn/" + fingerprint }
-
-func approvalName(code string) string { return "approval/" + digest(code)[:32] }
-
-const bytesPerToken = 4
-
-// fit keeps the newest turns that fit in a number of tokens. Once any must go it
-// drops a quarter more, so that the prompt's start stays the same for some turns
-// and upstreams can cache it. The newest turn is kept, with its open round and
-// as many of its last rounds as fit.
-func fit(turns []turn, tokens int) []turn {
-	budget, size := tokens*bytesPerToken, 0
-	for _, t := range turns {
-		size += t.size()
-	}
-	if size <= budget || len(turns) == 0 {
-		return turns
-	}
-	for len(turns) > 1 && size > budget/4*3 {
-		size -= turns[0].size()
-		turns = turns[1:]
-	}
-	turns = slices.Clone(turns)
-	for t := &turns[0]; size > budget && len(t.Rounds) > 0; t.Rounds, t.Resumes = t.Rounds[1:], "" {
-		size -= t.Rounds[0].size()
-	}
-	return turns
+// Totals returns the session's counters, this turn's part included.
+func (t *Turn) Totals() Totals {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.base.plus(t.spent)
 }
 
-func (t turn) size() (bytes int) {
-	for _, r := range t.Rounds {
-		bytes += r.size()
-	}
-	if t.Open != nil {
-		bytes += len(t.Open.Assistant.Raw)
-		for _, result := range t.Open.Results {
-			if result != nil {
-				bytes += len(*result)
-			}
-		}
-	}
-	return max(bytes, 1)
+func (t *Turn) count(more Totals) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.spent = t.spent.plus(more)
 }
 
-func (r Round) size() (bytes int) {
-	for _, m := range r.Messages {
-		bytes += len(m.Raw)
+// AddCost counts the cost of an upstream call, before Claim or after.
+func (t *Turn) AddCost(usd float64) { t.count(Totals{CostUSD: usd}) }
+
+// CountCall counts one tool call.
+func (t *Turn) CountCall() { t.count(Totals{ToolCalls: 1}) }
+
+// ToolCalls is Totals().ToolCalls.
+func (t *Turn) ToolCalls() int { return t.Totals().ToolCalls }
+
+// Note returns one of the model's notes, or "". Notes are saved with the turn.
+func (t *Turn) Note(name string) string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.notes[name]
+}
+
+// SetNote replaces a note. The caller bounds its size.
+func (t *Turn) SetNote(name, text string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.notes == nil {
+		t.notes = map[string]string{}
 	}
-	return bytes
+	t.notes[name], t.newNotes = text, true
+}
+
+// Outside reports whether content from outside has ever entered the session.
+func (t *Turn) Outside() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.outside
+}
+
+// MarkOutside records that it has.
+func (t *Turn) MarkOutside() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.outside = true
+}
+
+// saveCounters is part of every write that a turn makes.
+func (t *Turn) saveCounters(r *record) { r.Totals, r.Outside = t.Totals(), t.Outside() }
+
+// Spend uses up the code of an approval, and reports whether this call was the
+// one that did. That happens outside the tree of turns, so no fork can do it
+// again. It is false for a code that this session never gave out.
+func (t *Turn) Spend(ctx context.Context, code string) (first bool, err error) {
+	if t.found == nil {
+		return false, nil
+	}
+	return t.s.opts.Store.Swap(ctx, t.req.Key, approvalName(t.found.UID+code), unspent, nil, 0)
+}
+
+// unspent is the record of an approval. Spending deletes it, so that one which
+// has expired or been lost approves nothing.
+var unspent = fmt.Appendf(nil, `{"v":%d}`, format)
+
+// Sandbox returns the session's live sandbox, or a new one that holds the last
+// checkpoint. The turn releases it.
+func (t *Turn) Sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if err := t.claim(ctx); err != nil {
+		return nil, err
+	}
+	return t.live.sandbox(ctx)
+}
+
+// TakeNotice returns, once, what the model must learn about its sandbox.
+func (t *Turn) TakeNotice() string {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil {
+		return ""
+	}
+	return t.live.takeNotice()
+}
+
+// Checkpoint saves the workspace after a round, and reports whether the round
+// changed it. It is free if no tool asked for the sandbox. See ErrNotSaved.
+func (t *Turn) Checkpoint(ctx context.Context) (changed bool, err error) {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil {
+		return false, nil
+	}
+	return t.live.checkpoint(ctx, workspace.Round)
+}
+
+// Rollback puts the workspace back to a checkpoint, or with "" undoes the last
+// round that changed it, and tells the model what happened.
+func (t *Turn) Rollback(ctx context.Context, checkpoint string) (summary string, err error) {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if err := t.claim(ctx); err != nil {
+		return "", err
+	}
+	rewind, err := t.live.rollback(ctx, checkpoint)
+	if err != nil {
+		return "", err
+	}
+	return rewind.String(), nil
+}
+
+// StartCheckpoint is the one that this turn's tools began with, or "".
+func (t *Turn) StartCheckpoint() string {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil {
+		return ""
+	}
+	return t.live.start
 }

@@ -2,16 +2,21 @@ package session
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"maps"
 	"path"
 	"slices"
 	"strings"
 	"unicode"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/workspace"
+	"toolgate/sandbox"
 )
 
 const (
@@ -63,6 +68,37 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 	return rewritten, uploads
 }
 
+// land writes the uploads that no earlier turn has. One that the model has since
+// changed or removed stays that way.
+func (t *Turn) land(ctx context.Context) error {
+	l, landed := t.live, map[string]bool{}
+	maps.Copy(landed, t.parent.Uploads)
+	for _, u := range t.uploads {
+		if landed[u.id] {
+			continue
+		}
+		sb, err := l.sandbox(ctx)
+		if err != nil {
+			return err
+		}
+		if err := sb.WriteFile(ctx, sandbox.Path{Name: u.path}, bytes.NewReader(u.data), int64(len(u.data))); err != nil {
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			l.tell(fmt.Sprintf("The attached file %s could not be written: %v.", u.path, err))
+			continue
+		}
+		landed[u.id] = true
+	}
+	_, err := l.checkpoint(ctx, workspace.Upload)
+	if errors.Is(err, ErrNotSaved) {
+		l.tell(err.Error())
+		return nil
+	}
+	t.parent.Uploads = landed
+	return err
+}
+
 // decodeFile reads file_data as a data URL or as bare base64.
 func decodeFile(part chat.Part) (name string, data []byte, ok bool) {
 	var p struct {
@@ -86,7 +122,7 @@ func decodeFile(part chat.Part) (name string, data []byte, ok bool) {
 
 // nameUpload numbers a name that an earlier upload has taken for other contents.
 func nameUpload(earlier []upload, name string, data []byte) upload {
-	name = safeName(name)
+	name = SafeName(name)
 	ext := path.Ext(name)
 	contents := sha256.Sum256(data)
 	taken := make(map[string]string, len(earlier))
@@ -102,9 +138,9 @@ func nameUpload(earlier []upload, name string, data []byte) upload {
 	}
 }
 
-// safeName makes one path element that needs no quoting in a shell, is neither
+// SafeName makes one path element that needs no quoting in a shell, is neither
 // hidden nor an option, and keeps its extension.
-func safeName(name string) string {
+func SafeName(name string) string {
 	name = strings.Map(func(r rune) rune {
 		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) {
 			return r

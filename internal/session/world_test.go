@@ -14,6 +14,7 @@ import (
 
 	"toolgate/internal/blob"
 	"toolgate/internal/chat"
+	"toolgate/internal/history"
 	"toolgate/internal/store"
 	"toolgate/internal/testenv"
 	"toolgate/internal/testenv/sandboxenv"
@@ -163,11 +164,11 @@ func (b *spiedBlobs) Get(ctx context.Context, name string) (io.ReadCloser, error
 // A client holds what a plain chat app does: the visible messages.
 type client struct {
 	w *world
-	Visit
+	Request
 }
 
 func (w *world) client() client {
-	return client{w, Visit{Caller: Caller{Key: "k"}, Model: "m", HistoryTokens: 24000, Uploads: true}}
+	return client{w, Request{Caller: Caller{Key: "k"}, Model: "m", HistoryTokens: 24000, Uploads: true}}
 }
 
 func (c client) with(messages ...chat.Message) client {
@@ -177,16 +178,16 @@ func (c client) with(messages ...chat.Message) client {
 
 // A request plays the loop's part.
 type request struct {
-	*Conversation
+	*Turn
 	client client
 }
 
 func (c client) ask(s *Sessions, text string) request { return c.with(chat.User(text)).send(s) }
 
 func (c client) send(s *Sessions) request {
-	conversation := must(s.Resume(c.w.Context(), c.Visit))
-	c.w.Cleanup(func() { conversation.Close("") })
-	return request{conversation, c}
+	turn := must(s.Begin(c.w.Context(), c.Request))
+	c.w.Cleanup(func() { turn.Close("") })
+	return request{turn, c}
 }
 
 // turn runs one command and answers with the question, so answers differ as questions do.
@@ -204,8 +205,8 @@ func calling(names ...string) chat.Message {
 	return chat.Assistant("").WithCalls(calls)
 }
 
-func roundOf(call, result string) Round {
-	return Round{Upstream: "u", Model: "m", Messages: []chat.Message{calling(call), chat.ToolResult(call, result)}}
+func roundOf(call, result string) history.Round {
+	return history.Round{Upstream: "u", Model: "m", Messages: []chat.Message{calling(call), chat.ToolResult(call, result)}}
 }
 
 // call is a round that needs no sandbox.
@@ -236,16 +237,16 @@ func (r request) bash(script string) string {
 
 func (r request) answer(text string) client { return r.finish(chat.Assistant(text), nil) }
 
-func (r request) finish(answer chat.Message, open *Open) client {
+func (r request) finish(answer chat.Message, open *history.Open) client {
 	check(r.Finish(r.ctx, answer, open))
 	r.Close("")
 	return r.client.with(answer)
 }
 
-var sameModel = View{Upstream: "u", Model: "m", Tools: true}
+var sameModel = history.View{Upstream: "u", Model: "m", Tools: true}
 
 // sketch writes a history as texts, with calls as (name) and hidden results as [text].
-func sketch(items []Item) string {
+func sketch(items []history.Item) string {
 	var words []string
 	for _, item := range items {
 		word := item.Text()
@@ -262,7 +263,7 @@ func sketch(items []Item) string {
 
 func (r request) wantHistory(want string) {
 	r.client.w.Helper()
-	same(r.client.w, "history", sketch(r.History(sameModel)), want)
+	same(r.client.w, "history", sketch(r.Thread().Splice(sameModel)), want)
 }
 
 func same[T comparable](t testing.TB, what string, got, want T) {

@@ -31,7 +31,7 @@ type Rig struct {
 
 	t         *testing.T
 	catalogue *toolexec.Catalogue
-	run       *toolexec.Run
+	run       *toolexec.Executor
 
 	mu     sync.Mutex
 	events []event.Event
@@ -73,7 +73,7 @@ func (r *Rig) Set() *toolexec.Set {
 }
 
 // Run returns the present request's run, and begins a request if there is none.
-func (r *Rig) Run() *toolexec.Run {
+func (r *Rig) Run() *toolexec.Executor {
 	if r.run == nil {
 		r.run = r.Set().Start(r.Options)
 	}

@@ -1,0 +1,80 @@
+package front
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"time"
+
+	"toolgate/internal/chat"
+)
+
+// A client has ReadGrace to send its request, and a second more for each
+// minReadRate bytes that it has sent.
+const (
+	ReadGrace   = 10 * time.Second
+	minReadRate = 16 << 10
+)
+
+// unsizedBody is the first buffer for a body that does not announce its length.
+const unsizedBody = 16 << 10
+
+var errTooSlow = &chat.Error{
+	Status:  http.StatusRequestTimeout,
+	Code:    "request_timeout",
+	Message: fmt.Sprintf("the request arrived too slowly; send it within %s, or faster than %d KiB a second", ReadGrace, minReadRate>>10),
+}
+
+// ReadBody reads the whole request, within the limits on its size, its pace and
+// the bytes in flight. Calling it again returns the same.
+func (x *Exchange) ReadBody() ([]byte, error) {
+	if x.body != nil {
+		return x.body, nil
+	}
+	req, limit := x.Request(), int64(x.Settings.MaxRequestSize)
+	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, chat.Invalid("", "the request has a Content-Encoding; send it uncompressed")
+	}
+	if req.ContentLength > limit {
+		return nil, tooLarge(x)
+	}
+	var body []byte
+	for {
+		if len(body) == cap(body) {
+			// One spare byte shows the end of the body, or that it goes on.
+			size := req.ContentLength + 1
+			if req.ContentLength < 0 {
+				size = min(max(2*int64(len(body)), unsizedBody), limit+1)
+			}
+			if err := x.charge(size - int64(len(body))); err != nil {
+				return nil, err
+			}
+			body = append(make([]byte, 0, size), body...)
+		}
+		n, err := req.Body.Read(body[len(body):cap(body)])
+		body = body[:len(body)+n]
+		switch {
+		case int64(len(body)) > limit:
+			return nil, tooLarge(x)
+		case errors.Is(err, io.EOF):
+			x.body = body
+			return body, nil
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			return nil, errTooSlow
+		case err != nil:
+			return nil, chat.Invalid("", "the request broke off after %d bytes", len(body))
+		}
+		earned := time.Duration(len(body)/minReadRate) * time.Second
+		_ = http.NewResponseController(x.Response()).SetReadDeadline(x.began.Add(ReadGrace + earned))
+	}
+}
+
+func tooLarge(x *Exchange) error {
+	return &chat.Error{
+		Status:  http.StatusRequestEntityTooLarge,
+		Code:    "request_too_large",
+		Message: fmt.Sprintf("the request is larger than %s; send less, or raise max_request_size", x.Settings.MaxRequestSize),
+	}
+}

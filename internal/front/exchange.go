@@ -1,0 +1,111 @@
+package front
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/labstack/echo/v4"
+
+	"toolgate/budgets"
+	"toolgate/internal/chat"
+	"toolgate/internal/config"
+	"toolgate/internal/event"
+	"toolgate/internal/run"
+	"toolgate/internal/upstream"
+)
+
+// Settings are what a reload replaces. A request keeps those that it began with.
+type Settings struct {
+	*config.Config
+	Router *upstream.Router
+	Prices *budgets.Catalogue
+}
+
+// An Exchange is one HTTP request and its response.
+type Exchange struct {
+	echo.Context
+	Settings *Settings
+	Runner   *run.Runner
+	Envelope func(*chat.Error) []byte // nil for OpenAI's
+
+	Key         *config.Key // nil on public routes
+	CallerToken string      // goes upstream; set only in open mode
+
+	Scope   event.Scope
+	Summary event.RequestEnd
+
+	began   time.Time
+	share   *share // of what is in flight
+	body    []byte
+	run     *run.Run
+	relay   *relay
+	renewed time.Time // when the deadline for writing was last set
+}
+
+// NewExchange begins one. The caller must End it.
+func NewExchange(c echo.Context, settings *Settings, runner *run.Runner) *Exchange {
+	x := &Exchange{Context: c, Settings: settings, Runner: runner, began: time.Now()}
+	x.Scope.Request = "req_" + rand.Text()
+	x.Summary.Route = c.Path()
+	x.Header().Set("X-Request-Id", x.Scope.Request)
+	return x
+}
+
+// End renders the handler's error, if any, and reports the request. Only then
+// does the last of the response leave, so whoever has it can also see its effects.
+func (x *Exchange) End(err error) {
+	if x.relay != nil {
+		x.relay.stop()
+	}
+	if err != nil {
+		x.fail(err)
+	}
+	x.share.leave()
+	x.Summary.Status = cmp.Or(x.Summary.Status, x.Response().Status)
+	x.Summary.Duration = time.Since(x.began)
+	_ = x.Runner.Events.Emit(x.Ctx(), x.Scope, x.Summary)
+	if x.run != nil {
+		x.run.Close(err == nil && x.Ctx().Err() == nil && x.flush() == nil)
+	}
+}
+
+// Ctx ends when the client leaves.
+func (x *Exchange) Ctx() context.Context { return x.Request().Context() }
+
+// Header is that of the response.
+func (x *Exchange) Header() http.Header { return x.Response().Header() }
+
+// firstHeader returns the value of the first of names that the request has.
+func (x *Exchange) firstHeader(names []string) string {
+	for _, name := range names {
+		if value := x.Request().Header.Get(name); value != "" {
+			return value
+		}
+	}
+	return ""
+}
+
+// PathParam returns a part of the path, decoded. Echo leaves it escaped whenever it routed by the raw path.
+func (x *Exchange) PathParam(name string) string {
+	value := x.Param(name)
+	if decoded, err := url.PathUnescape(value); err == nil && x.Request().URL.RawPath != "" {
+		return decoded
+	}
+	return value
+}
+
+// BaseURL is the proxy's address as the client knows it.
+func (x *Exchange) BaseURL() string {
+	switch req := x.Request(); {
+	case x.Settings.PublicURL != "":
+		return x.Settings.PublicURL
+	case req.Header.Get("X-Forwarded-Proto") == "https":
+		return "https://" + req.Host
+	default:
+		return "http://" + req.Host
+	}
+}

@@ -1,0 +1,68 @@
+package history
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"hash"
+
+	"toolgate/internal/chat"
+)
+
+// maxPrefixes bounds one lookup. Turns further back than this are not found.
+const maxPrefixes = 2048
+
+// A prefix is a conversation up to and including one of its answers.
+type prefix struct {
+	end         int // the answer's place among the messages
+	fingerprint string
+}
+
+func newFingerprint(key, user string) hash.Hash {
+	h := sha256.New()
+	_, _ = fmt.Fprintf(h, "%d:%s%d:%s", len(key), key, len(user), user)
+	return h
+}
+
+func sum(h hash.Hash) string {
+	var buf [sha256.Size]byte
+	return hex.EncodeToString(h.Sum(buf[:0])[:20])
+}
+
+// prefixes hashes each message once, and none that follows the last answer.
+func prefixes(key, user string, messages []chat.Message) []prefix {
+	last := lastAnswer(messages)
+	if last < 0 {
+		return nil
+	}
+	h := newFingerprint(key, user)
+	found := make([]prefix, 0, last/2+1)
+	for i, m := range messages[:last+1] {
+		m.Canonical(h)
+		if m.Role == "assistant" {
+			found = append(found, prefix{i, sum(h)})
+		}
+	}
+	return found[max(0, len(found)-maxPrefixes):]
+}
+
+func fingerprint(key, user string, messages []chat.Message, answer chat.Message) string {
+	h := newFingerprint(key, user)
+	for _, m := range messages {
+		m.Canonical(h)
+	}
+	answer.Canonical(h)
+	return sum(h)
+}
+
+// answerPrint identifies an answer whatever came before it.
+func answerPrint(answer chat.Message) string { return fingerprint("", "", nil, answer) }
+
+func lastAnswer(messages []chat.Message) int {
+	for i := len(messages) - 1; i >= 0; i-- {
+		if messages[i].Role == "assistant" {
+			return i
+		}
+	}
+	return -1
+}

@@ -1,0 +1,50 @@
+package run
+
+import (
+	"context"
+	"time"
+
+	"toolgate/internal/store"
+)
+
+// abortPatience is how long a run that has no record has to show that it was aborted.
+const abortPatience = 2 * time.Second
+
+// Aborted is what came of an Abort.
+type Aborted struct {
+	ID         string `json:"id"`
+	Aborted    bool   `json:"aborted"`              // false if the run had ended
+	Checkpoint string `json:"checkpoint,omitempty"` // from before its tools
+}
+
+// Abort stops one of a key's runs, on whichever replica. One that has failed or
+// lost its replica is not continued afterwards. The error is ErrNotFound for an
+// id that this key was never given.
+func (r *Runner) Abort(ctx context.Context, key, id string) (Aborted, error) {
+	result := Aborted{ID: id}
+	if !isOwnID(key, id) {
+		return result, ErrNotFound
+	}
+	if err := r.Control.Abort(ctx, key, id); err != nil {
+		return result, err
+	}
+	deadline, pause := time.Now().Add(abortPatience), newPoll()
+	for {
+		rec, err := r.update(ctx, key, id, nil, func(rec *record) (*record, error) {
+			if rec == nil || rec.Ended || rec.Aborted {
+				return nil, store.ErrUnchanged
+			}
+			rec.Aborted = true
+			return rec, nil
+		})
+		if rec != nil {
+			result.Aborted, result.Checkpoint = rec.Aborted, rec.Progress.Checkpoint
+		}
+		if rec != nil || err != nil || time.Now().After(deadline) {
+			return result, err
+		}
+		if err := pause.Wait(ctx); err != nil {
+			return result, err
+		}
+	}
+}

@@ -1,0 +1,122 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/control"
+	"toolgate/internal/history"
+	"toolgate/internal/session"
+	"toolgate/internal/tool"
+	"toolgate/toolexec"
+)
+
+const (
+	doubtfulResult = "This call was started, but the run was interrupted before it had a result. " +
+		"It may have run, wholly or in part, and it was not repeated. Check its effects before you make it again."
+	doubtfulFiles = "The run was interrupted after this call, and what this round had written to the workspace until then may be lost."
+)
+
+// pickUp goes on from where an earlier request left off: within this very run,
+// or at a question that the turn before asked the user.
+func (l *loop) pickUp(ctx context.Context, earlier *record) (*ending, error) {
+	if earlier == nil {
+		return l.hearUser(ctx)
+	}
+	var told map[toldCall]int
+	if earlier.Attempts > 0 {
+		var err error
+		if told, err = l.catchUp(ctx, earlier); err != nil {
+			return nil, err
+		}
+	}
+	if earlier.Progress.Session != "" {
+		if err := l.restore(ctx, earlier.Progress, told); err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case earlier.Aborted:
+		return nil, control.ErrAborted
+	case !earlier.Round.IsZero() && len(l.rounds) <= earlier.Progress.Rounds:
+		return l.completeRound(ctx, earlier.Round, told)
+	case len(l.rounds) == 0:
+		return l.hearUser(ctx)
+	}
+	return endWith(l.checkLimits(ctx)), nil
+}
+
+// restore takes the run back into its session, with the rounds that it has completed.
+func (l *loop) restore(ctx context.Context, p progress, told map[toldCall]int) (err error) {
+	l.summary.Worked = true
+	l.rounds, err = l.turn.Continue(ctx, p.Place)
+	if errors.Is(err, session.ErrNotFound) && !l.lasting() {
+		l.summary.Worked = false
+		return errRepeat // with its session the run is gone, and the request is a new one
+	} else if err != nil {
+		return err
+	}
+	l.meter.earlier = p.Spent
+	l.counted = p.Counted + max(len(l.rounds)-p.Rounds, 0)
+	l.report.notice(p.Notices...)
+	for _, r := range l.rounds {
+		l.served = history.View{Upstream: r.Upstream, Model: r.Model}
+		l.report.Iterations++
+		l.report.addCalls(r.Calls)
+		for i, call := range r.Messages[0].Calls() {
+			l.retell(call, r.Messages[1+i].Text(), r.Calls, i, told)
+		}
+	}
+	l.startWork()
+	return nil
+}
+
+// completeRound goes on with the round that the run was interrupted in. A call
+// that started and has no result is not made again; one that never started is made now.
+func (l *loop) completeRound(ctx context.Context, stored parcel, told map[toldCall]int) (*ending, error) {
+	r := &round{}
+	if err := l.runner.unpack(ctx, stored, r); err != nil {
+		return nil, err
+	}
+	r.calls = r.Assistant.Calls()
+	l.sortCalls(r)
+	l.served = history.View{Upstream: r.Upstream, Model: r.Model}
+	if !r.Saved {
+		r.remark(doubtfulFiles)
+	}
+	ended := 0
+	for at, call := range r.calls {
+		if r.Results[at] == nil && slices.Contains(r.Started, at) {
+			r.end(at, l.describe(call).Arguments, toolexec.Result{Text: doubtfulResult, Outcome: string(tool.Failed)})
+			l.report.notice("The run was interrupted during a call, which may have run and was not repeated.")
+		}
+		if r.Results[at] != nil {
+			l.retell(call, *r.Results[at], r.Calls, ended, told)
+			ended++
+		}
+	}
+	return l.runRound(ctx, r, &toolexec.Resume{Results: r.resultsSoFar(), NoReply: true})
+}
+
+// retell gives the client the events of a call that an earlier attempt made,
+// unless it was told of them. What became of the call is the nth of ended.
+func (l *loop) retell(made chat.Call, result string, ended []history.Call, n int, told map[toldCall]int) {
+	if n >= len(ended) {
+		return
+	}
+	call, outcome := l.describe(made), tool.Outcome(ended[n].Outcome)
+	tell := func(end bool, e Event) {
+		if told[toldCall{call.ID, end}] > 0 {
+			told[toldCall{call.ID, end}]--
+		} else {
+			_ = l.send(e)
+		}
+	}
+	if outcome != tool.Malformed && outcome != tool.Refused {
+		tell(false, &CallStarted{call})
+	}
+	tell(true, &CallEnded{Call: call, Output: toolexec.Undelimited(result), Outcome: string(outcome), Duration: time.Duration(ended[n].DurationMS) * time.Millisecond})
+}

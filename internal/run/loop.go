@@ -1,0 +1,157 @@
+package run
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"slices"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/control"
+	"toolgate/internal/history"
+	"toolgate/internal/session"
+	"toolgate/toolexec"
+)
+
+// A loop is one attempt at bringing a run to its answer.
+type loop struct {
+	*Run
+	handle *control.Handle // by which an abort or a pause stops it
+	turn   *session.Turn
+	tools  *toolexec.Set
+	work   *work // nil until the session is claimed
+
+	served  history.View // the upstream and model that answered; later rounds stay with them
+	window  window
+	rounds  []history.Round // this turn's complete ones
+	counted int             // those that count towards the limit on iterations
+	closing *Stop           // set once only the closing round is left
+	report  *Report
+}
+
+// An ending is how the loop ends.
+type ending struct {
+	reply *chat.Reply // the model's last words, if it has any for the client
+	calls []chat.Call // to the client's own tools
+	stop  *Stop
+	open  *history.Open // the round that the client's next request completes
+}
+
+// runLoop returns the answer, once its turn is stored. earlier is the record to continue from, or nil.
+func (r *Run) runLoop(ctx context.Context, earlier *record) (answer *Ended, err error) {
+	r.summary.Report = Report{}
+	l := &loop{Run: r, report: &r.summary.Report}
+	if err := l.begin(ctx); err != nil {
+		return nil, err
+	}
+	defer func() {
+		if p := recover(); p != nil { // the record must be closed, and a background run has nobody above it
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+		l.close(err)
+	}()
+
+	working, handle, err := r.runner.Control.Begin(ctx, r.scope.Key, r.ids...)
+	if err != nil {
+		return nil, err
+	}
+	defer handle.End()
+	l.handle = handle
+	l.bind()
+	working, cancel := context.WithTimeoutCause(working, r.req.Key.Profile.Limits.RequestTimeout, errOutOfTime)
+	defer cancel()
+
+	end, err := l.converse(working, earlier)
+	if err != nil {
+		end = &ending{stop: l.stopFor(working, err)}
+		if end.stop == nil {
+			return nil, err
+		}
+	}
+	return l.finish(ctx, end)
+}
+
+// converse asks the model and makes its calls until there is an ending.
+func (l *loop) converse(ctx context.Context, earlier *record) (*ending, error) {
+	defer l.closeTools()
+	end, err := l.pickUp(ctx, earlier)
+	for end == nil && err == nil {
+		end, err = l.step(ctx)
+	}
+	return end, err
+}
+
+// step is one round. It returns no ending if the model is to be asked again.
+func (l *loop) step(ctx context.Context) (*ending, error) {
+	if l.background && l.runner.draining.Load() {
+		return nil, ErrShuttingDown
+	}
+	reply, err := l.askModel(ctx)
+	if err != nil {
+		return nil, err
+	}
+	callsOurs := l.closing == nil && !l.tools.Empty() && slices.ContainsFunc(reply.Calls, l.isOurs)
+	if callsOurs {
+		if err := l.claim(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if err := l.send(&Replied{reply}); err != nil {
+		return nil, err
+	}
+	switch {
+	case callsOurs:
+		return l.runRound(ctx, l.newRound(reply), nil)
+	case l.closing != nil:
+		return &ending{reply: reply, stop: l.closing}, nil
+	}
+	return &ending{reply: reply, calls: reply.Calls}, nil
+}
+
+// isOurs reports whether the proxy answers a call. That includes calls to tools
+// that nobody has, so that the model learns which there are.
+func (l *loop) isOurs(call chat.Call) bool {
+	return !slices.ContainsFunc(l.req.Chat.Tools, func(tool chat.Tool) bool { return tool.Name == call.Name })
+}
+
+// begin finds the conversation, and the tools to offer in it.
+func (l *loop) begin(ctx context.Context) error {
+	wanted, err := l.wantedTools()
+	if err != nil {
+		return err
+	}
+	l.turn, err = l.runner.Sessions.Begin(ctx, session.Request{
+		Caller:        l.req.ForSession(),
+		Run:           l.id,
+		Name:          l.req.Session,
+		Parent:        l.req.Parent,
+		Model:         l.req.Chat.Model,
+		Messages:      l.req.Chat.Messages,
+		HistoryTokens: l.req.Key.Profile.Limits.HistoryTokens,
+		Uploads:       readsWorkspace(wanted),
+	})
+	if err != nil {
+		return err
+	}
+	return l.offer(wanted)
+}
+
+// close ends the turn. After a failure that a repeat may continue from, the sandbox stays.
+func (l *loop) close(err error) {
+	l.report.Session = l.turn.ID()
+	if err == nil || l.req.Chat.Stream && errors.Is(err, ErrClientGone) {
+		l.turn.Close(l.report.Stopped)
+	} else {
+		l.turn.Suspend()
+	}
+}
+
+// bind puts the run under its session, which a claim may have forked.
+func (l *loop) bind() {
+	if uid := l.turn.UID(); uid != "" {
+		l.handle.Unbind(l.scope.Session)
+		l.handle.Bind(uid)
+		l.scope.Session = uid
+	}
+}

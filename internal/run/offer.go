@@ -1,0 +1,102 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"toolgate/internal/chat"
+	"toolgate/toolexec"
+)
+
+// minToolOutput is the lowest output cap under which a model can still write a call.
+const minToolOutput = 32
+
+// An Offer is what a request says about the proxy's tools. It can only narrow the profile's.
+type Offer struct {
+	// Only reads like the profile's list of tools, or is the one word "none".
+	Only []string
+	// Asked says that the client wants them, whatever the profile's inject is.
+	Asked bool
+	// Auto stands for the profile's inject where that is not set.
+	Auto bool
+	// Agent says that the client is known to be a coding agent, whichever tools it declares.
+	Agent bool
+}
+
+// NoTools is the Only of a request that is to get none.
+var NoTools = []string{"none"}
+
+func (l *loop) noTools() (*toolexec.Set, error) {
+	return l.runner.Tools.Select(l.req.Key.Profile, NoTools, nil)
+}
+
+// wantedTools returns the tools that key and request agree on.
+func (l *loop) wantedTools() (*toolexec.Set, error) {
+	profile, request := l.req.Key.Profile, l.req.Chat
+	theirs := make([]string, len(request.Tools))
+	for i, tool := range request.Tools {
+		theirs[i] = tool.Name
+	}
+	set, err := l.runner.Tools.Select(profile, l.req.Offer.narrow(profile.Inject, request), theirs)
+	if err != nil {
+		return nil, chat.Invalid("", "X-Toolgate-Tools: %v", err)
+	}
+	return set, nil
+}
+
+func (o Offer) narrow(inject string, request *chat.Request) []string {
+	auto := inject == "auto" || inject == "" && (o.Auto || o.Agent)
+	switch {
+	case !takesTools(request), inject == "on_request" && !o.Asked:
+		return NoTools
+	case auto && !o.Asked && (o.Agent || slices.ContainsFunc(request.Tools, worksOnFiles)):
+		return slices.Concat(o.Only, workspaceToolsets)
+	}
+	return o.Only
+}
+
+// takesTools reports whether tools can join a request without spoiling what its client expects.
+func takesTools(r *chat.Request) bool {
+	legacy := !r.Field("functions").Empty() || !r.Field("function_call").Empty()
+	tiny := r.MaxOutput > 0 && r.MaxOutput < minToolOutput
+	return r.N == 1 && !legacy && !tiny && !r.Field("logprobs").True() && leavesChoice(r)
+}
+
+// leavesChoice reports whether tool_choice lets the model call a tool that is not the client's.
+func leavesChoice(r *chat.Request) bool {
+	switch r.ToolChoice.Mode {
+	case "", "auto":
+		return true
+	case "required":
+		return len(r.Tools) == 0
+	case "function":
+		return !slices.ContainsFunc(r.Tools, func(tool chat.Tool) bool { return tool.Name == r.ToolChoice.Name })
+	default:
+		return false
+	}
+}
+
+// readsWorkspace reports whether an uploaded file would be of use to a model with these tools.
+func readsWorkspace(tools *toolexec.Set) bool {
+	return slices.ContainsFunc([]string{"run_bash", "execute_code", "read_file", "grep"}, tools.Has)
+}
+
+// offer gives the model the wanted tools, unless the session is past its limits.
+func (l *loop) offer(wanted *toolexec.Set) (err error) {
+	l.tools = wanted
+	if wanted.Empty() {
+		return nil
+	}
+	var used string
+	switch totals, limits := l.turn.Totals(), l.req.Key.Profile.Limits; {
+	case totals.ToolCalls >= limits.SessionToolCalls:
+		used = fmt.Sprintf("its %d tool calls (session_tool_calls)", limits.SessionToolCalls)
+	case totals.CostUSD >= limits.SessionUSD:
+		used = fmt.Sprintf("its $%g (session_usd)", limits.SessionUSD)
+	default:
+		return nil
+	}
+	l.report.notice("This conversation has used " + used + ", so it goes on without tools. Start a new one to use them again.")
+	l.tools, err = l.noTools()
+	return err
+}

@@ -1,0 +1,52 @@
+package run
+
+import (
+	"fmt"
+	"slices"
+
+	"toolgate/internal/history"
+)
+
+// maxName is how many characters of a tool's name a report has. A model can make one up.
+const maxName = 120
+
+// A Report tells what happened in a run. As JSON it is an answer's toolgate field.
+type Report struct {
+	Session       string         `json:"session,omitempty"`
+	Iterations    int            `json:"iterations,omitempty"`
+	CostUSD       float64        `json:"cost_usd,omitempty"`
+	Estimated     bool           `json:"estimated,omitempty"`
+	ContextTokens int64          `json:"context_tokens,omitempty"`
+	ToolCalls     []ReportedCall `json:"tool_calls,omitempty"`
+	Files         []File         `json:"files,omitempty"`
+	Notices       []string       `json:"notices,omitempty"`
+	Stopped       string         `json:"stopped,omitempty"` // a Stop's Reason
+}
+
+// A ReportedCall is one of the model's calls to the proxy's tools.
+type ReportedCall struct {
+	Name       string `json:"name"`
+	Outcome    string `json:"outcome"`
+	DurationMS int64  `json:"duration_ms"`
+}
+
+// A File is one that the run has left for the user.
+type File struct {
+	Path string `json:"path"` // comes from the sandbox, and may hold any character
+	URL  string `json:"url"`
+}
+
+// notice adds those of texts that the report does not have yet.
+func (r *Report) notice(texts ...string) {
+	for _, text := range texts {
+		if !slices.Contains(r.Notices, text) {
+			r.Notices = append(r.Notices, text)
+		}
+	}
+}
+
+func (r *Report) addCalls(calls []history.Call) {
+	for _, call := range calls {
+		r.ToolCalls = append(r.ToolCalls, ReportedCall{Name: fmt.Sprintf("%.*s", maxName, call.Name), Outcome: call.Outcome, DurationMS: call.DurationMS})
+	}
+}

@@ -1,0 +1,91 @@
+package proxy
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"runtime/debug"
+	"strings"
+
+	"github.com/labstack/echo/v4"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/event"
+	"toolgate/internal/front"
+	"toolgate/internal/upstream"
+)
+
+// public runs a handler that needs no key. Whatever it returns or panics with
+// is rendered, in envelope if that is set, and the request is reported once.
+func (s *Server) public(envelope func(*chat.Error) []byte, h front.Handler) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		s.handlers.Add(1)
+		defer s.handlers.Done()
+		x := front.NewExchange(c, s.settings.Load(), s.runner)
+		x.Envelope = envelope
+		x.End(s.admit(x, h))
+		return nil
+	}
+}
+
+// admit runs h if there is room for one more request.
+func (s *Server) admit(x *front.Exchange, h front.Handler) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
+		}
+	}()
+	if err := s.load.Admit(x); err != nil {
+		return err
+	}
+	return h(x)
+}
+
+// authenticated runs a handler for a caller who is allowed in.
+func (s *Server) authenticated(h front.Handler) front.Handler {
+	return func(x *front.Exchange) error {
+		if cameFromSelf(x.Request().Header) {
+			return errCircle
+		}
+		if err := s.authenticate(x); err != nil {
+			return err
+		}
+		_ = s.opts.Events.Emit(x.Ctx(), x.Scope, event.RequestStart{
+			Route:       x.Summary.Route,
+			Traceparent: x.Request().Header.Get("Traceparent"),
+			Tracestate:  x.Request().Header.Get("Tracestate"),
+		})
+		return h(x)
+	}
+}
+
+// keyed serves one of the proxy's own routes that needs a key.
+func (s *Server) keyed(h front.Handler) echo.HandlerFunc { return s.public(nil, s.authenticated(h)) }
+
+// pausable runs a handler that the kill switch refuses, or stops by its context.
+func (s *Server) pausable(h func(context.Context, *front.Exchange) error) front.Handler {
+	return func(x *front.Exchange) error {
+		ctx, handle, err := s.opts.Control.Begin(x.Ctx(), x.Key.Name)
+		if err != nil {
+			return err
+		}
+		defer handle.End()
+		return h(ctx, x)
+	}
+}
+
+var errCircle = &chat.Error{
+	Status:  http.StatusBadRequest, // a 5xx would be retried, round the same circle
+	Code:    "upstream_error",
+	Message: "the proxy's upstream is the proxy itself; set base_url to a model server",
+}
+
+// cameFromSelf reports whether this very process sent the request.
+func cameFromSelf(header http.Header) bool {
+	for _, via := range header["Via"] {
+		if strings.Contains(via, upstream.Via) {
+			return true
+		}
+	}
+	return false
+}
