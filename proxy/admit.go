@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -16,16 +17,27 @@ import (
 )
 
 // public runs a handler that needs no key. Whatever it returns or panics with
-// is rendered, in envelope if that is set, and the request is reported once.
-func (s *Server) public(envelope func(*chat.Error) []byte, h front.Handler) echo.HandlerFunc {
+// is rendered, in the form of the route's front or else the request's, and
+// the request is reported once.
+func (s *Server) public(f *front.Front, h front.Handler) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		s.handlers.Add(1)
 		defer s.handlers.Done()
 		x := front.NewExchange(c, s.settings.Load(), s.runner)
-		x.Envelope = envelope
+		x.Front = cmp.Or(s.owner(c.Request(), f), x.Front)
 		x.End(s.admit(x, h))
 		return nil
 	}
+}
+
+// owner returns the front that claims a request, else the route's own, which may be nil.
+func (s *Server) owner(r *http.Request, routes *front.Front) *front.Front {
+	for i := range s.opts.Fronts {
+		if f := &s.opts.Fronts[i]; f.Owns != nil && f.Owns(r) {
+			return f
+		}
+	}
+	return routes
 }
 
 // admit runs h if there is room for one more request.

@@ -1,8 +1,9 @@
 package proxy
 
 import (
-	"encoding/json"
 	"net/http"
+	"slices"
+	"strings"
 
 	"toolgate/internal/front"
 	"toolgate/internal/rawjson"
@@ -14,7 +15,10 @@ func (s *Server) listModels(x *front.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.SendJSON(http.StatusOK, map[string]any{"object": "list", "data": models})
+	if x.Front.ModelList != nil {
+		return x.Front.ModelList(x, models)
+	}
+	return x.SendBody(http.StatusOK, rawjson.Build("object", "list", "data", rawjson.Array(models...)))
 }
 
 // getModel serves GET /v1/models/{id}.
@@ -24,33 +28,46 @@ func (s *Server) getModel(x *front.Exchange) error {
 		return err
 	}
 	id := x.PathParam("*")
-	for _, model := range models {
-		if rawjson.Value(model).Get("id").Text() == id {
-			return x.SendBody(http.StatusOK, model)
+	for _, name := range []string{id, x.Key.Profile.RealModel(id)} {
+		if i := indexOfModel(models, name); i >= 0 {
+			return x.SendBody(http.StatusOK, models[i].With("id", rawjson.Quote(id)))
 		}
 	}
 	return front.NoSuchModel(id)
 }
 
-// visibleModels lists the models that the key may use, with the suffixes that its profile shows.
-func visibleModels(x *front.Exchange) ([]json.RawMessage, error) {
+func indexOfModel(models []rawjson.Value, id string) int {
+	return slices.IndexFunc(models, func(model rawjson.Value) bool { return model.Get("id").Text() == id })
+}
+
+// visibleModels lists the models that the key may use, in the client's form: with
+// the suffixes that its profile shows, and then under the aliases that are whole names.
+func visibleModels(x *front.Exchange) (visible []rawjson.Value, err error) {
 	all, err := x.Settings.Router.Models(x.Ctx(), x.CallerToken)
 	if err != nil {
 		return nil, err
 	}
-	profile, visible := x.Key.Profile, []json.RawMessage{}
+	profile := x.Key.Profile
 	for _, raw := range all {
 		model := rawjson.Value(raw)
 		id := model.Get("id").Text()
 		if !profile.AllowsModel(id) {
 			continue
 		}
-		visible = append(visible, raw)
+		if x.Front.Model != nil {
+			model = x.Front.Model(model)
+		}
+		visible = append(visible, model)
 		switch {
 		case profile.Inject == "on_request":
-			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+front.SuffixTools))))
+			visible = append(visible, model.With("id", rawjson.Quote(id+front.SuffixTools)))
 		case profile.ListNoTools:
-			visible = append(visible, json.RawMessage(model.With("id", rawjson.Quote(id+front.SuffixNoTools))))
+			visible = append(visible, model.With("id", rawjson.Quote(id+front.SuffixNoTools)))
+		}
+	}
+	for _, alias := range profile.Aliases {
+		if i := indexOfModel(visible, alias.Model); i >= 0 && !strings.Contains(alias.Name, "*") && indexOfModel(visible, alias.Name) < 0 {
+			visible = append(visible, visible[i].With("id", rawjson.Quote(alias.Name)))
 		}
 	}
 	return visible, nil

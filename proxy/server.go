@@ -97,7 +97,7 @@ func (s *Server) routes() *echo.Echo {
 
 	for _, f := range s.opts.Fronts {
 		for _, route := range f.Routes {
-			e.Add(route.Method, route.Path, s.public(f.Envelope, s.authenticated(s.orForwarded(route.Handle))))
+			e.Add(route.Method, route.Path, s.public(&f, s.authenticated(s.orForwarded(route.Handle))))
 		}
 	}
 	for _, prefix := range []string{"/v1", ""} {

@@ -54,10 +54,10 @@ func (x *Exchange) fail(err error) {
 	if x.Summary.CostUSD > 0 {
 		x.SetCost(x.Summary.CostUSD)
 	}
-	if x.Envelope == nil {
+	if x.Front.Envelope == nil {
 		_ = x.SendBody(e.Status, e.AppendJSON(nil))
 	} else {
-		_ = x.SendBody(e.Status, x.Envelope(&e))
+		_ = x.SendBody(e.Status, x.Front.Envelope(&e))
 	}
 }
 

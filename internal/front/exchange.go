@@ -11,7 +11,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"toolgate/budgets"
-	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/run"
@@ -30,7 +29,7 @@ type Exchange struct {
 	echo.Context
 	Settings *Settings
 	Runner   *run.Runner
-	Envelope func(*chat.Error) []byte // nil for OpenAI's
+	Front    *Front // whose protocol the client speaks; never nil
 
 	Key         *config.Key // nil on public routes
 	CallerToken string      // goes upstream; set only in open mode
@@ -46,9 +45,12 @@ type Exchange struct {
 	renewed time.Time // when the deadline for writing was last set
 }
 
+// plain stands for no front in particular, and so for OpenAI's forms.
+var plain Front
+
 // NewExchange begins one. The caller must End it.
 func NewExchange(c echo.Context, settings *Settings, runner *run.Runner) *Exchange {
-	x := &Exchange{Context: c, Settings: settings, Runner: runner, began: time.Now()}
+	x := &Exchange{Context: c, Settings: settings, Runner: runner, Front: &plain, began: time.Now()}
 	x.Scope.Request = "req_" + rand.Text()
 	x.Summary.Route = c.Path()
 	x.Header().Set("X-Request-Id", x.Scope.Request)

@@ -10,8 +10,10 @@ package front
 import (
 	"context"
 	"errors"
+	"net/http"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 	"toolgate/internal/run"
 )
 
@@ -19,6 +21,11 @@ import (
 type Front struct {
 	Name   string
 	Routes []Route
+	// Owns, if set, claims a request for this protocol on any route, for the form of its errors and of /v1/models.
+	Owns func(*http.Request) bool
+	// Model and ModelList, if set, give /v1/models another form than OpenAI's.
+	Model     func(rawjson.Value) rawjson.Value
+	ModelList func(*Exchange, []rawjson.Value) error
 	// Envelope, if set, writes an error's body in place of OpenAI's form.
 	Envelope func(*chat.Error) []byte
 	// Revive, for a front with background runs, makes one's request and client

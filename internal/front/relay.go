@@ -37,12 +37,17 @@ func (x *Exchange) Relay(encoder Encoder, stream bool) run.Client {
 	r := &relay{x: x, encoder: encoder}
 	x.relay = r
 	if stream {
-		r.progress = x.Key.Profile.Progress == "reasoning" || x.Request().Header.Get("X-Toolgate-Progress") == "reasoning"
+		r.progress = x.ShowsProgress()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.timer = time.AfterFunc(heartbeatEvery, r.beat)
 	}
 	return r
+}
+
+// ShowsProgress reports whether a stream gets tool activity as reasoning.
+func (x *Exchange) ShowsProgress() bool {
+	return x.Key.Profile.Progress == "reasoning" || x.Request().Header.Get("X-Toolgate-Progress") == "reasoning"
 }
 
 func (r *relay) Send(e run.Event) error {

@@ -17,10 +17,12 @@ const (
 )
 
 // NewRun checks that the key may make a request, and adds what the exchange's
-// headers and the model's suffix say. The front may change the result further.
+// headers and the model's suffix say. It puts the real model in an alias's place.
+// The front may change the result further.
 func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 	header := x.Request().Header
 	offer := readOffer(header, request)
+	request.Model = x.Key.Profile.RealModel(request.Model)
 	if err := x.CheckModel(request.Model); err != nil {
 		return nil, err
 	}

@@ -53,6 +53,9 @@ type CallEnded struct {
 	Duration   time.Duration
 }
 
+// RoundEnded follows the results of a round. It lists the files that the turn has left for the user so far.
+type RoundEnded struct{ Files []File }
+
 // Paused says that a call waits for an operator's approval.
 type Paused struct{ Tool string }
 
@@ -77,6 +80,7 @@ func (*Delta) event()       {}
 func (*Replied) event()     {}
 func (*CallStarted) event() {}
 func (*CallEnded) event()   {}
+func (*RoundEnded) event()  {}
 func (*Paused) event()      {}
 func (*Restarted) event()   {}
 func (*Ended) event()       {}

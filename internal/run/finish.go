@@ -17,7 +17,7 @@ func (l *loop) finish(ctx context.Context, end *ending) (*Ended, error) {
 	if end.stop != nil {
 		l.report.Stopped, answer.Finish = end.stop.Reason, "stop"
 	}
-	l.linkFiles(ctx)
+	l.report.Files = l.outputs(ctx)
 	if err := l.compose(end, &answer); err != nil {
 		return nil, err
 	}
@@ -61,15 +61,16 @@ func (l *loop) compose(end *ending, answer *chat.Answer) error {
 	return l.write(chat.Delta{Refusal: refusal})
 }
 
-func (l *loop) linkFiles(ctx context.Context) {
+func (l *loop) outputs(ctx context.Context) (files []File) {
 	outputs := l.turn.Outputs(ctx)
 	if len(outputs) == 0 {
-		return
+		return nil
 	}
 	hidden := policy.Hides(l.req.Key.Profile.Policy)
 	for _, file := range outputs {
 		if !hidden(file.Path) {
-			l.report.Files = append(l.report.Files, File{Path: file.Path, URL: l.req.LinkBase + file.Link})
+			files = append(files, File{Path: file.Path, URL: l.req.LinkBase + file.Link})
 		}
 	}
+	return files
 }

@@ -37,6 +37,7 @@ type storedEvent struct {
 	Replied     *Replied     `json:"replied,omitempty"`
 	CallStarted *CallStarted `json:"call_started,omitempty"`
 	CallEnded   *CallEnded   `json:"call_ended,omitempty"`
+	RoundEnded  *RoundEnded  `json:"round_ended,omitempty"`
 	Paused      *Paused      `json:"paused,omitempty"`
 	Restarted   *Restarted   `json:"restarted,omitempty"`
 	Ended       *Ended       `json:"ended,omitempty"`
@@ -56,6 +57,8 @@ func encodeEvent(e Event) encoded {
 		s.CallStarted = e
 	case *CallEnded:
 		s.CallEnded = e
+	case *RoundEnded:
+		s.RoundEnded = e
 	case *Paused:
 		s.Paused = e
 	case *Restarted:
@@ -85,6 +88,8 @@ func decodeEvent(data []byte) (Event, error) {
 		return s.CallStarted, nil
 	case s.CallEnded != nil:
 		return s.CallEnded, nil
+	case s.RoundEnded != nil:
+		return s.RoundEnded, nil
 	case s.Paused != nil:
 		return s.Paused, nil
 	case s.Ended != nil:

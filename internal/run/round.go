@@ -62,6 +62,7 @@ func (l *loop) runRound(ctx context.Context, r *round, resume *toolexec.Resume) 
 		return nil, err
 	}
 	l.report.addCalls(r.Calls[r.reported:])
+	_ = l.send(&RoundEnded{l.outputs(ctx)})
 
 	if done.Pause != nil {
 		return l.askUser(r, done.Pause), nil
