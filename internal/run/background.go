@@ -26,6 +26,7 @@ type Background struct {
 // storedRequest is that with the rest of the Request, less what comes from the settings.
 type storedRequest struct {
 	Background
+	Extras
 	User      string      `json:"user,omitempty"`
 	RequestID string      `json:"request_id"`
 	Offer     Offer       `json:"offer"`
@@ -41,7 +42,7 @@ type storedRequest struct {
 func (r *Runner) Start(ctx context.Context, req *Request, from Background, client Client, done func()) (id string, err error) {
 	run := r.New(req, client)
 	run.background = true
-	rec, err := run.create(ctx, storedRequest{from, req.User, req.RequestID, req.Offer, req.Session, req.Parent, req.LinkBase})
+	rec, err := run.create(ctx, storedRequest{from, req.Extras, req.User, req.RequestID, req.Offer, req.Session, req.Parent, req.LinkBase})
 	if rec == nil || err != nil {
 		done()
 		return run.id, err
@@ -156,7 +157,7 @@ func (r *Runner) revive(ctx context.Context, key string, rec *record) (*Run, err
 	if err := r.unpack(ctx, rec.Background, &from); err != nil {
 		return nil, err
 	}
-	req := &Request{Offer: from.Offer, Session: from.Session, Parent: from.Parent, LinkBase: from.LinkBase}
+	req := &Request{Extras: from.Extras, Offer: from.Offer, Session: from.Session, Parent: from.Parent, LinkBase: from.LinkBase}
 	req.User, req.RequestID = from.User, from.RequestID
 	client, err := r.Revive(ctx, key, from.Background, req)
 	if err != nil {
@@ -218,7 +219,7 @@ func (r *Runner) Follow(ctx context.Context, key, id string) iter.Seq2[Event, er
 	return func(yield func(Event, error) bool) {
 		seen, pause := 0, newPoll()
 		for {
-			events, ended, err := r.eventsSince(ctx, key, id, seen)
+			events, ended, err := r.EventsSince(ctx, key, id, seen)
 			for _, e := range events {
 				if !yield(e, nil) {
 					return
@@ -238,7 +239,8 @@ func (r *Runner) Follow(ctx context.Context, key, id string) iter.Seq2[Event, er
 	}
 }
 
-func (r *Runner) eventsSince(ctx context.Context, key, id string, skip int) (events []Event, ended bool, err error) {
+// EventsSince is one step of Follow: the events so far but the first skip, and whether there will be no more.
+func (r *Runner) EventsSince(ctx context.Context, key, id string, skip int) (events []Event, ended bool, err error) {
 	if !isOwnID(key, id) {
 		return nil, false, ErrNotFound
 	}

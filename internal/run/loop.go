@@ -28,6 +28,7 @@ type loop struct {
 	counted int             // those that count towards the limit on iterations
 	closing *Stop           // set once only the closing round is left
 	report  *Report
+	note    string // follows the tools' system text
 }
 
 // An ending is how the loop ends.
@@ -103,6 +104,8 @@ func (l *loop) step(ctx context.Context) (*ending, error) {
 	switch {
 	case callsOurs:
 		return l.runRound(ctx, l.newRound(reply), nil)
+	case l.closing == enoughCalls:
+		return &ending{reply: reply}, nil
 	case l.closing != nil:
 		return &ending{reply: reply, stop: l.closing}, nil
 	}
@@ -121,7 +124,7 @@ func (l *loop) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	l.turn, err = l.runner.Sessions.Begin(ctx, session.Request{
+	conversation := session.Request{
 		Caller:        l.req.ForSession(),
 		Run:           l.id,
 		Name:          l.req.Session,
@@ -130,10 +133,22 @@ func (l *loop) begin(ctx context.Context) error {
 		Messages:      l.req.Chat.Messages,
 		HistoryTokens: l.req.Key.Profile.Limits.HistoryTokens,
 		Uploads:       readsWorkspace(wanted),
-	})
+	}
+	if l.req.SessionUser != nil {
+		conversation.User = *l.req.SessionUser
+	}
+	l.turn, err = l.runner.Sessions.Begin(ctx, conversation)
+	if err == nil && l.turn.UID() == "" && l.req.Ancestor != (history.Ref{}) {
+		conversation.Parent = l.req.Ancestor
+		l.turn, err = l.runner.Sessions.Begin(ctx, conversation)
+	}
+	if err == nil {
+		err = l.attachFiles(ctx)
+	}
 	if err != nil {
 		return err
 	}
+	l.report.notice(l.req.Notices...)
 	return l.offer(wanted)
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/config"
 	"toolgate/toolexec"
 )
 
@@ -21,6 +22,9 @@ type Offer struct {
 	Auto bool
 	// Agent says that the client is known to be a coding agent, whichever tools it declares.
 	Agent bool
+	// Needed are tools that the request declares in its own API's words. It gets
+	// them whatever inject says, and is refused if the profile lacks one.
+	Needed []string
 }
 
 // NoTools is the Only of a request that is to get none.
@@ -37,6 +41,9 @@ func (l *loop) wantedTools() (*toolexec.Set, error) {
 	for i, tool := range request.Tools {
 		theirs[i] = tool.Name
 	}
+	if err := l.runner.CheckNeeds(profile, l.req.Offer.Needed); err != nil {
+		return nil, err
+	}
 	set, err := l.runner.Tools.Select(profile, l.req.Offer.narrow(profile.Inject, request), theirs)
 	if err != nil {
 		return nil, chat.Invalid("", "X-Toolgate-Tools: %v", err)
@@ -44,22 +51,42 @@ func (l *loop) wantedTools() (*toolexec.Set, error) {
 	return set, nil
 }
 
+// CheckNeeds refuses an Offer's Needed tools if a profile lacks one.
+func (r *Runner) CheckNeeds(profile *config.Profile, needed []string) error {
+	for _, name := range needed {
+		all, err := r.Tools.Select(profile, nil, nil)
+		if err != nil {
+			return err
+		}
+		if !all.Has(name) {
+			return chat.Invalid("tools", "A tool of this request needs the proxy's %s, which this key's profile or sandbox lacks; leave the tool out, or use another key.", name)
+		}
+	}
+	return nil
+}
+
 func (o Offer) narrow(inject string, request *chat.Request) []string {
 	auto := inject == "auto" || inject == "" && (o.Auto || o.Agent)
-	switch {
-	case !takesTools(request), inject == "on_request" && !o.Asked:
+	unasked := inject == "on_request" && !o.Asked
+	hasOwn := auto && !o.Asked && (o.Agent || slices.ContainsFunc(request.Tools, worksOnFiles))
+	switch needs := len(o.Needed) > 0; {
+	case !takesTools(request, needs):
 		return NoTools
-	case auto && !o.Asked && (o.Agent || slices.ContainsFunc(request.Tools, worksOnFiles)):
+	case needs && len(o.Only) == 0 && (unasked || hasOwn):
+		return o.Needed
+	case unasked:
+		return NoTools
+	case hasOwn:
 		return slices.Concat(o.Only, workspaceToolsets)
 	}
 	return o.Only
 }
 
 // takesTools reports whether tools can join a request without spoiling what its client expects.
-func takesTools(r *chat.Request) bool {
+func takesTools(r *chat.Request, needed bool) bool {
 	legacy := !r.Field("functions").Empty() || !r.Field("function_call").Empty()
-	tiny := r.MaxOutput > 0 && r.MaxOutput < minToolOutput
-	return r.N == 1 && !legacy && !tiny && !r.Field("logprobs").True() && leavesChoice(r)
+	tiny := !needed && r.MaxOutput > 0 && r.MaxOutput < minToolOutput
+	return r.N == 1 && !legacy && !tiny && !r.Field("logprobs").True() && (leavesChoice(r) || needed && r.ToolChoice.Mode == "required")
 }
 
 // leavesChoice reports whether tool_choice lets the model call a tool that is not the client's.

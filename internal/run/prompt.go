@@ -31,7 +31,11 @@ func (l *loop) messages(ctx context.Context, target history.View, tools *toolexe
 		last := &items[len(items)-1]
 		last.Message = last.WithMoreText(closingReminder)
 	}
-	messages, fitted, err := l.window.fit(withSystem(items, tools.Instructions()))
+	instructions := tools.Instructions()
+	if target.Tools && l.note != "" {
+		instructions += "\n\n" + l.note
+	}
+	messages, fitted, err := l.window.fit(withSystem(items, instructions))
 	if fitted.Changed() && l.window.isNewStep(fitted) {
 		l.emit(ctx, event.ContextTrim{TokensBefore: fitted.Before, TokensAfter: fitted.After, Shrunk: fitted.Shrunk, Dropped: fitted.Dropped})
 	}

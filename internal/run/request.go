@@ -23,6 +23,8 @@ type Request struct {
 	Session string      // the name of one
 	Parent  history.Ref // an earlier answer's Turn
 
+	Extras
+
 	// Body is the request as it came. Two requests are the same if their key, end
 	// user, session name and Body are.
 	Body  []byte
@@ -30,6 +32,22 @@ type Request struct {
 	Once  string // an idempotency key: all requests that bear it get one run
 
 	LinkBase string // what links to files begin with
+}
+
+// Extras are the parts of a Request that few have. They are stored with a background run.
+type Extras struct {
+	// SessionUser, if set, is the end user whose session Session names, in place of the caller's own.
+	SessionUser *string `json:"session_user,omitempty"`
+	// Ancestor is the turn to continue from if no fingerprint finds one, as after a summary.
+	Ancestor history.Ref `json:"ancestor,omitzero"`
+
+	Files []string `json:"files,omitempty"` // ids of uploads that belong in the workspace, though no message has them
+	// VendorFiles lets a file's id that the proxy does not know go to the upstream.
+	VendorFiles bool `json:"vendor_files,omitempty"`
+
+	Note     string   `json:"note,omitempty"`      // follows the tools' system text
+	Notices  []string `json:"notices,omitempty"`   // of what the front has left out
+	MaxCalls int      `json:"max_calls,omitempty"` // after so many calls of the proxy's, the model answers; 0 for no limit
 }
 
 // A Caller is who pays for upstream calls, with the settings that their request began with.

@@ -22,6 +22,7 @@ import (
 	"toolgate/internal/chat"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
+	"toolgate/internal/object"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
 	"toolgate/internal/store"
@@ -42,6 +43,7 @@ var (
 type Options struct {
 	Store    store.Store
 	Blobs    blob.Store
+	Objects  *object.Store
 	Control  *control.Control
 	Ledger   *budgets.Ledger
 	Sessions *session.Sessions

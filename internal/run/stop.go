@@ -36,6 +36,9 @@ const (
 	StoppedForQuestion  = "question"
 )
 
+// enoughCalls closes a run at the request's own MaxCalls. The client has asked for that, so it is told of no stop.
+var enoughCalls = &Stop{}
+
 var errOutOfTime = errors.New("the request took longer than request_timeout")
 
 // stopFor returns the stop that an error of the loop stands for, or nil for a real failure.
@@ -75,6 +78,8 @@ func (l *loop) checkLimits(ctx context.Context) *Stop {
 	case l.counted >= limits.Iterations || l.report.Iterations >= 2*limits.Iterations:
 		l.emit(ctx, event.IterationCapHit{Limit: "iterations", Value: limits.Iterations})
 		l.closing = &Stop{Reason: StoppedByIterations, Why: "the request reached its limit on tool rounds (iterations); ask again to go on"}
+	case l.req.MaxCalls > 0 && len(l.report.ToolCalls) >= l.req.MaxCalls:
+		l.closing = enoughCalls
 	}
 	return nil
 }

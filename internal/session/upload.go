@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"path"
 	"slices"
@@ -24,11 +25,32 @@ const (
 	maxUploadName = 120
 )
 
-// An upload is the contents of a file part.
+// UploadFolder is where in a workspace uploads land.
+const UploadFolder = "uploads/"
+
+// An upload is a file on its way into the workspace.
 type upload struct {
 	path string
 	id   string // of path and contents
-	data []byte
+	size int64
+	open func(context.Context) (io.ReadCloser, error)
+}
+
+// UploadLine is what a model reads in place of a file that is in the workspace.
+func UploadLine(path string, size int64) chat.Part {
+	return chat.TextPart(fmt.Sprintf("[The attached file is in the workspace at %s (%d bytes).]", path, size))
+}
+
+// Attach adds an upload that is opened only if it has yet to land, and returns its
+// path, or "" if this turn takes none. identity stands for its contents. It comes before Claim.
+func (t *Turn) Attach(name, identity string, size int64, open func(context.Context) (io.ReadCloser, error)) (path string) {
+	if takes := t.req.Uploads && !t.req.Workspace.ReadOnly || len(t.parent.Uploads) > 0; !takes || len(t.uploads) >= maxUploads {
+		return ""
+	}
+	u := nameUpload(t.uploads, name, identity)
+	u.size, u.open = size, open
+	t.uploads = append(t.uploads, u)
+	return u.path
 }
 
 // extractUploads replaces each file part that carries its data by a line that
@@ -50,9 +72,11 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 				parts = append(parts, part)
 				continue
 			}
-			u := nameUpload(uploads, name, data)
+			contents := sha256.Sum256(data)
+			u := nameUpload(uploads, name, string(contents[:]))
+			u.size, u.open = int64(len(data)), func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
 			uploads = append(uploads, u)
-			parts = append(parts, chat.TextPart(fmt.Sprintf("[The attached file is in the workspace at %s (%d bytes).]", u.path, len(data))))
+			parts = append(parts, UploadLine(u.path, u.size))
 			if bytes.HasPrefix(data, []byte("%PDF-")) {
 				parts = append(parts, part)
 			}
@@ -81,7 +105,7 @@ func (t *Turn) land(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if err := sb.WriteFile(ctx, sandbox.Path{Name: u.path}, bytes.NewReader(u.data), int64(len(u.data))); err != nil {
+		if err := u.write(ctx, sb); err != nil {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
@@ -97,6 +121,15 @@ func (t *Turn) land(ctx context.Context) error {
 	}
 	t.parent.Uploads = landed
 	return err
+}
+
+func (u upload) write(ctx context.Context, sb *sandbox.Sandbox) error {
+	content, err := u.open(ctx)
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	return sb.WriteFile(ctx, sandbox.Path{Name: u.path}, content, u.size)
 }
 
 // decodeFile reads file_data as a data URL or as bare base64.
@@ -121,21 +154,24 @@ func decodeFile(part chat.Part) (name string, data []byte, ok bool) {
 }
 
 // nameUpload numbers a name that an earlier upload has taken for other contents.
-func nameUpload(earlier []upload, name string, data []byte) upload {
-	name = SafeName(name)
-	ext := path.Ext(name)
-	contents := sha256.Sum256(data)
+func nameUpload(earlier []upload, name, contents string) upload {
 	taken := make(map[string]string, len(earlier))
 	for _, u := range earlier {
 		taken[u.path] = u.id
 	}
-	for n, candidate := 2, "uploads/"+name; ; n++ {
-		id := digest(candidate, string(contents[:]))[:24]
-		if other, used := taken[candidate]; !used || other == id {
-			return upload{candidate, id, data}
-		}
-		candidate = fmt.Sprintf("uploads/%s-%d%s", strings.TrimSuffix(name, ext), n, ext)
+	id := func(path string) string { return digest(path, contents)[:24] }
+	free := UploadPath(name, func(path string) bool { return taken[path] != "" && taken[path] != id(path) })
+	return upload{path: free, id: id(free)}
+}
+
+// UploadPath returns where a file of that name lands, with a number if its place is taken.
+func UploadPath(name string, taken func(path string) bool) string {
+	name = SafeName(name)
+	ext, candidate := path.Ext(name), UploadFolder+name
+	for n := 2; taken(candidate); n++ {
+		candidate = fmt.Sprintf("%s%s-%d%s", UploadFolder, strings.TrimSuffix(name, ext), n, ext)
 	}
+	return candidate
 }
 
 // SafeName makes one path element that needs no quoting in a shell, is neither

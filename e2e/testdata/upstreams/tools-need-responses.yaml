@@ -30,7 +30,7 @@ replies:
   - sent:
       url: /v1/responses
       input.2: {type: reasoning, id: rs_1, summary: [], encrypted_content: gAAA}
-      input.3: {type: function_call, call_id: a, name: run_bash, arguments: '{"command":"echo $((6*7))"}'}
+      input.3: {type: function_call, id: fc_1, call_id: a, name: run_bash, arguments: '{"command":"echo $((6*7))"}'}
       input.4.type: function_call_output
       input.4.call_id: a
       input.4.output: /42/

@@ -37,7 +37,7 @@ func (in *input) addMessage(m chat.Message) {
 	switch native := m.Native(chat.Responses); {
 	case m.Role == "assistant":
 		in.addAnswer(in.answerItems(m, native))
-	case m.Role == "tool" && (native.Items == nil || native.More != ""):
+	case m.Role == "tool" && !in.answersAsItCame(m, native):
 		in.add(result(in.callTypes[m.CallID()], m))
 	case native.Items == nil:
 		in.add(rawjson.Build("role", m.Role, "content", content(m)))
@@ -46,7 +46,16 @@ func (in *input) addMessage(m chat.Message) {
 	}
 }
 
-// addNative adds the items of a user's or a system message. A string among them stands for the field instructions.
+// answersAsItCame reports whether a result's own item will do. It will not if
+// its call has lost its item, and went as a function's whatever it was.
+func (in *input) answersAsItCame(m chat.Message, native chat.Native) bool {
+	if native.Items == nil || native.More != "" {
+		return false
+	}
+	return in.callTypes[m.CallID()] != item.FunctionCall || native.Items[0].Get("type").Text() == "function_call_output"
+}
+
+// addNative adds the items of any message but an assistant's. A string among them stands for the field instructions.
 func (in *input) addNative(m chat.Message, native chat.Native) {
 	items := native.Items
 	if items[0].Kind() == rawjson.String {
