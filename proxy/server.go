@@ -60,6 +60,7 @@ type Server struct {
 
 	http     *http.Server
 	handlers sync.WaitGroup
+	leaving  atomic.Bool
 	cancel   context.CancelCauseFunc // ends every request
 }
 
@@ -89,7 +90,7 @@ func (s *Server) routes() *echo.Echo {
 	e.RouteNotFound("/*", unrouted)
 	// Routes render their own errors, so only echo's word that it has none comes here.
 	e.HTTPErrorHandler = func(_ error, c echo.Context) { _ = unrouted(c) }
-	e.Pre(s.crossOrigin)
+	e.Pre(s.seeOff, s.crossOrigin)
 
 	e.GET("/healthz", echo.WrapHandler(s.opts.Health))
 	e.GET("/readyz", echo.WrapHandler(s.opts.Health))
@@ -129,6 +130,19 @@ func (s *Server) Serve(l net.Listener) error {
 		return err
 	}
 	return nil
+}
+
+// Leave has each answer from now on end its connection. Clients then connect
+// to other replicas, and Shutdown closes no connection that is about to be used.
+func (s *Server) Leave() { s.leaving.Store(true) }
+
+func (s *Server) seeOff(next echo.HandlerFunc) echo.HandlerFunc {
+	return func(c echo.Context) error {
+		if s.leaving.Load() {
+			c.Response().Header().Set("Connection", "close")
+		}
+		return next(c)
+	}
 }
 
 // Shutdown stops listening, lets running requests finish, and hands background

@@ -26,6 +26,8 @@ func (a *App) health() http.Handler {
 
 func (a *App) unready(ctx context.Context) *chat.Error {
 	switch {
+	case a.stopping.Load():
+		return &chat.Error{Status: http.StatusServiceUnavailable, Code: "shutting_down", Message: "this replica is about to stop"}
 	case a.stores.Records.Ping(ctx) != nil:
 		return &chat.Error{Status: http.StatusServiceUnavailable, Code: "store_unavailable", Message: "the store does not answer"}
 	case !a.tools.Ready():

@@ -7,17 +7,20 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"toolgate/internal/config"
+	"toolgate/internal/retry"
 )
 
 type listeners struct {
 	apiListener   net.Listener
 	adminListener net.Listener
 	admin         http.Handler
+	stopping      atomic.Bool
 }
 
 // listen comes first, so that a port in use is found before anything slow has started.
@@ -38,8 +41,8 @@ func (a *App) listenOn(setting, address string) (net.Listener, error) {
 	return l, nil
 }
 
-// Serve answers requests until stop ends. Then it lets running ones finish, for
-// as long as shutdown_timeout allows and abandon has not ended. The admin
+// Serve answers requests until stop ends. It goes on for shutdown_delay, and then lets
+// running ones finish within shutdown_timeout, unless abandon ends. The admin
 // listener stays open meanwhile, since those requests may wait for approvals.
 func (a *App) Serve(stop, abandon context.Context) error {
 	admin := &http.Server{
@@ -58,6 +61,9 @@ func (a *App) Serve(stop, abandon context.Context) error {
 	})
 	group.Go(func() error {
 		<-stop.Done()
+		a.stopping.Store(true)
+		a.api.Leave()
+		_ = retry.Sleep(abandon, a.config.Load().ShutdownDelay)
 		grace, cancel := context.WithTimeout(abandon, a.config.Load().ShutdownTimeout)
 		defer cancel()
 		a.api.Shutdown(grace)
