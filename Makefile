@@ -2,7 +2,7 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-.PHONY: build test test-cluster bench-cluster lint tools bench real-model release
+.PHONY: build test test-cluster bench-cluster test-service lint tools bench real-model release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
@@ -19,12 +19,16 @@ bench-cluster:
 	go mod download
 	scripts/cluster with go test -run '^$$' -bench Cluster -benchtime 10s ./sandbox/kubernetes
 
+# Installs the .deb on an emulated host, as root.
+test-service:
+	scripts/try-service .tools/virtual-host
+
 lint:
 	go vet ./...
 	golangci-lint run
 	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
 	mypy --strict --cache-dir /dev/null sandbox/guest/*.py internal/packages/install.py
-	mypy --strict --cache-dir /dev/null --ignore-missing-imports scripts/llama/to_gguf.py
+	mypy --strict --cache-dir /dev/null --ignore-missing-imports scripts/llama/to_gguf.py deploy/deb/trial/model.py
 
 # Debian or Ubuntu, as root.
 tools:

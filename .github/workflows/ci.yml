@@ -12,13 +12,14 @@ permissions:
 jobs:
   check:
     runs-on: ubuntu-24.04
-    timeout-minutes: 40
-    # The tests are written against Debian's packages, and start a Docker engine of their own.
+    timeout-minutes: 60
+    # The tests are written against Debian's packages, and start a Docker engine and a cluster of their own.
     container:
       image: golang:1.26-bookworm
       options: --privileged --init --volume /tmp
     steps:
       - uses: actions/checkout@v5
+        with: {fetch-depth: 0} # for the last release, which a test runs
       - run: git config --global --add safe.directory "$PWD"
       - uses: actions/setup-node@v5
         with: {node-version: 20, package-manager-cache: false}

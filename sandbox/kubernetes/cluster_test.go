@@ -28,12 +28,6 @@ import (
 	"toolgate/sandbox/kubernetes"
 )
 
-const denyAll = `
-apiVersion: networking.k8s.io/v1
-kind: NetworkPolicy
-metadata: {name: deny-all}
-spec: {podSelector: {matchLabels: {app.kubernetes.io/name: toolgate-sandbox}}, policyTypes: [Ingress, Egress]}`
-
 var claim = sandbox.Claim{Session: "test"}
 
 // A site is a namespace of one test's own, with the options for sandboxes there.
@@ -51,7 +45,7 @@ func siteIn(t testing.TB, namespace string) *site {
 func newSite(t testing.TB) *site {
 	namespace := clusterenv.Enter(t).Namespace()
 	s := siteIn(t, namespace)
-	s.Create(namespace, denyAll)
+	s.Create(namespace, clusterenv.DenyAll)
 	return s
 }
 

@@ -78,12 +78,15 @@ func describe(limits sandbox.Limits, groups cgroups) sandbox.Info {
 		LimitedBy: groups.version(),
 		Limits:    limits,
 	}
+	if !groups.reserves() {
+		info.Limits.MemoryReserve = 0
+	}
 	if len(groups) == 0 {
 		info.LimitedBy = "rlimits"
 		info.Rlimits = sandbox.Rlimits{Data: limits.Memory, Processes: limits.PIDs}
-		info.Limits.CPUs, info.Limits.MemoryReserve = 0, 0
+		info.Limits.CPUs = 0
 		info.Warnings = []string{"no cgroup can be had, so memory is limited for each process rather than for each sandbox, and CPU not at all; " +
-			"run under `systemd-run --user --scope -p Delegate=yes`, as the packaged service, or with Docker"}
+			"give its service Delegate=yes, as the package does, or run under `systemd-run --user --scope -p Delegate=yes`, or use Docker"}
 	} else if _, ok := groups["cpu"]; !ok && limits.CPUs > 0 {
 		info.Limits.CPUs = 0
 		info.Warnings = []string{"the cpu cgroup controller is not available, so CPU is not limited; delegate it with systemd's Delegate=yes"}

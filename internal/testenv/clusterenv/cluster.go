@@ -15,6 +15,13 @@ import (
 	"toolgate/internal/testenv"
 )
 
+// DenyAll is the NetworkPolicy without which no sandbox starts.
+const DenyAll = `
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {name: deny-all}
+spec: {podSelector: {matchLabels: {app.kubernetes.io/name: toolgate-sandbox}}, policyTypes: [Ingress, Egress]}`
+
 // A Cluster is the one whose network this process is on.
 type Cluster struct {
 	Kubeconfig string
@@ -89,6 +96,17 @@ func (c *Cluster) Pods(namespace string) []string {
 func (c *Cluster) Image(tag string, files io.Reader, config string) {
 	c.t.Helper()
 	c.Run(files, testenv.InCheckout(c.t, "scripts/cluster"), "image", c.dir, tag, config)
+}
+
+// Load loads the images in a file that `docker save` has written.
+func (c *Cluster) Load(saved string) {
+	c.t.Helper()
+	file, err := os.Open(saved)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	defer file.Close()
+	c.Run(file, testenv.InCheckout(c.t, "scripts/cluster"), "load", c.dir)
 }
 
 // RestartAPIServer kills the API server, and returns when the next one is ready.
