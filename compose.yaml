@@ -3,6 +3,8 @@
 #   go run ./cmd/proxy init     writes toolgate.yaml, and .env with fresh secrets
 #   docker compose up -d
 #
+# With `init --open-webui`, Open WebUI starts too: see docs/open-webui.md.
+#
 # WARNING: the proxy is given Docker's socket, to start sandboxes with. Whoever
 # can use that socket is root on this machine, so a break-in to the proxy is a
 # break-in to the host. Use a machine that does nothing else, or a rootless
@@ -55,6 +57,24 @@ services:
     command: ["true"]
     network_mode: none
 
+  open-webui:
+    <<: *service
+    profiles: [open-webui]
+    image: ${OPEN_WEBUI_IMAGE:-ghcr.io/open-webui/open-webui:v0.12.4}
+    depends_on:
+      toolgate: {condition: service_healthy}
+    env_file: configs/open-webui.env
+    environment:
+      OPENAI_API_BASE_URL: http://toolgate:8686/v1
+      OPENAI_API_KEY: ${OPEN_WEBUI_KEY:-}
+      # Links to files begin with this, so it is the proxy's address as a browser knows it. public_url overrides it.
+      OPENAI_API_CONFIGS: '{"0": {"headers": {"Host": "127.0.0.1:8686"}}}'
+      WEBUI_ADMIN_EMAIL: ${OPEN_WEBUI_EMAIL:-}
+      WEBUI_ADMIN_PASSWORD: ${OPEN_WEBUI_PASSWORD:-}
+      ENABLE_SIGNUP: "false"
+    ports: ["127.0.0.1:8080:8080"]
+    volumes: ["open-webui:/app/backend/data"]
+
   redis:
     <<: *service
     image: ${REDIS_IMAGE:-redis:7-alpine}
@@ -91,6 +111,7 @@ services:
 
 volumes:
   toolgate:
+  open-webui:
   redis:
   prometheus:
   grafana:

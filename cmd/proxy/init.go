@@ -14,6 +14,8 @@ import (
 
 type initCmd struct {
 	Dir string `arg:"" optional:"" default:"." help:"Where to write them (default: here)."`
+
+	OpenWebUI bool `name:"open-webui" help:"Also set up Open WebUI, for docker compose to start beside the proxy."`
 }
 
 func (initCmd) Help() string {
@@ -22,6 +24,7 @@ func (initCmd) Help() string {
 Examples:
 
   toolgate init && docker compose up -d
+  toolgate init --open-webui && docker compose up -d
   toolgate init && set -a && . ./.env && toolgate --config toolgate.yaml`
 }
 
@@ -32,18 +35,44 @@ Clients use TEAM_KEY from .env as their API key. In that folder, start with eith
   set -a && . ./.env && toolgate --config toolgate.yaml
 `
 
+// These go at the ends of toolgate.yaml, whose last setting is the list of keys, of .env, and of nextSteps.
+const (
+	openWebUIKey = `  - name: open-webui
+    key: ${OPEN_WEBUI_KEY}
+    profile: chat
+    file_sources:
+      - {kind: open-webui, url: "http://open-webui:8080", email: "${OPEN_WEBUI_EMAIL}", password: "${OPEN_WEBUI_PASSWORD}"}
+    budgets:
+      - {requests: 120, per: minute, each: user}
+`
+	openWebUIEnv = `
+# Open WebUI: its key for the proxy, and its first admin, as whom the proxy fetches attached files.
+COMPOSE_PROFILES=open-webui
+OPEN_WEBUI_KEY=tg-%s
+OPEN_WEBUI_EMAIL=admin@example.com
+OPEN_WEBUI_PASSWORD=%s
+`
+	openWebUISteps = `
+With compose, Open WebUI is at http://127.0.0.1:8080. Sign in with OPEN_WEBUI_EMAIL and OPEN_WEBUI_PASSWORD from .env.
+`
+)
+
 func (c initCmd) Run() error {
 	if err := os.MkdirAll(c.Dir, 0o755); err != nil {
 		return err
 	}
+	settings, env, next := configs.Starter, freshEnv(), nextSteps
+	if c.OpenWebUI {
+		settings, env, next = settings+openWebUIKey, env+fmt.Sprintf(openWebUIEnv, rand.Text(), rand.Text()), next+openWebUISteps
+	}
 	// The config must be readable by the container's user.
-	if err := writeNew(filepath.Join(c.Dir, "toolgate.yaml"), configs.Starter, 0o644); err != nil {
+	if err := writeNew(filepath.Join(c.Dir, "toolgate.yaml"), settings, 0o644); err != nil {
 		return err
 	}
-	if err := writeNew(filepath.Join(c.Dir, ".env"), freshEnv(), 0o600); err != nil {
+	if err := writeNew(filepath.Join(c.Dir, ".env"), env, 0o600); err != nil {
 		return err
 	}
-	_, err := fmt.Print(nextSteps)
+	_, err := fmt.Print(next)
 	return err
 }
 

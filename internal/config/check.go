@@ -91,6 +91,8 @@ func (c *Config) checkSizes() error {
 	return nil
 }
 
+var moduleName = regexp.MustCompile(`^\w+(\.\w+)*$`)
+
 func (c *Config) checkSandbox() error {
 	switch {
 	case c.Sandbox.Image == "":
@@ -98,11 +100,19 @@ func (c *Config) checkSandbox() error {
 	case c.Sandbox.Network == "":
 		return fault("sandbox.network", "is empty; write none, or the name of a Docker network")
 	}
+	for i, name := range c.Sandbox.Preload {
+		if !moduleName.MatchString(name) {
+			return fault(item("sandbox.preload", i), "is %q; write a module as import takes it, such as matplotlib.pyplot", name)
+		}
+	}
 	return checkVariables("sandbox.env", c.Sandbox.Env)
 }
 
 func (c *Config) checkSessions() error {
-	for place, names := range map[string][]string{"sessions.name_headers": c.Sessions.NameHeaders, "sessions.user_headers": c.Sessions.UserHeaders} {
+	for place, names := range map[string][]string{
+		"sessions.name_headers": c.Sessions.NameHeaders, "sessions.branch_headers": c.Sessions.BranchHeaders,
+		"sessions.user_headers": c.Sessions.UserHeaders, "sessions.user_name_headers": c.Sessions.UserNameHeaders,
+	} {
 		for i, name := range names {
 			if !httpguts.ValidHeaderFieldName(name) {
 				return fault(item(place, i), "is %q; write the name of a header, such as X-Chat-Id", name)

@@ -74,20 +74,22 @@ type Upstream struct {
 
 // Sandbox is where tools run.
 type Sandbox struct {
-	Backend       string            `koanf:"backend" oneof:"auto,docker,native,kubernetes"`
-	Image         string            `koanf:"image"`
-	Runtime       string            `koanf:"runtime"`
-	Network       string            `koanf:"network"`
-	PoolSize      int               `koanf:"pool_size" range:"0..10000"`
-	Max           int               `koanf:"max" range:"1..100000"`
-	IdleTimeout   time.Duration     `koanf:"idle_timeout" range:"1ms.."`
-	Memory        Size              `koanf:"memory" range:"16MiB.."`
-	MemoryReserve Size              `koanf:"memory_reserve"`
-	CPUs          float64           `koanf:"cpus" range:"0.01..1024"`
-	PIDs          int               `koanf:"pids" range:"16..1000000"`
-	WorkspaceSize Size              `koanf:"workspace_size" range:"64KiB.."`
-	Env           map[string]string `koanf:"env"`
-	Kubernetes    Kubernetes        `koanf:"kubernetes"`
+	Backend           string            `koanf:"backend" oneof:"auto,docker,native,kubernetes"`
+	Image             string            `koanf:"image"`
+	Runtime           string            `koanf:"runtime"`
+	Network           string            `koanf:"network"`
+	PoolSize          int               `koanf:"pool_size" range:"0..10000"`
+	Max               int               `koanf:"max" range:"1..100000"`
+	IdleTimeout       time.Duration     `koanf:"idle_timeout" range:"1ms.."`
+	Memory            Size              `koanf:"memory" range:"16MiB.."`
+	MemoryReserve     Size              `koanf:"memory_reserve"`
+	CPUs              float64           `koanf:"cpus" range:"0.01..1024"`
+	PIDs              int               `koanf:"pids" range:"16..1000000"`
+	BackgroundTimeout time.Duration     `koanf:"background_timeout"`
+	Preload           []string          `koanf:"preload"`
+	WorkspaceSize     Size              `koanf:"workspace_size" range:"64KiB.."`
+	Env               map[string]string `koanf:"env"`
+	Kubernetes        Kubernetes        `koanf:"kubernetes"`
 }
 
 // Kubernetes is where, and how, sandboxes run as pods.
@@ -98,10 +100,12 @@ type Kubernetes struct {
 
 // Sessions says how conversations are recognised and how much of them is kept.
 type Sessions struct {
-	TTL         time.Duration `koanf:"ttl" range:"1s.."`
-	Quota       Size          `koanf:"quota" range:"1KiB.."`
-	NameHeaders []string      `koanf:"name_headers"`
-	UserHeaders []string      `koanf:"user_headers"`
+	TTL             time.Duration `koanf:"ttl" range:"1s.."`
+	Quota           Size          `koanf:"quota" range:"1KiB.."`
+	NameHeaders     []string      `koanf:"name_headers"`
+	BranchHeaders   []string      `koanf:"branch_headers"`
+	UserHeaders     []string      `koanf:"user_headers"`
+	UserNameHeaders []string      `koanf:"user_name_headers"`
 }
 
 // MCPServer is a source of tools. It has either a Command or a URL.

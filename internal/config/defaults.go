@@ -32,12 +32,18 @@ func Default() *Config {
 			CPUs:          1,
 			PIDs:          256,
 			WorkspaceSize: 256 * MiB,
+
+			BackgroundTimeout: time.Hour,
+			Preload:           []string{"pandas", "matplotlib.pyplot"},
 		},
 		Sessions: Sessions{
 			TTL:         7 * day,
 			Quota:       GiB,
 			NameHeaders: []string{"X-Toolgate-Session", "X-OpenWebUI-Chat-Id"},
 			UserHeaders: []string{"X-Toolgate-User", "X-OpenWebUI-User-Id"},
+
+			BranchHeaders:   []string{"X-OpenWebUI-Chat-Id"},
+			UserNameHeaders: []string{"X-OpenWebUI-User-Email"},
 		},
 		Profiles: builtInProfiles(DefaultProfile()),
 	}

@@ -16,6 +16,7 @@ type Profile struct {
 	Inject        string                  `koanf:"inject" oneof:",always,auto,on_request"` // "" is always or auto, by the client
 	Instructions  string                  `koanf:"instructions"`
 	Skills        []string                `koanf:"skills"` // folders; absolute, once loaded
+	FileSources   []FileSource            `koanf:"file_sources"`
 	ToolOverrides map[string]ToolOverride `koanf:"tool_overrides"`
 	LogLevel      string                  `koanf:"log_level" oneof:",debug,info,warn,error"`
 	Budgets       []Budget                `koanf:"budgets"`
@@ -179,6 +180,9 @@ func (p *Profile) check(place string, env environment) (err error) {
 		if p.Skills[i], err = env.absolute(folder); err != nil {
 			return fault(item(join(place, "skills"), i), "is not a usable path: %v", err)
 		}
+	}
+	if p.FileSources, err = checkFileSources(join(place, "file_sources"), p.FileSources); err != nil {
+		return err
 	}
 	for i, route := range p.ForwardRoutes {
 		if route != "*" && !strings.HasPrefix(route, "/") {

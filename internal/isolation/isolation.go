@@ -103,7 +103,9 @@ func openNative(ctx context.Context, cfg *config.Config, log *slog.Logger) (*san
 
 func newPool(ctx context.Context, backend sandbox.Backend, cfg *config.Config, log *slog.Logger) (*sandbox.Pool, error) {
 	s := cfg.Sandbox
-	return sandbox.NewPool(ctx, guarded{backend, cfg}, sandbox.Options{Size: s.PoolSize, Max: s.Max, IdleTimeout: s.IdleTimeout, Env: s.Env, Log: log})
+	return sandbox.NewPool(ctx, guarded{backend, cfg}, sandbox.Options{
+		Size: s.PoolSize, Max: s.Max, IdleTimeout: s.IdleTimeout, BackgroundTimeout: s.BackgroundTimeout, Preload: s.Preload, Env: s.Env, Log: log,
+	})
 }
 
 func limits(s config.Sandbox) sandbox.Limits {

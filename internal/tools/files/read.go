@@ -24,11 +24,7 @@ type readArguments struct {
 
 // read leaves lines unnumbered, so that they can be copied into edit_file as they are.
 func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArguments) (tool.Result, error) {
-	lines := sandbox.Range{Offset: args.Offset, Limit: args.Limit, Column: args.Column, MaxBytes: env.MaxOutput()}
-	if env.FromCode && args.Limit == 0 {
-		lines.Limit = lines.MaxBytes
-	}
-	page, err := box.ReadFile(ctx, env.Path(args.Path), lines)
+	page, err := box.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: args.Offset, Limit: args.Limit, Column: args.Column, MaxBytes: env.MaxOutput()})
 	switch {
 	case err != nil:
 		return tool.Result{}, err
