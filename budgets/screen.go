@@ -2,6 +2,7 @@ package budgets
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -38,6 +39,7 @@ var fieldRules = []fieldRule{
 	{name: "search_parameters"},  // xAI
 	{name: "enable_search"},      // Alibaba
 	{name: "plugins"},            // OpenRouter
+	{name: "mcp_servers"},        // Anthropic calls the model again for each of their results
 	{name: "tools", harmless: each(runByCaller)},
 	{name: "models", reroutes: true},    // OpenRouter
 	{name: "preset", reroutes: true},    // OpenRouter
@@ -83,12 +85,15 @@ func each(harmless func(gjson.Result) bool) func(gjson.Result) bool {
 	}
 }
 
+// callersTypes are the types of tool that the caller runs. Those with a date are Anthropic's.
+var callersTypes = regexp.MustCompile(`^(function|custom|(bash|text_editor|memory|computer|computer_toolset|browser_toolset|wait)_\d{8})$`)
+
 // runByCaller tells a tool that the caller runs from one that the upstream runs
 // and bills. It reads every "type", as parsers differ on which of several counts.
 func runByCaller(tool gjson.Result) bool {
 	own := true
 	tool.ForEach(func(name, value gjson.Result) bool {
-		own = !strings.EqualFold(name.Str, "type") || value.Str == "function" || value.Str == "custom"
+		own = !strings.EqualFold(name.Str, "type") || callersTypes.MatchString(value.Str)
 		return own
 	})
 	return own

@@ -10,6 +10,7 @@ import (
 
 	"toolgate/internal/front"
 	"toolgate/internal/front/completions"
+	"toolgate/internal/front/messages"
 )
 
 func TestEveryRouteIsDocumented(t *testing.T) {
@@ -17,7 +18,7 @@ func TestEveryRouteIsDocumented(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &Server{opts: Options{Health: http.NotFoundHandler(), Fronts: []front.Front{completions.Front}}}
+	server := &Server{opts: Options{Health: http.NotFoundHandler(), Fronts: []front.Front{completions.Front, messages.New(nil)}}}
 	for _, route := range server.routes().Routes() {
 		if route.Method == echo.RouteNotFound || route.Method == http.MethodHead {
 			continue

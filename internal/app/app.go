@@ -16,9 +16,11 @@ import (
 	"toolgate/internal/event"
 	"toolgate/internal/front"
 	"toolgate/internal/front/completions"
+	"toolgate/internal/front/messages"
 	"toolgate/internal/isolation"
 	"toolgate/internal/keys"
 	"toolgate/internal/logging"
+	"toolgate/internal/object"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
 	"toolgate/internal/tools"
@@ -153,7 +155,7 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 	a.api = proxy.New(proxy.Options{
 		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Sessions: a.sessions,
 		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
-		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front},
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front, messages.New(object.New(a.stores.Records, a.stores.Blobs))},
 	})
 	return nil
 }

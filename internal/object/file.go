@@ -11,8 +11,8 @@ import (
 	"toolgate/internal/chat"
 )
 
-// filePrefix begins the id of every file that the proxy named itself. No vendor's does.
-const filePrefix = "file-tg"
+// FilePrefix begins the id of every file that the proxy named itself. No vendor's does.
+const FilePrefix = "file-tg"
 
 // MaxFileSize bounds an uploaded file.
 const MaxFileSize = 512 << 20
@@ -25,7 +25,7 @@ var ErrTooLarge = errors.New("the file is larger than 512 MiB")
 
 // PutFile stores an upload under a new id, without holding it in memory. It does not expire.
 func (s *Store) PutFile(ctx context.Context, key, name, mediaType string, content io.Reader) (Object, error) {
-	o := Object{Ref: Ref{key, File, NewID(filePrefix)}, Name: name, MediaType: mediaType}
+	o := Object{Ref: Ref{key, File, NewID(FilePrefix)}, Name: name, MediaType: mediaType}
 	return s.Put(ctx, o, &bounded{content, MaxFileSize})
 }
 
@@ -45,7 +45,7 @@ func NoSuchFile(id string) error {
 }
 
 // IsOwnFile reports whether an id is of the kind that the proxy makes.
-func IsOwnFile(id string) bool { return strings.HasPrefix(id, filePrefix) }
+func IsOwnFile(id string) bool { return strings.HasPrefix(id, FilePrefix) }
 
 // ValidID reports whether an id could be an object's, or an alias.
 func ValidID(id string) bool { return idSyntax.MatchString(id) }

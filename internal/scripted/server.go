@@ -48,6 +48,9 @@ func (s Script) complete(w http.ResponseWriter, r *http.Request) {
 
 func (r Reply) write(w http.ResponseWriter, req *Request) {
 	message := object{"role": "assistant", "content": r.Text}
+	if r.Reasoning != "" {
+		message["reasoning_content"] = r.Reasoning
+	}
 	if len(r.Calls) > 0 {
 		calls := make([]object, len(r.Calls))
 		for i, call := range r.Calls {
@@ -74,6 +77,9 @@ func (r Reply) stream(w http.ResponseWriter, req *Request) {
 	delta := func(d object) { send(object{"index": 0, "delta": d, "finish_reason": nil}) }
 
 	delta(object{"role": "assistant", "content": ""})
+	if r.Reasoning != "" {
+		delta(object{"reasoning_content": r.Reasoning})
+	}
 	for word := range strings.SplitAfterSeq(r.Text, " ") {
 		delta(object{"content": word})
 	}

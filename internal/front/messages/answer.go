@@ -1,0 +1,157 @@
+package messages
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"slices"
+	"strings"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/front"
+	"toolgate/internal/rawjson"
+	"toolgate/internal/run"
+)
+
+var null = rawjson.Value("null")
+
+// ids makes ids from a run's, so that a repeat of its request is given the same ones.
+type ids struct {
+	run  string
+	made int
+}
+
+func (i *ids) next(prefix string) string {
+	i.made++
+	return fmt.Sprintf("%s%.12x", prefix, sha256.Sum256(fmt.Append(nil, i.run, prefix, i.made)))
+}
+
+// envelope returns a message of the proxy's, without content and usage.
+func envelope(id, model string) rawjson.Object {
+	return rawjson.Object{
+		{Name: "id", Value: rawjson.Quote(id)}, {Name: "type", Value: rawjson.Quote("message")},
+		{Name: "role", Value: rawjson.Quote("assistant")}, {Name: "model", Value: rawjson.Quote(model)},
+		{Name: "stop_reason", Value: null}, {Name: "stop_sequence", Value: null},
+	}
+}
+
+// An answer is how a run ended, with the last reply as far as that was in this API.
+type answer struct {
+	*run.Ended
+	reply  *chat.Reply // never nil
+	native rawjson.Object
+	blocks []rawjson.Value
+}
+
+func newAnswer(end *run.Ended) answer {
+	a := answer{Ended: end, reply: cmp.Or(end.Answer.Reply, &chat.Reply{})}
+	a.native, a.blocks = a.reply.Envelope.Of(chat.Messages).Object(), a.reply.Message.Native(chat.Messages).Items
+	return a
+}
+
+// fields returns the message without its content.
+func (a answer) fields(id, model string) rawjson.Object {
+	message := envelope(id, model)
+	for _, field := range a.native {
+		message.Set(field.Name, field.Value)
+	}
+	if reason := rawjson.Quote(a.stopReason()); string(reason) != string(message.Get("stop_reason")) {
+		message.Set("stop_reason", reason)
+		message.Set("stop_sequence", null)
+		message.Delete("stop_details")
+	}
+	var reported rawjson.Value
+	if a.native != nil {
+		reported = a.Answer.Usage.Reported()
+	}
+	message.Set("usage", usage(a.Answer.Usage, reported))
+	message.Set("toolgate", front.ReportJSON(&a.Report))
+	return message
+}
+
+func (a answer) stopReason() string {
+	switch native := a.native.Get("stop_reason").Text(); {
+	case a.Answer.Refusal != "":
+		return "refusal"
+	case a.Stop != nil:
+		return "end_turn"
+	case native != "" && native != "tool_use" && native != "end_turn":
+		return native
+	case a.reply.Truncated():
+		return "max_tokens"
+	case len(a.Answer.Calls) > 0:
+		return "tool_use"
+	case a.Answer.Finish == "content_filter":
+		return "refusal"
+	}
+	return "end_turn"
+}
+
+// usage counts the cache beside the input, as this API does. The rest of what an upstream reported stays.
+func usage(u chat.Usage, reported rawjson.Value) rawjson.Value {
+	fields := reported.Object()
+	fields.Set("input_tokens", rawjson.Int(u.Input-u.CachedInput-u.CacheWrite))
+	fields.Set("cache_creation_input_tokens", rawjson.Int(u.CacheWrite))
+	fields.Set("cache_read_input_tokens", rawjson.Int(u.CachedInput))
+	fields.Set("output_tokens", rawjson.Int(u.Output))
+	if u.Reasoning > 0 {
+		fields.Set("output_tokens_details", fields.Get("output_tokens_details").With("thinking_tokens", rawjson.Int(u.Reasoning)))
+	}
+	return fields.Value()
+}
+
+// content returns the blocks of an answer that was not streamed.
+func (a answer) content(thinks bool) (blocks []rawjson.Value) {
+	text := a.Answer.Text
+	rest, whole := strings.CutPrefix(text, a.reply.Text)
+	for _, block := range a.blocks {
+		if kind := block.Get("type").Text(); kind != "tool_use" && (kind != "text" || whole) {
+			blocks = append(blocks, block)
+		}
+	}
+	if a.blocks != nil && whole {
+		text = rest
+	}
+	if thinks && a.blocks == nil && a.Answer.Reply != nil {
+		if reasoning := a.reply.Message.Field("reasoning_content").Or(a.reply.Message.Field("reasoning")).Text(); reasoning != "" {
+			blocks = append(blocks, ownBlock("thinking", reasoning).With("signature", rawjson.Quote(ownSignature)))
+		}
+	}
+	if text += a.Answer.Refusal; text != "" {
+		blocks = append(blocks, ownBlock("text", text))
+	}
+	return append(blocks, a.calls()...)
+}
+
+func ownBlock(kind, text string) rawjson.Value {
+	if kind == "thinking" {
+		return rawjson.Build("type", kind, kind, text, "signature", "")
+	}
+	return rawjson.Build("type", kind, kind, text)
+}
+
+// calls returns the blocks of the client's own calls, after what must come back with them.
+func (a answer) calls() (blocks []rawjson.Value) {
+	if len(a.Answer.Calls) == 0 {
+		return nil
+	}
+	if carried := carryBlock(a.reply.Message, a.Answer.Calls); carried != nil {
+		blocks = append(blocks, carried)
+	}
+	for _, call := range a.Answer.Calls {
+		block := rawjson.Build("type", "tool_use", "id", call.ID, "name", call.Name, "input", inputOf(call.Arguments))
+		if i := slices.IndexFunc(a.blocks, func(b rawjson.Value) bool { return b.Get("id").Text() == call.ID }); i >= 0 {
+			block = a.blocks[i]
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks
+}
+
+// inputOf returns an empty object for arguments that are none, as when they were cut short.
+func inputOf(arguments string) rawjson.Value {
+	if input, _ := rawjson.Parse([]byte(arguments)); input.Kind() == rawjson.Map {
+		return input
+	}
+	return rawjson.Build()
+}

@@ -1,0 +1,86 @@
+// Package messages is the front for Anthropic's Messages API.
+//
+// Every message and tool keeps what it was translated from, and an upstream of
+// the same API is sent that. Its blocks and events come back in the same way.
+package messages
+
+import (
+	"errors"
+	"net/http"
+	"strings"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/front"
+	"toolgate/internal/object"
+	"toolgate/internal/rawjson"
+	"toolgate/internal/upstream"
+	"toolgate/trim"
+)
+
+const route = "/v1/messages"
+
+// New returns the front, which keeps the files that its code tool makes in objects.
+func New(objects *object.Store) front.Front {
+	return front.Front{
+		Name: "messages",
+		Routes: []front.Route{
+			{Method: http.MethodPost, Path: route, Handle: func(x *front.Exchange) error { return create(x, objects) }},
+			{Method: http.MethodPost, Path: route + "/count_tokens", Handle: count},
+		},
+		Owns: owns, Envelope: errorBody, Model: describeModel, ModelList: listModels,
+	}
+}
+
+// owns goes by the header where both vendors have the route.
+func owns(r *http.Request) bool {
+	under := func(prefix string) bool { return strings.HasPrefix(r.URL.Path, prefix) }
+	return under(route) || r.Header["Anthropic-Version"] != nil && (under("/v1/models") || under("/v1/files"))
+}
+
+func read(x *front.Exchange, counting bool) (*request, error) {
+	body, err := x.ReadBody()
+	if err != nil {
+		return nil, err
+	}
+	r, err := parse(body, x.Request().Header, counting)
+	if err == nil && !r.Source.Fields.Get("thread").Empty() && (x.CallerToken == "" || x.Settings.Router.HasCredentials()) {
+		err = chat.Invalid("thread", "thread is not served, since the vendor would keep it for all keys alike; send the whole conversation.")
+	}
+	return r, err
+}
+
+func create(x *front.Exchange, objects *object.Store) error {
+	r, err := read(x, false)
+	if err != nil {
+		return err
+	}
+	req, err := x.NewRun(r.Request)
+	if err != nil {
+		return err
+	}
+	out := newEncoder(x, r)
+	if out.hosted, err = host(x, objects, r, req); err != nil {
+		return err
+	}
+	return x.Answer(req, out)
+}
+
+// count gives the input tokens of the client's own request. Counting is free, so it is not metered.
+func count(x *front.Exchange) error {
+	r, err := read(x, true)
+	if err != nil {
+		return err
+	}
+	req, err := x.NewRun(r.Request)
+	if err != nil {
+		return err
+	}
+	tokens, err := x.Settings.Router.Count(x.Ctx(), upstream.Call{Request: req.Chat, Caller: req.Upstream})
+	if errors.Is(err, upstream.ErrNoCount) {
+		tokens, err = trim.Estimate(req.Chat.Weight()), nil
+	}
+	if err != nil {
+		return err
+	}
+	return x.SendBody(http.StatusOK, rawjson.Build("input_tokens", rawjson.Int(tokens)))
+}
