@@ -125,8 +125,11 @@ func (j *journal) watch() {
 	switch err := j.renew(); {
 	case errors.Is(err, ErrTakenOver):
 		j.cancel(err)
-	case !j.left.IsZero() && !time.Now().Before(j.deadline()):
+	case j.left.IsZero():
+	case !time.Now().Before(j.deadline()):
 		j.cancel(ErrClientGone)
+	case !j.listed && !j.run.lasting():
+		j.cancel(ErrClientGone) // a retry could not find it, and would make its calls too
 	}
 }
 
