@@ -74,16 +74,9 @@ func (s *Server) authenticated(h front.Handler) front.Handler {
 // keyed serves one of the proxy's own routes that needs a key.
 func (s *Server) keyed(h front.Handler) echo.HandlerFunc { return s.public(nil, s.authenticated(h)) }
 
-// pausable runs a handler that the kill switch refuses, or stops by its context.
+// pausable is front.Pausable for a handler that takes its context.
 func (s *Server) pausable(h func(context.Context, *front.Exchange) error) front.Handler {
-	return func(x *front.Exchange) error {
-		ctx, handle, err := s.opts.Control.Begin(x.Ctx(), x.Key.Name)
-		if err != nil {
-			return err
-		}
-		defer handle.End()
-		return h(ctx, x)
-	}
+	return front.Pausable(func(x *front.Exchange) error { return h(x.Ctx(), x) })
 }
 
 var errCircle = &chat.Error{

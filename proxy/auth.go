@@ -32,7 +32,7 @@ func (s *Server) authenticate(x *front.Exchange) (err error) {
 	if err != nil {
 		return err
 	}
-	x.Scope.Key = x.Key.Name
+	x.Scope.Key, x.VendorFiles = x.Key.Name, x.Open || len(x.Key.Profile.ForwardRoutes) > 0 && forwards("files", x.Key.Profile.ForwardRoutes, false)
 	return nil
 }
 
@@ -51,7 +51,7 @@ func enterOpen(x *front.Exchange, open *config.Key, token string) error {
 	if err := checkLocal(x.Request(), x.Settings.PublicURL); err != nil {
 		return err
 	}
-	x.Key, x.CallerToken = open, token
+	x.Key, x.CallerToken, x.Open = open, token, true
 	if token != "" && !x.Settings.Router.HasCredentials() {
 		sum, tenant := sha256.Sum256([]byte(token)), *open
 		tenant.Name = "caller-" + hex.EncodeToString(sum[:12])

@@ -20,6 +20,7 @@ import (
 	"toolgate/internal/event"
 	"toolgate/internal/front"
 	"toolgate/internal/keys"
+	"toolgate/internal/object"
 	"toolgate/internal/run"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
@@ -47,6 +48,7 @@ type Options struct {
 	Log      *slog.Logger
 	Store    store.Store
 	Blobs    blob.Store
+	Objects  *object.Store
 	Fronts   []front.Front // the client protocols
 	Health   http.Handler  // serves /healthz and /readyz
 }
@@ -69,8 +71,8 @@ func New(opts Options) *Server {
 	base, cancel := context.WithCancelCause(context.Background())
 	s := &Server{opts: opts, cancel: cancel}
 	s.runner = run.NewRunner(run.Options{
-		Store: opts.Store, Blobs: opts.Blobs, Control: opts.Control, Ledger: opts.Ledger, Sessions: opts.Sessions, Tools: opts.Tools,
-		Masker: opts.Masker, Events: opts.Events, Log: opts.Log, Explain: front.Explain, Revive: s.revive,
+		Store: opts.Store, Blobs: opts.Blobs, Objects: opts.Objects, Control: opts.Control, Ledger: opts.Ledger, Sessions: opts.Sessions,
+		Tools: opts.Tools, Masker: opts.Masker, Events: opts.Events, Log: opts.Log, Explain: front.Explain, Revive: s.revive,
 	})
 	s.Reload(opts.Config, opts.Router)
 	s.http = &http.Server{

@@ -117,6 +117,9 @@ var finishReasons = map[string]string{
 // Truncated reports whether the choice ran into a limit on its length.
 func (c *Choice) Truncated() bool { return c.finishReason() == "length" }
 
+// Filtered reports whether the vendor's filter has cut the choice off.
+func (c *Choice) Filtered() bool { return c.finishReason() == "content_filter" }
+
 func (c *Choice) finishReason() string {
 	natural := "stop"
 	switch {

@@ -34,8 +34,9 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 		return x.body, nil
 	}
 	req, limit := x.Request(), int64(x.Settings.MaxRequestSize)
-	if encoding := req.Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
-		return nil, chat.Invalid("", "the request has a Content-Encoding; send it uncompressed")
+	paced, err := x.openBody()
+	if err != nil {
+		return nil, err
 	}
 	if req.ContentLength > limit {
 		return nil, tooLarge(x)
@@ -53,7 +54,7 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
-		n, err := req.Body.Read(body[len(body):cap(body)])
+		n, err := paced.Read(body[len(body):cap(body)])
 		body = body[:len(body)+n]
 		switch {
 		case int64(len(body)) > limit:
@@ -61,14 +62,39 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 		case errors.Is(err, io.EOF):
 			x.body = body
 			return body, nil
-		case errors.Is(err, os.ErrDeadlineExceeded):
-			return nil, errTooSlow
 		case err != nil:
-			return nil, chat.Invalid("", "the request broke off after %d bytes", len(body))
+			return nil, err
 		}
-		earned := time.Duration(len(body)/minReadRate) * time.Second
-		_ = http.NewResponseController(x.Response()).SetReadDeadline(x.began.Add(ReadGrace + earned))
 	}
+}
+
+// A pacedBody gives a client more time as it sends more. Its errors, but for io.EOF, are *chat.Error.
+type pacedBody struct {
+	x    *Exchange
+	read int64
+}
+
+func (x *Exchange) openBody() (*pacedBody, error) {
+	if encoding := x.Request().Header.Get("Content-Encoding"); encoding != "" && encoding != "identity" {
+		return nil, chat.Invalid("", "the request has a Content-Encoding; send it uncompressed")
+	}
+	return &pacedBody{x: x}, nil
+}
+
+func (b *pacedBody) Read(p []byte) (int, error) {
+	n, err := b.x.Request().Body.Read(p)
+	b.read += int64(n)
+	switch {
+	case errors.Is(err, io.EOF):
+		return n, io.EOF
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return n, errTooSlow
+	case err != nil:
+		return n, chat.Invalid("", "the request broke off after %d bytes", b.read)
+	}
+	earned := time.Duration(b.read/minReadRate) * time.Second
+	_ = http.NewResponseController(b.x.Response()).SetReadDeadline(b.x.began.Add(ReadGrace + earned))
+	return n, nil
 }
 
 func tooLarge(x *Exchange) error {

@@ -33,6 +33,8 @@ type Exchange struct {
 
 	Key         *config.Key // nil on public routes
 	CallerToken string      // goes upstream; set only in open mode
+	Open        bool        // the proxy has no keys
+	VendorFiles bool        // /v1/files reaches the upstream for this caller, so the ids of files there are theirs to use
 
 	Scope   event.Scope
 	Summary event.RequestEnd

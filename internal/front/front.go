@@ -42,6 +42,20 @@ type Route struct {
 // A Handler serves an exchange. Its error is rendered for it, in whatever way is still open.
 type Handler func(*Exchange) error
 
+// Pausable returns a handler that the kill switch refuses, or stops by the exchange's context.
+func Pausable(h Handler) Handler {
+	return func(x *Exchange) error {
+		ctx, handle, err := x.Runner.Control.Begin(x.Ctx(), x.Key.Name)
+		if err != nil {
+			return err
+		}
+		defer handle.End()
+		defer x.SetRequest(x.Request())
+		x.SetRequest(x.Request().WithContext(ctx))
+		return h(x)
+	}
+}
+
 // ErrPassOn is what a Handler returns for a request that is not about anything
 // of the proxy's. It is then treated as if the proxy did not have the route.
 var ErrPassOn = errors.New("the request is not for the proxy")

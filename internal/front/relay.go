@@ -32,17 +32,24 @@ type relay struct {
 	firstText time.Time
 }
 
-// Relay returns the client that writes a run's events through encoder, for as long as the exchange lasts.
+// Relay returns the client that writes a run's events through encoder, for as long
+// as the exchange lasts. It adds none, so all who follow one run get the same.
 func (x *Exchange) Relay(encoder Encoder, stream bool) run.Client {
 	r := &relay{x: x, encoder: encoder}
 	x.relay = r
 	if stream {
-		r.progress = x.ShowsProgress()
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		r.timer = time.AfterFunc(heartbeatEvery, r.beat)
 	}
 	return r
+}
+
+// Heartbeat begins a Relay's stream now.
+func (x *Exchange) Heartbeat() error {
+	x.relay.mu.Lock()
+	defer x.relay.mu.Unlock()
+	return x.relay.encoder.Heartbeat()
 }
 
 // ShowsProgress reports whether a stream gets tool activity as reasoning.

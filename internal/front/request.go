@@ -46,6 +46,7 @@ func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 		Retry:    isRetry(header),
 		Once:     once,
 		LinkBase: x.BaseURL(),
+		Extras:   run.Extras{VendorFiles: x.VendorFiles || request.Source == nil}, // chat has always passed them on
 	}, nil
 }
 
@@ -87,7 +88,11 @@ func fieldOf(request *chat.Request, name string) []byte {
 	}
 	var tools []rawjson.Value
 	for _, tool := range request.Tools {
-		tools = append(tools, rawjson.Value(tool.Raw).Or(rawjson.Value(tool.Native)))
+		if tool.Raw != nil {
+			tools = append(tools, tool.Raw)
+		} else if tool.Native != nil && (tool.Name == "" || request.API() != chat.Responses) {
+			tools = append(tools, tool.Native)
+		}
 	}
 	return rawjson.Array(tools...)
 }
@@ -95,6 +100,7 @@ func fieldOf(request *chat.Request, name string) []byte {
 // Answer runs req, and writes its events through encoder.
 func (x *Exchange) Answer(req *run.Request, encoder Encoder) error {
 	x.run = x.Runner.New(req, x.Relay(encoder, req.Chat.Stream))
+	x.relay.progress = req.Chat.Stream && x.ShowsProgress()
 	err := x.run.Do(x.Ctx())
 	x.relay.stop()
 
@@ -107,6 +113,11 @@ func (x *Exchange) Answer(req *run.Request, encoder Encoder) error {
 		x.Summary.FirstToken = x.relay.firstText.Sub(x.began)
 	}
 	return err
+}
+
+// Count returns the input tokens of req's first round.
+func (x *Exchange) Count(req *run.Request) (int, error) {
+	return x.Runner.Count(x.Ctx(), req, x.Settings.Router.Count)
 }
 
 // Start runs req in the background, where it counts as in flight until it has

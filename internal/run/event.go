@@ -39,6 +39,7 @@ type Call struct {
 	Name      string
 	Arguments string // with secrets masked
 	Session   string // the id of the session that it works in
+	UID       string // of that session
 }
 
 // CallStarted says that a call has passed the gate and is being made.
