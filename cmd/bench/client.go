@@ -30,24 +30,35 @@ type contender struct {
 
 // A load is a kind of request.
 type load struct {
+	protocol
 	order   order
 	start   []byte // the JSON up to the order
 	started func() // if set, called on a stream's first text
 }
 
-// newLoad returns a conversation of about size bytes.
+// newLoad returns a chat of about size bytes.
 func newLoad(o order, size, messages int) load {
+	return chatProtocol.load(chatModel, o, size, messages)
+}
+
+func (p protocol) load(model string, o order, size, messages int) load {
 	const prose = `The \"tide table\" for the café says:\nhigh water at 06:40, low at 12:55, and a range of 4.2 m. `
 	text := strings.Repeat(prose, max(1, size/messages/len(prose)))
-	start := fmt.Appendf(nil, `{"model":"bench","stream":%t,"messages":[`, o.kind == stream || o.kind == hold)
-	for i := messages - 1; i > 0; i-- {
+	start := fmt.Appendf(nil, `{"model":%q,"stream":%t,`, model, o.kind == stream || o.kind == hold)
+	first := messages - 1
+	if p.system && first > 0 {
+		start = fmt.Appendf(start, `"system":"%d. %s",`, first, text)
+		first--
+	}
+	start = append(start, p.fields+":["...)
+	for i := first; i > 0; i-- {
 		role := [2]string{"user", "assistant"}[i%2]
 		if i == messages-1 {
 			role = "system"
 		}
 		start = fmt.Appendf(start, `{"role":%q,"content":"%d. %s"},`, role, i, text)
 	}
-	return load{order: o, start: append(start, `{"role":"user","content":"`+text...)}
+	return load{protocol: p, order: o, start: append(start, `{"role":"user","content":"`+text...)}
 }
 
 // ask sends one request, checks the answer, and returns what follows its receipt.
@@ -55,7 +66,7 @@ func (c *contender) ask(ctx context.Context, l load) (string, error) {
 	o := l.order
 	o.ticket = tickets.Add(1)
 	end := o.String() + `"}]}`
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+"/chat/completions",
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url+l.route,
 		io.MultiReader(bytes.NewReader(l.start), strings.NewReader(end)))
 	if err != nil {
 		return "", err
@@ -81,10 +92,10 @@ func (c *contender) ask(ctx context.Context, l load) (string, error) {
 
 func readAnswer(response *http.Response, l load) (string, error) {
 	if response.StatusCode == http.StatusOK && (l.order.kind == stream || l.order.kind == hold) {
-		return readStream(response.Body, l.started)
+		return readStream(response.Body, l)
 	}
 	body, err := readOK(response)
-	return gjson.GetBytes(body, "choices.0.message.content").Str, err
+	return gjson.GetBytes(body, l.text).Str, err
 }
 
 func readOK(response *http.Response) ([]byte, error) {
@@ -95,7 +106,8 @@ func readOK(response *http.Response) ([]byte, error) {
 	return body, err
 }
 
-func readStream(body io.Reader, started func()) (string, error) {
+func readStream(body io.Reader, l load) (string, error) {
+	started := l.started
 	var text strings.Builder
 	var last string
 	lines := bufio.NewScanner(body)
@@ -105,13 +117,13 @@ func readStream(body io.Reader, started func()) (string, error) {
 			continue
 		}
 		last = data
-		text.WriteString(gjson.Get(data, "choices.0.delta.content").Str)
+		text.WriteString(gjson.Get(data, l.delta).Str)
 		if started != nil && text.Len() > 0 {
 			started()
 			started = nil
 		}
 	}
-	if last != "[DONE]" {
+	if !strings.HasPrefix(last, l.last) {
 		return "", errors.Join(fmt.Errorf("the stream ended with %.400q", last), lines.Err())
 	}
 	return text.String(), nil

@@ -72,6 +72,7 @@ func newMock() *mock {
 	m := &mock{ServeMux: http.NewServeMux(), released: make(chan struct{}), runs: map[int64]*toolRun{}}
 	m.bodies.New = func() any { return new(bytes.Buffer) }
 	m.HandleFunc("POST /v1/chat/completions", m.complete)
+	m.HandleFunc("POST /v1/messages", m.complete)
 	m.HandleFunc("GET /release", m.release)
 	m.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"object":"list","data":[{"id":"bench","object":"model"}]}`)
@@ -93,6 +94,10 @@ func (m *mock) complete(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	text := receipt(o.ticket, bytes.Contains(body, []byte(`"run_bash"`)))
+	if r.URL.Path == "/v1"+messagesProtocol.route {
+		answerAsClaude(w, o, text)
+		return
+	}
 	switch o.kind {
 	case stream, hold:
 		m.stream(w, r, o, text)

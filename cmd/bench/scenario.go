@@ -17,13 +17,16 @@ type scenario struct {
 var scenarios = []scenario{
 	{"idle", "resident memory after one request, with the sandbox pool warm", (*lab).idle},
 	{"small", "a 1 KB request", func(l *lab, ctx context.Context) error {
-		return l.compare(ctx, trial{load: smallLoad, requests: 1000, inFlight: l.Concurrency}, redis, sqlite)
+		return l.compare(ctx, l.trial(smallShape, chatProtocol, chatModel), redis, sqlite)
 	}},
 	{"large", "a 200 KB request of 100 messages", func(l *lab, ctx context.Context) error {
-		return l.compare(ctx, trial{load: newLoad(order{kind: reply}, 200_000, 100), requests: 200, inFlight: l.Concurrency}, redis)
+		return l.compare(ctx, l.trial(largeShape, chatProtocol, chatModel), redis)
 	}},
 	{"stream", "200 chunks, 5 ms apart, 20 streams at once", func(l *lab, ctx context.Context) error {
-		return l.compare(ctx, trial{load: newLoad(order{kind: stream}, 1000, 1), requests: 20, inFlight: 20}, redis)
+		return l.compare(ctx, l.trial(streamShape, chatProtocol, chatModel), redis)
+	}},
+	{"messages", "those three loads from a client of Anthropic's Messages API", func(l *lab, ctx context.Context) error {
+		return l.compareFront(ctx, path{"to chat", messagesProtocol, chatProtocol, chatModel}, path{"to Messages", messagesProtocol, messagesProtocol, messagesModel})
 	}},
 	{"round", "from a tool call's leaving the upstream to the next request's arrival, with the command and a checkpoint", (*lab).round},
 	{"size", "a request ten times as large", func(l *lab, ctx context.Context) error {
