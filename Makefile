@@ -2,7 +2,7 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-.PHONY: build test test-cluster bench-cluster test-service lint tools bench real-model release
+.PHONY: build test test-cluster bench-cluster test-service lint tools bench real-model text-tools release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
@@ -40,6 +40,10 @@ bench:
 # Needs llama.cpp's server, and downloads a small model into your cache.
 real-model:
 	scripts/real-model
+
+# Likewise, with a model of 3.4 GB that has no tool calling.
+text-tools:
+	scripts/real-model --tasks
 
 # Needs goreleaser, and a tag.
 release:

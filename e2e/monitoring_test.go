@@ -116,7 +116,7 @@ func moodyModel(ctx context.Context, req *scripted.Request) scripted.Reply {
 	case name == "broken":
 		return scripted.Reply{Status: http.StatusUnauthorized, Text: `{"error":{"message":"bad key"}}`}
 	case name == "toolless" && len(req.Tools()) > 0:
-		return scripted.Reply{Status: http.StatusBadRequest, Text: `{"error":{"message":"toolless does not support tools"}}`}
+		return scripted.Reply{Status: http.StatusBadRequest, Text: `{"error":{"message":"toolless cannot use tools with a grammar"}}`}
 	case name == "cached":
 		return scripted.Reply{Status: http.StatusOK, Text: `{"choices":[{"message":{"role":"assistant","content":"hi"},"finish_reason":"stop"}],
 			"usage":{"prompt_tokens":100,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":80}}}`}

@@ -38,6 +38,9 @@ var realTasks = []struct {
 	},
 }
 
+// props is what the proxy needs of the server's properties.
+const props = `{"chat_template_caps":{"supports_tools":true}}`
+
 // A recorder passes calls on to the real server and keeps its responses.
 type recorder struct {
 	server  string
@@ -46,6 +49,10 @@ type recorder struct {
 }
 
 func (rec *recorder) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.URL.Path == "/props" {
+		_, _ = io.WriteString(w, props)
+		return
+	}
 	resp, err := http.Post(rec.server+r.URL.Path, "application/json", r.Body)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadGateway)
@@ -80,7 +87,7 @@ func TestRealModel(t *testing.T) {
 				if os.Getenv("REAL_MODEL_RECORD") != "" {
 					rec.save(t, name, object{
 						"about": task.about + " Recorded from " + os.Getenv("REAL_MODEL_RECORD") + ".", "key": object{"tools": []string{"terminal"}},
-						"request": request, "answer": with(task.answer, "content", gjson.Get(answer, "content").Str),
+						"pages": object{"/props": props}, "request": request, "answer": with(task.answer, "content", gjson.Get(answer, "content").Str),
 					})
 				}
 			})

@@ -62,5 +62,15 @@ func (c Call) object() rawjson.Object {
 	return call
 }
 
+// NewCall returns a call with a new id, to a function or to a custom tool.
+func NewCall(name, arguments string, custom bool) Call {
+	call := Call{ID: newCallID(), Name: name, Arguments: arguments}
+	if custom {
+		call.Raw = []byte(`{"custom":{}}`)
+	}
+	call.Raw = call.object().Value()
+	return call
+}
+
 // newCallID returns nine letters and digits, the only form that Mistral accepts.
 func newCallID() string { return rand.Text()[:9] }

@@ -13,7 +13,7 @@ func WithSystem(messages []Message, text string) []Message {
 	if text == "" {
 		return messages
 	}
-	if len(messages) > 0 && (messages[0].Role == "system" || messages[0].Role == "developer") {
+	if len(messages) > 0 && messages[0].IsSystem() {
 		return slices.Concat([]Message{messages[0].WithMoreText(text)}, messages[1:])
 	}
 	return slices.Concat([]Message{System(text)}, messages)
@@ -24,12 +24,21 @@ func WithSystem(messages []Message, text string) []Message {
 // become user messages, because they are not the assistant's words, and are
 // joined with their neighbours, because some templates want roles to alternate.
 func Flatten(messages []Message) []Message {
+	return FlattenAs(messages,
+		func(call Call) string { return fmt.Sprintf("[Called %s with %s]", call.Name, call.Arguments) },
+		func(name string, result Message) string {
+			return fmt.Sprintf("[Result of %s]\n%s", name, result.Text())
+		})
+}
+
+// FlattenAs is Flatten in the caller's words. It returns a new slice.
+func FlattenAs(messages []Message, writeCall func(Call) string, writeResult func(name string, result Message) string) []Message {
 	flat := make([]Message, 0, len(messages))
 	names := map[string]string{}
 	var results []string
 	for _, m := range messages {
 		if m.Role == "tool" {
-			results = append(results, fmt.Sprintf("[Result of %s]\n%s", names[m.CallID()], m.Text()))
+			results = append(results, writeResult(names[m.CallID()], m))
 			continue
 		}
 		if len(results) > 0 {
@@ -41,7 +50,7 @@ func Flatten(messages []Message) []Message {
 			}
 		}
 		if m.HasCalls() {
-			m = flattenCalls(m, names)
+			m = flattenCalls(m, names, writeCall)
 		}
 		flat = append(flat, m)
 	}
@@ -52,11 +61,11 @@ func Flatten(messages []Message) []Message {
 }
 
 // flattenCalls notes in names which tool each id stands for.
-func flattenCalls(m Message, names map[string]string) Message {
-	lines := []string{m.Text()}
+func flattenCalls(m Message, names map[string]string, write func(Call) string) Message {
+	lines := []string{strings.TrimRight(m.Text(), "\n")}
 	for _, call := range m.Calls() {
 		names[call.ID] = call.Name
-		lines = append(lines, fmt.Sprintf("[Called %s with %s]", call.Name, call.Arguments))
+		lines = append(lines, write(call))
 	}
 	return Assistant(strings.TrimSpace(strings.Join(lines, "\n")))
 }

@@ -127,6 +127,9 @@ func appendText(dst []byte, content rawjson.Value, separator string) []byte {
 	return content.AppendText(dst)
 }
 
+// IsSystem reports whether the message is a system or developer message.
+func (m Message) IsSystem() bool { return m.Role == "system" || m.Role == "developer" }
+
 // CallID returns the id of the call that a tool message answers.
 func (m Message) CallID() string { return m.Field("tool_call_id").Text() }
 

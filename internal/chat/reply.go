@@ -47,6 +47,12 @@ func (r *Reply) Rename(rename func(string) string) {
 	}
 }
 
+// Replace gives the reply another text and further calls. Nothing native to its API holds after that.
+func (r *Reply) Replace(text string, calls []Call) {
+	r.Text, r.Calls, r.Envelope = text, append(r.Calls, calls...), Verbatim{}
+	r.Message = r.Message.WithoutNative().WithText(text).WithCalls(r.Calls)
+}
+
 // DropCalls makes the reply one that called no tools.
 func (r *Reply) DropCalls() {
 	if len(r.Calls) > 0 {

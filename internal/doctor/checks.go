@@ -55,6 +55,13 @@ func (e *examination) upstreams(ctx context.Context) {
 		default:
 			e.ok("upstream", "%s answers; models listed: %d", health.Upstream, health.Models)
 		}
+		switch toolless := strings.Join(health.Toolless, ", "); {
+		case toolless == "":
+		case health.Native:
+			e.warn("upstream", "%s has no tool calling for %s, which will get no tools; set tool_calls to auto or text", health.Upstream, toolless)
+		default:
+			e.warn("upstream", "%s has no tool calling for %s, so tools go by text; a model with its own tool calling does better", health.Upstream, toolless)
+		}
 	}
 }
 

@@ -79,9 +79,6 @@ func (x *exchange) outgoing(p *plan, route string) outgoing {
 
 func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 	p := t.plan
-	if t.OnDelta != nil && p.Stream && !p.formatHeld {
-		t.assembler.OnDelta = t.pass
-	}
 	decoder := p.codec.NewDecoder(p.Call, &t.assembler)
 
 	in, f := t.target.send(ctx, t.outgoing(p, p.codec.Protocol().Route))
@@ -89,12 +86,33 @@ func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 		return nil, f
 	}
 	defer in.Body.Close()
+	// The response may be the first sign of a server that ignores tools. Then its answer is not for the client.
+	if t.OnDelta != nil && p.Stream && !p.formatHeld && (len(p.Tools) == 0 || !t.ignoresTools(ctx)) {
+		t.assembler.OnDelta = t.pass
+	}
+	var text *textAnswer
+	if p.form != nil {
+		text = &textAnswer{Reader: p.form.NewReader(), pass: t.assembler.OnDelta}
+		if text.pass != nil {
+			t.assembler.OnDelta = text.add
+		}
+	}
 	if err := t.read(in, decoder.Add); err != nil {
 		f = in.broken(err)
 		f.callersToken = t.target.takesToken(t.Caller)
 		return nil, f
 	}
-	return decoder.Reply(), nil
+	reply := decoder.Reply()
+	if text == nil {
+		return reply, nil
+	}
+	if err := text.end(reply); err != nil {
+		return nil, in.broken(err)
+	}
+	if text.Quoted {
+		p.notice("%s repeated a call that stood in a result or a message, so that was not run.", p.Model)
+	}
+	return reply, nil
 }
 
 func (t *transfer) pass(d chat.Delta) error {

@@ -29,6 +29,7 @@ type endpoint struct {
 	secrets     []string
 
 	ollama       atomic.Bool
+	llama        atomic.Bool  // it has shown signs of being llama.cpp
 	noCountUntil atomic.Int64 // Unix nanoseconds
 }
 
@@ -96,6 +97,9 @@ func (e *endpoint) locate(route, model, query string) string {
 	}
 	return strings.TrimSuffix(path+"/"+route+"?"+strings.Trim(e.query+"&"+query, "&"), "?")
 }
+
+// root is the path of a local server's own routes, beside /v1.
+func (e *endpoint) root() string { return strings.TrimSuffix(e.path, "/v1") }
 
 // scrub hides the upstream's credentials in text that it sent. A very short key
 // is a placeholder, and hiding it would only garble the text.

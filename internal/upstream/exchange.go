@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/upstream/texttools"
 )
 
 // Bounds on the attempts of one exchange, besides maxRetries.
@@ -33,6 +34,7 @@ type exchange struct {
 	lessons   []*lesson // being tried; remembered only if they lead to a reply
 	doubtful  bool      // a lesson may hold for this request only, so none is remembered
 	outputCap int       // lowered to fit the window; 0 if not
+	toolless  bool      // the upstream would take tools, and ignore them
 	formatDue bool      // the tool loop is over, and the call with the JSON format is left
 
 	retries          *retries
@@ -60,6 +62,7 @@ func (r *Router) newExchange(call Call, primary *endpoint, t *target, result *Re
 
 func (x *exchange) run(ctx context.Context) error {
 	for {
+		x.toolless = x.ignoresTools(ctx)
 		p, err := x.plan()
 		if err != nil {
 			return err
@@ -67,7 +70,7 @@ func (x *exchange) run(ctx context.Context) error {
 		reply, err := x.attempt(ctx, p)
 		if f, failed := errors.AsType[*failure](err); failed {
 			err = x.mend(ctx, p, f)
-		} else if err == nil && x.satisfies(p, reply) {
+		} else if err == nil && x.satisfies(ctx, p, reply) {
 			return x.accept(ctx, p, reply)
 		}
 		if err == nil && x.sentText { // the next attempt's text follows what the last one said
@@ -104,10 +107,14 @@ func (x *exchange) slip(limit int) bool {
 }
 
 // satisfies reports whether a reply will do. If not, the next plan differs or the model gets another chance.
-func (x *exchange) satisfies(p *plan, reply *chat.Reply) bool {
+func (x *exchange) satisfies(ctx context.Context, p *plan, reply *chat.Reply) bool {
 	switch called := len(reply.Calls) > 0; {
+	case x.wentUnseen(ctx, p, reply):
+		return false
 	case called && p.closing && p.OwnTools > 0:
 		x.adopt(&flatClosing, p, &failure{})
+		return false
+	case !called && p.forced && !x.sent && x.slip(1):
 		return false
 	case !called && p.formatHeld:
 		x.formatDue = true
@@ -174,6 +181,15 @@ func (x *exchange) explain(ctx context.Context, p *plan, reply *chat.Reply) {
 	}
 	if p.OwnTools > 0 && callInReasoning(reply) {
 		p.notice("%s wrote a tool call inside its reasoning, where it cannot run, and gave no answer; check the upstream's tool parser.", p.Model)
+	}
+	if p.form != nil && x.target.findsOutAboutTools() {
+		p.notice("%s has no tool calling at the upstream %q, so its tools were described in the prompt.", p.Model, x.target.Name)
+	}
+	if p.forced && len(reply.Calls) == 0 {
+		p.notice("%s was told to call a tool, and did not.", p.Model)
+	}
+	if len(x.Request.Tools) > 0 && len(reply.Calls) == 0 && texttools.InventsResult(x.Request.Messages, reply.Text) {
+		p.notice("%s wrote a tool result of its own; no tool ran.", p.Model)
 	}
 	p.noticeCut(reply)
 	x.watchForSilentCuts(p, reply)

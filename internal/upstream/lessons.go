@@ -26,7 +26,8 @@ const (
 	noUserAfterTool
 	historyNeedsTools
 	closeWithoutTools
-	noEffort
+	textTools
+	oneSystemMessage
 	noImages
 	noFiles
 	noSignatures
@@ -38,6 +39,7 @@ type dialect struct {
 	quirks          quirk
 	maxOutput       int      // the highest output cap that it takes
 	perMinute       int      // its limit on tokens, where it counts the cap against that
+	refusedOptions  []string // of translated requests
 	refusedKeywords []string // of schemas
 	refusedFields   []string // of messages and calls; never changed in place
 	learned         []string // the codecs' own lessons; likewise
@@ -72,9 +74,12 @@ var lessons = []lesson{
 	{name: "only the Responses API serves the model", quirk: onlyResponses,
 		when: (*exchange).maySwitch,
 		says: [][]string{{"v1/responses", "responses api"}, {"only supported", "not supported", "only available"}}},
-	{name: "no reasoning effort", quirk: noEffort,
-		when: func(_ *exchange, p *plan) bool { return p.translated() && p.Field("reasoning_effort") != nil },
-		says: [][]string{{"reasoning_effort", "reasoning.effort", "reasoning effort", "support thinking"}}},
+	{name: "no options that a translation added", note: noteRefusedOptions,
+		when: func(_ *exchange, p *plan) bool { return p.translated() },
+		says: [][]string{append([]string{"does not support", "invalid"}, refusalWords...)}},
+	{name: "one system message, first", quirk: oneSystemMessage,
+		when: func(_ *exchange, p *plan) bool { return slices.ContainsFunc(p.Messages, chat.Message.IsSystem) },
+		says: [][]string{{"system message", "role 'system'", "developer", "message role"}, {"beginning", "first", "only one", "unexpected", "unknown", "not supported", "invalid"}}},
 	{name: "no images", quirk: noImages,
 		when: mayBeBlind,
 		says: [][]string{{"support image", "supports image", "support vision", "image input is not supported", "image inputs are not supported", "image_url is only supported", "variant `image_url`",
@@ -99,11 +104,12 @@ var lessons = []lesson{
 	{name: "plain schemas only", quirk: plainSchemas,
 		when: hasOwnTools,
 		says: [][]string{{"function_declarations", "functiondeclaration", "$schema", "$ref", "$defs", `"const"`, "'const'", "invalid schema for function", "invalid_function_parameters", "input_schema", "schema conversion"}}},
+	{name: "tools go by text", quirk: textTools,
+		when: mayGoByText,
+		says: [][]string{toolRefusals}},
 	{name: "no tools", quirk: noTools,
 		when: func(_ *exchange, p *plan) bool { return p.OwnTools > 0 && !p.closing },
-		says: [][]string{{"enable-auto-tool-choice", "does not support tool", "doesn't support tool", "not support function", "requires --jinja",
-			"tools are not supported", "tools is not supported", "tool use is not supported", "calling is not supported", "calling` is not supported",
-			"calling is not enabled", "that support tool use", "function tools with reasoning_effort", "supplied: tools", "parameter: 'tools'", "body.tools: extra"}}},
+		says: [][]string{append([]string{"function tools with reasoning_effort"}, toolRefusals...)}},
 	{name: "strict tool names in the history", quirk: strictNames,
 		when: hasCalls,
 		says: [][]string{{"function.name", "function name", "].name", "tool_use.name"}, {"pattern", "must be", "too long", "empty"}}},
@@ -140,6 +146,13 @@ var lessons = []lesson{
 // flatClosing is the last resort of a closing round, whatever went wrong.
 var flatClosing = lesson{name: "no tools in the closing round", quirk: closeWithoutTools,
 	when: func(_ *exchange, p *plan) bool { return p.closing && p.OwnTools > 0 }}
+
+// toolRefusals are the ways in which upstreams say that a model has no tool calling.
+var toolRefusals = []string{
+	"enable-auto-tool-choice", "does not support tool", "doesn't support tool", "not support function", "requires --jinja", "unsupported param: tools",
+	"tools are not supported", "tools is not supported", "tool use is not supported", "calling is not supported", "calling` is not supported",
+	"calling is not enabled", "that support tool use", "supplied: tools", "parameter: 'tools'", "body.tools: extra",
+}
 
 var refusalWords = []string{"extra_forbidden", "extra inputs", "unsupported", "not supported", "unknown", "unrecognized", "not permitted", "not allowed", "unexpected"}
 
@@ -237,4 +250,21 @@ func noteRefusedFields(d *dialect, p *plan, f *failure) bool {
 		}
 	}
 	return len(d.refusedFields) > before
+}
+
+// steeringOptions are fields that a front may fill in, and that do not change what a request means.
+var steeringOptions = []string{"reasoning_effort", "verbosity", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_retention", "safety_identifier", "user", "metadata", "store", "top_k"}
+
+// noteRefusedOptions takes each word of the error that is such a field of the request.
+func noteRefusedOptions(d *dialect, p *plan, f *failure) bool {
+	words, before := identifier().FindAllString(f.message+" "+f.param, -1), len(d.refusedOptions)
+	if f.says("reasoning.effort", "reasoning effort", "support thinking") {
+		words = append(words, "reasoning_effort")
+	}
+	for _, name := range steeringOptions {
+		if p.Field(name) != nil && slices.Contains(words, name) {
+			d.refusedOptions = append(slices.Clip(d.refusedOptions), name)
+		}
+	}
+	return len(d.refusedOptions) > before
 }

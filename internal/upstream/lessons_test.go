@@ -13,7 +13,7 @@ func TestALessonHoldsOnlyForRequestsLikeItsOwn(t *testing.T) {
 	for name, change := range map[string]func(*Call){
 		"a provider":  func(c *Call) { c.Request.Set("provider", []byte(`{"only":["x"]}`)) },
 		"an effort":   func(c *Call) { c.Request.Set("reasoning_effort", []byte(`"high"`)) },
-		"a choice":    func(c *Call) { c.Request.Set("tool_choice", []byte(`"required"`)) },
+		"a choice":    func(c *Call) { c.Request.Set("tool_choice", []byte(`{"type":"allowed_tools"}`)) },
 		"a large cap": func(c *Call) { c.Request.Set("max_tokens", []byte(`900000`)) },
 		"an account":  func(c *Call) { c.CallerToken = "token" },
 		"a client's tool": func(c *Call) {

@@ -39,7 +39,7 @@ func (x *exchange) planMedia(p *plan) {
 	if x.dialect.has(noFiles) {
 		p.leaveOut("file", "attached files")
 	}
-	if p.codec.Protocol().TextResults {
+	if p.codec.Protocol().TextResults || x.byText() {
 		p.moveAttachments()
 	}
 }

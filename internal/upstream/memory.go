@@ -13,11 +13,13 @@ const (
 
 // knowledge is what has been learned of a topic.
 type knowledge struct {
-	dialect dialect
-	window  int       // in tokens; 0 if unknown
-	asked   time.Time // when Ollama was last asked for the window
-	loaded  bool      // Ollama has answered, so asking is worth it at once
-	expires time.Time
+	dialect    dialect
+	window     int       // in tokens; 0 if unknown
+	asked      time.Time // when Ollama was last asked for the window
+	loaded     bool      // Ollama has answered, so asking is worth it at once
+	toolless   bool      // llama.cpp has said that the model's template has no tools
+	propsAsked time.Time
+	expires    time.Time
 }
 
 type memory struct {

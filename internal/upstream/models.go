@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -70,15 +71,42 @@ type Health struct {
 	Upstream string
 	Models   int   // how many it lists
 	Err      error // a *chat.Error that names the cure, or nil
+
+	// Toolless are models that it says have no tool calling.
+	Toolless []string
+	Native   bool // the settings forbid tools by text
 }
 
 // Probe asks every upstream for its models, which costs nothing and checks address and key.
 func (r *Router) Probe(ctx context.Context) []Health {
 	var report []Health
 	for i, l := range listAll(ctx, r.endpoints, "") {
-		report = append(report, Health{Upstream: r.endpoints[i].Name, Models: len(l.models), Err: l.err})
+		e := r.endpoints[i]
+		report = append(report, Health{Upstream: e.Name, Models: len(l.models), Err: l.err, Toolless: e.toolless(ctx, l.models), Native: e.ToolCalls == "native"})
 	}
 	return report
+}
+
+// maxProbed bounds the models that a probe asks about, one request each.
+const maxProbed = 32
+
+// toolless asks the servers that tell without a call to the model: Ollama, and llama.cpp.
+func (e *endpoint) toolless(ctx context.Context, models []rawjson.Value) (names []string) {
+	for _, model := range models[:min(len(models), maxProbed)] {
+		id, lacks := model.Get("id").Text(), false
+		switch status := model.Get("status", "value").Text(); {
+		case e.ollama.Load():
+			capabilities := e.showOllama(ctx, id).Get("capabilities")
+			lacks = bytes.Contains(capabilities, []byte(`"completion"`)) && !bytes.Contains(capabilities, []byte(`"tools"`))
+		case status != "" && status != "loaded": // asking llama.cpp would load it
+		case e.llama.Load() || len(models) == 1:
+			lacks, _ = e.askProps(ctx, id)
+		}
+		if lacks {
+			names = append(names, id)
+		}
+	}
+	return names
 }
 
 type listing struct {
@@ -109,6 +137,9 @@ func (e *endpoint) list(ctx context.Context, caller Caller) (l listing) {
 	for query, size := "", 0; size < maxListSize; {
 		page, err := e.fetch(ctx, outgoing{Caller: caller, method: http.MethodGet, target: e.locate("models", "", query)})
 		models := slices.Collect(page.Get("data").Or(page).Items())
+		if page.Get("data").First().Get("owned_by").Text() == "llamacpp" {
+			e.llama.Store(true)
+		}
 		l.models, l.err = append(l.models, models...), err
 		if !page.Get("has_more").True() || len(models) == 0 {
 			break

@@ -3,7 +3,6 @@ package upstream
 import (
 	"context"
 	"net/http"
-	"strings"
 	"time"
 
 	"toolgate/internal/chat"
@@ -31,17 +30,23 @@ var numCtx = pattern(`num_ctx\s+(\d+)`)
 func (e *endpoint) askOllama(ctx context.Context, model string) int {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
-	root := strings.TrimSuffix(e.path, "/v1")
-	loaded, _ := e.fetch(ctx, outgoing{method: http.MethodGet, target: root + "/api/ps"})
+	loaded, _ := e.fetch(ctx, outgoing{method: http.MethodGet, target: e.root() + "/api/ps"})
 	for entry := range loaded.Get("models").Items() {
 		name, window := entry.Get("name").Text(), entry.Get("context_length").Int()
 		if window > 0 && (name == model || name == model+":latest") {
 			return window
 		}
 	}
-	shown, _ := e.fetch(ctx, outgoing{method: http.MethodPost, target: root + "/api/show", contentType: "application/json",
+	return findNumber(numCtx(), e.showOllama(ctx, model).Get("parameters").Text())
+}
+
+// showOllama returns what Ollama tells of a model, or nil.
+func (e *endpoint) showOllama(ctx context.Context, model string) rawjson.Value {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	shown, _ := e.fetch(ctx, outgoing{method: http.MethodPost, target: e.root() + "/api/show", contentType: "application/json",
 		render: func(dst []byte) []byte { return append(dst, rawjson.Build("model", model)...) }})
-	return findNumber(numCtx(), shown.Get("parameters").Text())
+	return shown
 }
 
 // watchForSilentCuts gives a notice when an upstream counted far fewer tokens than it was sent.

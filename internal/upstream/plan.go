@@ -3,10 +3,12 @@ package upstream
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
 	"toolgate/internal/upstream/codec"
+	"toolgate/internal/upstream/texttools"
 )
 
 // A plan is the request of one attempt: the Call's, put into the upstream's dialect.
@@ -21,6 +23,9 @@ type plan struct {
 	workspace  bool // the proxy has tools here, so attachments are files too
 	cap        outputCap
 
+	form   *texttools.Form // if the tools go by text
+	forced bool            // and the model was told to call one
+
 	realNames map[string]string // of tools, by the names sent
 	notices   []string
 }
@@ -32,17 +37,26 @@ func (x *exchange) plan() (*plan, error) {
 	p.workspace = p.OwnTools > 0
 	x.planTools(p)
 	p.codec = x.target.codecFor(p.API(), d.api(p.Request))
-	if d.has(noEffort) {
-		p.Delete("reasoning_effort")
-		p.notice("%s does not take the reasoning effort that was asked for, so that was left out.", p.Model)
+	if len(d.refusedOptions) > 0 {
+		p.Delete(d.refusedOptions...)
+		p.notice("%s does not take %s, so that was left out.", p.Model, strings.Join(d.refusedOptions, ", "))
 	}
 	x.planSignatures(p)
 	x.planMedia(p)
+	if x.byText() && len(p.Tools) > 0 {
+		if err := p.describeTools(); err != nil {
+			return nil, err
+		}
+	}
 	p.mendHistory(d)
 	return p, p.encode()
 }
 
 func (x *exchange) planTools(p *plan) {
+	if x.byText() {
+		x.planTextTools(p)
+		return
+	}
 	d := x.dialect
 	switch formatClashes := p.WantsJSON && d.has(formatApart); {
 	case p.OwnTools == 0:
@@ -112,6 +126,9 @@ func (p *plan) mendHistory(d dialect) {
 	if len(p.Tools) > 0 && d.has(needsReasoning) {
 		p.editMessages(withReasoning)
 	}
+	if d.has(oneSystemMessage) {
+		p.joinSystemMessages()
+	}
 	if d.has(needsSignatures) {
 		p.editMessages(withStandInSignature)
 	}
@@ -149,6 +166,17 @@ func withStandInSignature(m chat.Message) chat.Message {
 	calls := m.Calls()
 	calls[0].Raw = rawjson.Value(calls[0].Raw).With("extra_content", []byte(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`))
 	return m.WithCalls(calls)
+}
+
+// joinSystemMessages makes one system message of all, and puts it first.
+func (p *plan) joinSystemMessages() {
+	var texts []string
+	for _, m := range p.Messages {
+		if m.IsSystem() {
+			texts = append(texts, m.Text())
+		}
+	}
+	p.Messages = chat.WithSystem(slices.DeleteFunc(slices.Clone(p.Messages), chat.Message.IsSystem), strings.Join(texts, "\n\n"))
 }
 
 // bridgeResults lets the assistant speak between a result and a user's message.

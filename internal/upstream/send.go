@@ -69,6 +69,9 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) 
 			err = undone
 		}
 		in.Body = in.body
+		if in.Header.Get("Server") == "llama.cpp" {
+			e.llama.Store(true)
+		}
 	}
 	if err == nil && in.StatusCode < 300 {
 		return in, nil

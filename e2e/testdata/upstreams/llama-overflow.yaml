@@ -5,6 +5,8 @@ answer:
 key:
   tools:
     - terminal
+pages:
+  /props: '{"chat_template_caps":{"supports_tools":true}}'
 replies:
   - body: '{"error":{"code":400,"message":"request (3476 tokens) exceeds the available context size (2048 tokens), try increasing it","type":"exceed_context_size_error","n_prompt_tokens":3476,"n_ctx":2048}}'
     status: 400

@@ -1,4 +1,5 @@
 about: An Ollama model takes no tools. The client's own tools are never withdrawn, so their refusal reaches it.
+upstream: {tool_calls: native}
 request:
   tools: [{type: function, function: {name: weather}}]
 replies:

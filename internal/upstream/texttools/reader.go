@@ -1,0 +1,226 @@
+package texttools
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"unicode"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
+)
+
+const (
+	// Many models were trained to put a call's JSON between these tags, and do so whatever they are told.
+	callTag, callEndTag = "<tool_call>", "</tool_call>"
+	resultTag           = "<tool_result"
+
+	maxCalls    = 64
+	maxLeadSize = 200
+	// maxFalseStarts bounds the work that an answer can cause with lines that look like calls.
+	maxFalseStarts = 16
+)
+
+var (
+	lead        = regexp.MustCompile(`^RUN ([\w./-]+):\s*$`)
+	objectStart = regexp.MustCompile(`^\s*\{\s*["}]`)
+	fence       = regexp.MustCompile("^\\s*(`{3,}|~{3,})([^`]*)$")
+)
+
+// A Reader tells an answer's text from its calls, while it arrives. A call starts
+// at the margin, and outside any code block or reasoning. What follows the calls
+// is dropped, since it can only be a guess at their results.
+type Reader struct {
+	form *Form
+
+	line    []byte // the current one
+	shown   int    // of line
+	closer  string // of the block that the line is in
+	holding bool   // line is all that has come since something like a call began
+
+	// Quoted is set by End if a call was left as text, because it stands in a result or a user's message.
+	Quoted bool
+}
+
+// NewReader returns a reader for one answer.
+func (f *Form) NewReader() *Reader { return &Reader{form: f} }
+
+// Add takes in the next piece of the answer, and returns what can be shown by now.
+func (r *Reader) Add(piece string) string {
+	var shown strings.Builder
+	for line := range strings.Lines(piece) {
+		r.line = append(r.line, line...)
+		if r.holding || r.shown == 0 && r.closer == "" && r.mayBeCall() {
+			continue
+		}
+		shown.Write(r.line[r.shown:])
+		if r.shown = len(r.line); strings.HasSuffix(line, "\n") {
+			r.endLine()
+		}
+	}
+	return shown.String()
+}
+
+func (r *Reader) mayBeCall() bool {
+	line := string(r.line[:min(len(r.line), maxLeadSize)])
+	ended := strings.HasSuffix(line, "\n")
+	r.holding = strings.HasPrefix(line, callTag) || ended && lead.MatchString(line)
+	return r.holding || !ended && len(line) < maxLeadSize &&
+		(strings.HasPrefix(callTag, line) || strings.HasPrefix("RUN ", line) || strings.HasPrefix(line, "RUN "))
+}
+
+// endLine notes the blocks that a line of text opens and closes.
+func (r *Reader) endLine() {
+	line := strings.TrimSpace(string(r.line))
+	r.line, r.shown = r.line[:0], 0
+	switch opened := fence.FindStringSubmatch(line); {
+	case r.closer == "</think>":
+		if strings.Contains(line, r.closer) {
+			r.closer = ""
+		}
+	case r.closer != "":
+		if closes(line, r.closer) {
+			r.closer = ""
+		}
+	case opened != nil:
+		r.closer = opened[1]
+	case strings.HasPrefix(line, "<think>") && !strings.Contains(line, "</think>"):
+		r.closer = "</think>"
+	}
+}
+
+func closes(line, opener string) bool {
+	line = strings.TrimSpace(line)
+	return strings.HasPrefix(line, opener) && strings.Trim(line, opener[:1]) == ""
+}
+
+// End returns the text that was held back, and the calls. One that is cut off stays text.
+func (r *Reader) End() (text string, calls []chat.Call) {
+	for falseStarts := 0; r.holding && falseStarts < maxFalseStarts; falseStarts++ {
+		held := string(r.line)
+		if calls = r.readCalls(held); calls != nil {
+			return text, calls
+		}
+		first, _, _ := strings.Cut(held, "\n")
+		r.line, r.holding = nil, false
+		text += first + r.Add(held[len(first):])
+	}
+	return text + string(r.line[r.shown:]), nil
+}
+
+// readCalls reads the calls that text begins with.
+func (r *Reader) readCalls(text string) (calls []chat.Call) {
+	for len(calls) < maxCalls {
+		read := r.form.readBlock
+		if strings.HasPrefix(text, callTag) {
+			read = r.form.readTag
+		}
+		next, body, rest := read(text)
+		if next == nil {
+			break
+		}
+		if r.form.quotes(text[:len(text)-len(rest)], body) {
+			r.Quoted = true
+			break
+		}
+		calls, text = append(calls, next...), strings.TrimLeft(rest, " \r\n")
+	}
+	return calls[:min(len(calls), maxCalls)]
+}
+
+func (f *Form) readBlock(text string) (calls []chat.Call, body, rest string) {
+	line, rest, _ := strings.Cut(text, "\n")
+	name := lead.FindStringSubmatch(line)
+	line, rest, _ = strings.Cut(strings.TrimLeft(rest, " \r\n"), "\n")
+	opened := fence.FindStringSubmatch(line)
+	if name == nil || opened == nil {
+		return nil, "", ""
+	}
+	size, depth := 0, 0
+	for line := range strings.Lines(rest) {
+		switch closing := closes(line, opened[1]); {
+		case closing && depth == 0:
+			body = strings.TrimRight(rest[:size], "\r\n")
+			return []chat.Call{f.find(name[1]).call(body)}, body, rest[size+len(line):]
+		case closing:
+			depth--
+		case strings.HasPrefix(line, opened[1]): // a block inside the code, as in a README that it writes
+			depth++
+		}
+		size += len(line)
+	}
+	return nil, "", ""
+}
+
+func (f *Form) readTag(text string) (calls []chat.Call, body, rest string) {
+	body, rest, closed := strings.Cut(text[len(callTag):], callEndTag)
+	list, err := rawjson.Parse([]byte(chat.MendArguments(body)))
+	if !closed || err != nil {
+		return nil, "", ""
+	}
+	if list.Kind() == rawjson.Map {
+		list = rawjson.Array(list)
+	}
+	for item := range list.Items() {
+		if name, arguments := item.Get("name").Text(), item.Get("arguments").Or(item.Get("parameters")); name != "" {
+			if arguments.Kind() == rawjson.String {
+				arguments = arguments.AppendText(nil)
+			}
+			calls = append(calls, f.find(name).call(string(arguments)))
+		}
+	}
+	return calls, body, rest
+}
+
+// call takes a block for the tool's arguments, or else for the text of its one parameter.
+func (t tool) call(body string) chat.Call {
+	if t.custom {
+		return chat.NewCall(t.name, body, true)
+	}
+	arguments := chat.MendArguments(body)
+	object, _ := rawjson.Parse([]byte(arguments))
+	switch {
+	case strings.TrimSpace(body) == "":
+		arguments = "{}"
+	case t.text != "" && object.Get(t.text) == nil && (!objectStart.MatchString(body) || t.name == pythonTool):
+		arguments = string(rawjson.Build(t.text, body))
+	}
+	return chat.NewCall(t.name, arguments, false)
+}
+
+// quotes reports whether a call, as it was written, stands in what others have put before the model.
+func (f *Form) quotes(written, body string) bool {
+	marker, _, _ := strings.Cut(written, "\n")
+	if strings.HasPrefix(marker, callTag) {
+		marker = strings.Trim(callTag, "<>")
+	}
+	marker, body = strings.TrimSpace(marker), squash(body)
+	return slices.ContainsFunc(f.history, func(m chat.Message) bool {
+		if m.Role != "tool" && m.Role != "user" {
+			return false
+		}
+		_, after, found := strings.Cut(m.Text(), marker)
+		return found && strings.Contains(squash(after), body)
+	})
+}
+
+// decoration is what tools put around the lines of a text: numbers, a file's name, escapes.
+var decoration = regexp.MustCompile(`(?m)^[ \t]*(?:[\w./-]+:)?\d+[:\t→|]|\\+[nrt]`)
+
+// squash keeps what survives when a text is quoted: its letters and digits.
+func squash(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToLower(r)
+		}
+		return -1
+	}, decoration.ReplaceAllString(text, ""))
+}
+
+// InventsResult reports whether an answer begins a line with a result's tag, though it was given no result to quote.
+func InventsResult(history []chat.Message, answer string) bool {
+	return strings.Contains("\n"+answer, "\n"+resultTag) &&
+		!slices.ContainsFunc(history, func(m chat.Message) bool {
+			return m.Role == "tool" || m.Role == "user" && strings.Contains(m.Text(), resultTag)
+		})
+}
