@@ -72,8 +72,8 @@ func (t *translation) scanBlock(s *rawjson.Scanner) (b block, err error) {
 	return b, err
 }
 
-// scanContent reads a string as one block of text.
-func (t *translation) scanContent(s *rawjson.Scanner) (content rawjson.Value, blocks []block, err error) {
+// scanContent appends to blocks. It reads a string as one block of text.
+func (t *translation) scanContent(s *rawjson.Scanner, blocks []block) (content rawjson.Value, _ []block, err error) {
 	switch kind := s.Peek(); kind {
 	case rawjson.List:
 		content, err = s.Array(func() error {
@@ -86,7 +86,7 @@ func (t *translation) scanContent(s *rawjson.Scanner) (content rawjson.Value, bl
 		})
 	case rawjson.String:
 		content, err = s.Skip()
-		blocks = []block{{kind: "text", text: content}}
+		blocks = append(blocks, block{kind: "text", text: content})
 	case rawjson.None:
 		content, err = s.Skip()
 	default:
@@ -106,7 +106,7 @@ func (t *translation) readContent(content rawjson.Value) ([]block, error) {
 		return []block{{kind: "text", text: content}}, nil
 	}
 	s := rawjson.NewScanner(content)
-	_, blocks, err := t.scanContent(&s)
+	_, blocks, err := t.scanContent(&s, nil)
 	return blocks, err
 }
 

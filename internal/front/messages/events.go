@@ -134,7 +134,10 @@ func (e *events) appendBlock(dst []byte, block rawjson.Value) []byte {
 
 // appendRelayed passes on an upstream's event, whose text the run gives as content.
 func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) []byte {
-	kind, theirs := string(event.Get("type").Escaped()), event.Get("index")
+	kind, theirs := string(event.Get("type").Escaped()), -1
+	if index := event.Get("index"); index != nil {
+		theirs = index.Int()
+	}
 	switch kind {
 	case "message_start":
 		e.start = bytes.Clone(event)
@@ -146,13 +149,13 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 		return dst
 	case "content_block_start":
 		dst = e.appendOwnStop(e.appendStart(dst))
-		e.relay(theirs.Int(), event.Get("content_block"))
+		e.relay(theirs, event.Get("content_block"))
 	}
-	if ours, open := e.relayed[theirs.Int()]; open && theirs != nil && ours != theirs.Int() {
+	if ours, open := e.relayed[theirs]; open && ours != theirs {
 		event = event.With("index", rawjson.Int(ours))
 	}
 	if kind == "content_block_stop" {
-		delete(e.relayed, theirs.Int())
+		delete(e.relayed, theirs)
 	}
 	// The run puts a blank line between rounds, and finds a conversation again by the text with it.
 	if kind == "content_block_delta" && strings.HasPrefix(content, "\n") {

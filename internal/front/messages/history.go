@@ -17,6 +17,7 @@ type translation struct {
 	count    int             // of the client's messages so far
 	blocks   int             // likewise
 	defined  []rawjson.Value // tools that messages have brought
+	scratch  []block         // is used again for each message
 }
 
 func (t *translation) fault(format string, args ...any) error {
@@ -32,17 +33,18 @@ func (t *translation) scanMessage(s *rawjson.Scanner) error {
 		return t.fault(" must be an object")
 	}
 	var role, content rawjson.Value
-	var blocks []block
+	blocks, plain := t.scratch[:0], true
 	raw, err := s.Object(func(name []byte) (err error) {
 		switch key := string(name); {
 		case key == "role" && role == nil:
 			role, err = s.Skip()
 		case key == "content" && content == nil:
-			content, blocks, err = t.scanContent(s)
+			content, blocks, err = t.scanContent(s, blocks)
 		case strings.EqualFold(key, "role") || strings.EqualFold(key, "content"):
 			return t.fault(".%s occurs twice, or not in lower case; send it once", key)
 		default:
 			_, err = s.Skip()
+			plain = false
 		}
 		return err
 	})
@@ -56,12 +58,14 @@ func (t *translation) scanMessage(s *rawjson.Scanner) error {
 		return t.fault(`.role must be "user", "assistant" or "system"`)
 	case content.Kind() == rawjson.None:
 		return t.fault(".content is required")
+	case plain && content.Kind() == rawjson.String:
+		t.add(chat.PlainMessage(raw, name, content), raw)
 	case name == "user":
 		err = t.addUser(raw, blocks)
 	default:
 		err = t.addAssistant(raw, blocks)
 	}
-	t.count++
+	t.count, t.scratch = t.count+1, blocks
 	return err
 }
 

@@ -16,7 +16,8 @@ const (
 	// Field is the member of a block that marks it.
 	Field = "cache_control"
 
-	maxMarks = 4
+	maxMarks    = 4
+	maxMarkSize = 256 // bytes
 )
 
 // Mark is the value that the proxy gives to Field. It lasts five minutes from its last use.
@@ -53,16 +54,17 @@ func (p *Prompt) Message(role string, json ...rawjson.Value) {
 // that name in a tool's input is counted too, which only costs a mark of ours.
 func (p *Prompt) count(json []byte) {
 	for {
-		_, rest, found := bytes.Cut(json, []byte(`"`+Field+`"`))
+		before, rest, found := bytes.Cut(json, []byte(`_control"`)) // the search is quicker for a rare first byte
 		if !found {
 			return
 		}
 		json = bytes.TrimLeft(rest, ": \t\r\n")
-		if mark, _, _ := bytes.Cut(json, []byte("}")); bytes.HasPrefix(mark, []byte("{")) {
-			p.marks++
-			if bytes.Contains(mark, []byte(`"1h"`)) {
-				p.earliest = len(p.messages)
-			}
+		if !bytes.HasSuffix(before, []byte(`"cache`)) || !bytes.HasPrefix(json, []byte("{")) {
+			continue
+		}
+		p.marks++
+		if mark, _, _ := bytes.Cut(json[:min(len(json), maxMarkSize)], []byte("}")); bytes.Contains(mark, []byte(`"1h"`)) {
+			p.earliest = len(p.messages)
 		}
 	}
 }

@@ -96,10 +96,13 @@ func (h *history) addNative(role string, native chat.Native) {
 			h.add(role, item)
 		}
 	}
+	if native.More == "" {
+		return
+	}
 	if role == "tool" {
 		role = "user"
 	}
-	h.add(role, textBlocks(rawjson.Quote(native.More))...)
+	h.add(role, textBlock(rawjson.Quote(native.More)))
 }
 
 func (h *history) addWords(m chat.Message) error {
@@ -138,7 +141,8 @@ func withMark(blocks []rawjson.Value, m chat.Message) []rawjson.Value {
 
 func (h *history) addAnswer(m chat.Message, native chat.Native) {
 	intact := native.Items != nil && !native.Edited
-	if intact && h.OwnTools == 0 {
+	own := h.callsOwnTools(m)
+	if intact && !own && h.hidden == nil {
 		h.addNative("assistant", native)
 		return
 	}
@@ -159,7 +163,13 @@ func (h *history) addAnswer(m chat.Message, native chat.Native) {
 		})
 		blocks = append(blocks, withMark(h.translateAnswer(m), m)...)
 	}
-	h.add("assistant", h.withoutEcho(m, blocks)...)
+	h.add("assistant", h.withoutEcho(blocks, own)...)
+}
+
+func (h *history) callsOwnTools(m chat.Message) bool {
+	return h.OwnTools > 0 && slices.ContainsFunc(m.Calls(), func(call chat.Call) bool {
+		return slices.ContainsFunc(h.Tools[len(h.Tools)-h.OwnTools:], func(tool chat.Tool) bool { return tool.Name == call.Name })
+	})
 }
 
 func (h *history) translateAnswer(m chat.Message) []rawjson.Value {
@@ -200,12 +210,8 @@ func opaque(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]by
 
 // withoutEcho leaves out of a streamed answer what it repeats of the proxy's own
 // rounds, which precede it. Thinking is valid only in the place where it arose.
-func (h *history) withoutEcho(m chat.Message, blocks []rawjson.Value) []rawjson.Value {
-	own := h.Tools[len(h.Tools)-h.OwnTools:]
-	isOwn := func(call chat.Call) bool {
-		return slices.ContainsFunc(own, func(tool chat.Tool) bool { return tool.Name == call.Name })
-	}
-	if slices.ContainsFunc(m.Calls(), isOwn) {
+func (h *history) withoutEcho(blocks []rawjson.Value, own bool) []rawjson.Value {
+	if own {
 		for _, block := range blocks {
 			h.hidden = append(h.hidden, gist(block))
 		}

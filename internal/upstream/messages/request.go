@@ -49,29 +49,56 @@ func refuse(model, param, what string) error {
 }
 
 func (r *request) readTools() error {
+	r.tools = make([]rawjson.Value, 0, len(r.Tools))
 	for i, tool := range r.Tools {
-		raw := rawjson.Value(tool.Raw)
-		switch own := i >= len(r.Tools)-r.OwnTools; {
-		case r.native && !own && tool.Native != nil:
-			r.tools = append(r.tools, tool.Native)
-		case r.native && !own: // defined within a message
-		case raw.Get("function") != nil:
-			r.tools = append(r.tools, definition(raw))
-		default:
-			return refuse(r.Model, "tools", "tool of type "+string(raw.Get("type")))
+		sent := tool.Native // nil for one that was defined within a message
+		if !r.native || i >= len(r.Tools)-r.OwnTools {
+			if tool.Raw == nil { // another API's own, which the router has allowed to be left out
+				continue
+			}
+			if sent = definition(tool.Raw); sent == nil {
+				return refuse(r.Model, "tools", "tool of type "+string(rawjson.Value(tool.Raw).Get("type")))
+			}
+		}
+		if sent != nil {
+			r.tools = append(r.tools, sent)
 		}
 	}
 	return nil
 }
 
+// definition translates a function, and returns nil for any other tool. It runs
+// for every tool in every round, so it reads each once.
 func definition(tool rawjson.Value) rawjson.Value {
-	function := tool.Get("function").Object()
-	schema := function.Get("parameters")
-	if schema.Get("type").Text() != "object" {
+	out := append(make(rawjson.Value, 0, len(tool)+32), '{')
+	var schema rawjson.Value
+	s := rawjson.NewScanner(tool)
+	keep := func(name []byte) error {
+		value, err := s.Skip()
+		switch key := string(name); {
+		case key == "parameters":
+			schema = value
+		case (key == "name" || key == "description" || key == cachemark.Field) && !value.Empty():
+			out = append(rawjson.AppendName(out, key), value...)
+		}
+		return err
+	}
+	isFunction := false
+	_, err := s.Object(func(name []byte) (err error) {
+		if string(name) != "function" {
+			return keep(name)
+		}
+		_, err = s.Object(keep)
+		isFunction = true
+		return err
+	})
+	if err != nil || !isFunction {
+		return nil
+	}
+	if string(schema.Get("type")) != `"object"` {
 		schema = schema.With("type", rawjson.Quote("object"))
 	}
-	return rawjson.Build("name", function.Get("name"), "description", function.Get("description").Or(nil),
-		"input_schema", schema, cachemark.Field, tool.Get(cachemark.Field).Or(nil))
+	return append(append(rawjson.AppendName(out, "input_schema"), schema...), '}')
 }
 
 // keepFields takes the client's own, but for those that the loop has changed.
