@@ -58,7 +58,7 @@ const wantedRight = 14
 // proxy with its default settings, and alone, with any file in the prompt.
 func TestExactTasks(t *testing.T) {
 	server := os.Getenv("REAL_MODEL_URL")
-	p := startProxy(t, setup{Config: fmt.Sprintf("upstreams: [{base_url: %q, timeout: 10m}]\nprofiles: {default: {limits: {iterations: 3, timeout: 30m}}}", server+"/v1")})
+	p := startProxy(t, setup{Config: fmt.Sprintf("upstreams: [{base_url: %q, timeout: 10m}]\nprofiles: {default: {limits: {iterations: 3}}}", server+"/v1")})
 	p.Get("/v1/models").Want(http.StatusOK)
 
 	score := func(way string, to client, limit int, content func(question, name, file string) any) (right int) {
