@@ -29,6 +29,7 @@ sandbox:
 profiles:
   default:                        # every key and every other profile starts from this
     tools: [terminal, code, files]      # also: web, planning, memory
+    limits: {storage: 20GiB}      # all that one key keeps: sessions, files, responses
     policy:
       mode: auto                  # accept_edits and ask put more calls to a person
       # approver: user            # or operator, who decides in the console

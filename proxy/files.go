@@ -1,6 +1,7 @@
 package proxy
 
 import (
+	"bytes"
 	"context"
 	"net/http"
 	"slices"
@@ -56,7 +57,7 @@ func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
 	}
 	caller := x.Caller().ForSession()
 	caller.DenyPaths = rules.DenyPaths()
-	file, err := s.opts.Sessions.PutFile(ctx, caller, x.PathParam("id"), x.PathParam("*"), body)
+	file, err := s.opts.Sessions.PutFile(ctx, caller, x.PathParam("id"), x.PathParam("*"), bytes.NewReader(body), int64(len(body)))
 	if err != nil {
 		return err
 	}

@@ -34,7 +34,7 @@ func (s *Server) getSession(x *front.Exchange, own *session.Session) error {
 
 func (s *Server) deleteSession(x *front.Exchange, own *session.Session) error {
 	if own.Live {
-		if err := s.opts.Control.Abort(x.Ctx(), own.Key, own.UID); err != nil {
+		if err := s.opts.Control.Abort(s.opts.Sessions.Urgent(x.Ctx()), own.Key, own.UID); err != nil {
 			return err
 		}
 	}
@@ -63,7 +63,7 @@ func (s *Server) rollBack(x *front.Exchange, own *session.Session) error {
 }
 
 func (s *Server) abort(x *front.Exchange, own *session.Session) error {
-	if err := s.opts.Control.Abort(x.Ctx(), own.Key, own.UID); err != nil {
+	if err := s.opts.Control.Abort(s.opts.Sessions.Urgent(x.Ctx()), own.Key, own.UID); err != nil {
 		return err
 	}
 	return x.SendJSON(http.StatusOK, map[string]any{"id": own.ID, "aborted": true, "checkpoint": own.StartCheckpoint})
@@ -71,7 +71,7 @@ func (s *Server) abort(x *front.Exchange, own *session.Session) error {
 
 // abortRun serves POST /v1/runs/{id}/abort.
 func (s *Server) abortRun(x *front.Exchange) error {
-	aborted, err := s.runner.Abort(x.Ctx(), x.Key.Name, x.PathParam("id"))
+	aborted, err := s.runner.Abort(s.opts.Sessions.Urgent(x.Ctx()), x.Key.Name, x.PathParam("id"))
 	if err != nil {
 		return err
 	}

@@ -140,7 +140,7 @@ func (p *Pool) recall(s *slot, patience time.Duration) {
 func (p *Pool) Drain(ctx context.Context) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.ctx.Err() == nil {
+	for len(p.slots) > 0 && p.ctx.Err() == nil {
 		for _, s := range p.sessions {
 			if s.state == idle {
 				p.retire(s)

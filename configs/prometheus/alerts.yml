@@ -53,3 +53,19 @@ groups:
           severity: critical
         annotations:
           summary: No replica answers Prometheus.
+
+      - alert: ToolgateStorageNearlyFull
+        expr: toolgate_storage_room_bytes > 0 and toolgate_storage_room_bytes < 0.1 * toolgate_storage_size_bytes
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.instance }} has {{ $value | humanize1024 }}B of room left in {{ $labels.store }}."
+
+      - alert: ToolgateStorageFull
+        expr: toolgate_storage_room_bytes == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.instance }} refuses new data, because {{ $labels.store }} is full. Delete sessions, purge a key or add space."

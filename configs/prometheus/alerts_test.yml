@@ -80,3 +80,21 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical}
             exp_annotations: {summary: No replica answers Prometheus.}
+
+  - name: a store that fills up warns first
+    interval: 1m
+    input_series:
+      - {series: 'toolgate_storage_size_bytes{instance="a", store="redis"}', values: 102400x12}
+      - {series: 'toolgate_storage_room_bytes{instance="a", store="redis"}', values: 50000 2048x7 0x3}
+    alert_rule_test:
+      - eval_time: 7m
+        alertname: ToolgateStorageNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, store: redis}
+            exp_annotations: {summary: "a has 2kiB of room left in redis."}
+      - {eval_time: 7m, alertname: ToolgateStorageFull}
+      - eval_time: 11m
+        alertname: ToolgateStorageFull
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a, store: redis}
+            exp_annotations: {summary: "a refuses new data, because redis is full. Delete sessions, purge a key or add space."}

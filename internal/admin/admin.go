@@ -14,6 +14,7 @@ import (
 
 	"toolgate/budgets"
 	"toolgate/internal/admin/console"
+	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
@@ -33,6 +34,7 @@ type Options struct {
 	Sessions *session.Sessions
 	Ledger   *budgets.Ledger
 	Pool     *sandbox.Pool
+	Guard    *capacity.Guard
 	Notes    *memory.Notes
 	Events   event.Sink
 	Log      *slog.Logger
@@ -55,7 +57,7 @@ func New(o Options) http.Handler {
 	e.GET("/", echo.WrapHandler(console.Handler()))
 	e.GET("/console/:file", echo.WrapHandler(console.Handler()))
 
-	api := e.Group("/admin", s.authenticate)
+	api := e.Group("/admin", s.authenticate, s.urgently)
 	api.GET("/status", s.getStatus)
 	api.GET("/sandboxes", s.getSandboxes)
 	api.POST("/pause", s.pause)

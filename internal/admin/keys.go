@@ -9,6 +9,7 @@ import (
 	"toolgate/budgets"
 	"toolgate/internal/account"
 	"toolgate/internal/admin/adminclient"
+	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/keys"
@@ -88,6 +89,13 @@ func (s server) rotateKey(c echo.Context) error {
 
 func (s server) revokeKey(c echo.Context) error {
 	name := param(c, "name")
+	switch c.QueryParam("purge") {
+	case "true":
+		return s.purgeKey(c, name)
+	case "", "false":
+	default:
+		return chat.Invalid("purge", "purge must be true or false")
+	}
 	if err := s.Keys.Revoke(c.Request().Context(), name); err != nil {
 		return err
 	}

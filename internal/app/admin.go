@@ -20,7 +20,7 @@ func (a *App) openAdmin(_ context.Context, cfg *config.Config) error {
 	a.admin = admin.New(admin.Options{
 		Token: token, Tokens: func() []config.AdminToken { return a.config.Load().Admin.Tokens },
 		Version: a.version, Keys: a.keys, Control: a.control, Sessions: a.sessions, Ledger: a.stores.Ledger,
-		Pool: a.pool, Notes: memory.NewNotes(a.stores.Records), Events: a.events, Log: a.log, Health: a.health(), Metrics: a.metrics.Handler(),
+		Pool: a.pool, Guard: a.guard, Notes: memory.NewNotes(a.stores.Records), Events: a.events, Log: a.log, Health: a.health(), Metrics: a.metrics.Handler(),
 	})
 	return nil
 }

@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 
 	"toolgate/internal/audit"
+	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
@@ -38,6 +39,8 @@ type App struct {
 	log     *slog.Logger
 
 	stores   *Stores
+	guard    *capacity.Guard
+	objects  *object.Store
 	pool     *sandbox.Pool
 	tools    *tools.Tools
 	keys     *keys.Registry
@@ -62,15 +65,12 @@ func Open(ctx context.Context, cfg *config.Config, version string, logTo io.Writ
 	a.log = logging.New(logTo, cfg.Log, a.masker)
 
 	for _, step := range []func(context.Context, *config.Config) error{
-		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys,
-		a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin,
+		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys, a.openGuard,
+		a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin, a.noteStart,
 	} {
 		if err := step(ctx, cfg); err != nil {
 			return nil, errors.Join(err, a.Close())
 		}
-	}
-	if err := a.announce(ctx, cfg, false); err != nil {
-		return nil, errors.Join(err, a.Close())
 	}
 	return a, nil
 }
@@ -125,11 +125,16 @@ func (a *App) openTrail(_ context.Context, cfg *config.Config) error {
 	return nil
 }
 
-func (a *App) logLevelOf(name string) string {
-	key := a.keys.OpenKey()
-	if key == nil {
-		key = a.keys.Lookup(name)
+// keyNamed returns the key under whose settings a name works, or nil.
+func (a *App) keyNamed(name string) *config.Key {
+	if open := a.keys.OpenKey(); open != nil {
+		return open
 	}
+	return a.keys.Lookup(name)
+}
+
+func (a *App) logLevelOf(name string) string {
+	key := a.keyNamed(name)
 	if key == nil {
 		return ""
 	}
@@ -138,11 +143,12 @@ func (a *App) logLevelOf(name string) string {
 
 func (a *App) openSessions(ctx context.Context, cfg *config.Config) (err error) {
 	a.sessions, err = session.New(ctx, session.Options{
-		Store: a.stores.Records, Blobs: a.stores.Blobs, Pool: a.pool, Events: a.events,
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Pool: a.pool, Guard: a.guard, Events: a.events,
 		TTL: cfg.Sessions.TTL, Quota: int64(cfg.Sessions.Quota), Log: a.log,
 	})
 	if err == nil {
 		a.onClose(a.sessions.Close)
+		a.control.OnStop(a.sessions.Halt)
 	}
 	return err
 }
@@ -155,7 +161,7 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 	a.api = proxy.New(proxy.Options{
 		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Sessions: a.sessions,
 		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
-		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front, messages.New(object.New(a.stores.Records, a.stores.Blobs))},
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front, messages.New(a.objects)},
 	})
 	return nil
 }

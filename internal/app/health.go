@@ -33,6 +33,6 @@ func (a *App) unready(ctx context.Context) *chat.Error {
 	case !a.tools.Ready():
 		return &chat.Error{Status: http.StatusServiceUnavailable, Code: "starting", Message: "not every MCP server has been tried yet"}
 	default:
-		return nil
+		return a.guard.Full(ctx)
 	}
 }

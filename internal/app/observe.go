@@ -20,7 +20,7 @@ type observers struct{ metrics *metrics.Metrics }
 func (a *App) observe(ctx context.Context, _ *config.Config) error {
 	a.observeSpend(ctx)
 	a.metrics = metrics.New(metrics.Options{
-		Version: a.version, Ping: a.stores.Records.Ping, Sandboxes: a.pool.Stats,
+		Version: a.version, Ping: a.stores.Records.Ping, Sandboxes: a.pool.Stats, Levels: a.guard.Levels,
 		Approvals: a.pendingApprovals, Ledger: a.stores.Ledger, Accounts: a.accounts, TeamsOf: a.teamsOf,
 	})
 	a.events = append(a.events, a.metrics)

@@ -10,6 +10,7 @@ import (
 	"toolgate/budgets"
 	"toolgate/internal/blob"
 	"toolgate/internal/config"
+	"toolgate/internal/disk"
 	"toolgate/internal/store"
 )
 
@@ -35,6 +36,7 @@ func OpenStores(ctx context.Context, cfg *config.Config) (_ *Stores, err error) 
 	if err := os.MkdirAll(cfg.DataDir, 0o700); err != nil {
 		return nil, fmt.Errorf("the data folder cannot be made; choose another with --data-dir: %w", err)
 	}
+	disk.NewBallast(cfg.DataDir).Release()
 	if cfg.Redis != "" {
 		err = s.openRedis(cfg.Redis)
 	} else {

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"time"
 
+	"toolgate/internal/disk"
 	"toolgate/internal/store"
 )
 
@@ -34,6 +35,8 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 	// List yields the blobs whose names begin with prefix, in no set order.
 	List(ctx context.Context, prefix string) iter.Seq2[Info, error]
+	// Space says how much room is left, where that is known.
+	Space() disk.Space
 }
 
 // Info describes a blob.

@@ -148,6 +148,20 @@ func TestUnusableAddressesAreRefused(t *testing.T) {
 	}
 }
 
+func TestAFolderThatIsEmptiedGoesOn(t *testing.T) {
+	dir := filepath.Join(t.TempDir(), "data")
+	s := open(t, "", dir)
+	put(t, s, "a/b", "x")
+	if err := os.RemoveAll(dir); err != nil {
+		t.Fatal(err)
+	}
+	wantMissing(t, s, "a/b")
+	put(t, s, "a/b", "again")
+	if got := get(t, s, "a/b"); got != "again" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func open(t *testing.T, address, dataDir string) blob.Store {
 	t.Helper()
 	s, err := blob.Open(t.Context(), address, dataDir)

@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
+
+	"toolgate/internal/disk"
 )
 
 // staging holds blobs until they are whole. No blob's name begins with a dot.
@@ -42,11 +44,16 @@ func (f folder) dropLeftovers() {
 
 func (f folder) path(name string) string { return filepath.Join(string(f), filepath.FromSlash(name)) }
 
+func (f folder) Space() disk.Space { return disk.Measure(string(f)) }
+
 func (f folder) Put(ctx context.Context, name string, r io.Reader, size int64) error {
 	if err := checkName(name); err != nil {
 		return err
 	}
 	file, err := os.CreateTemp(f.path(staging), "")
+	if errors.Is(err, fs.ErrNotExist) && os.MkdirAll(f.path(staging), 0o700) == nil { // someone has emptied the folder
+		file, err = os.CreateTemp(f.path(staging), "")
+	}
 	if err != nil {
 		return unavailable(ctx, err)
 	}

@@ -15,6 +15,8 @@ import (
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"toolgate/internal/disk"
 )
 
 // bucket keeps each blob as an object whose key is root and the blob's name.
@@ -22,6 +24,7 @@ type bucket struct {
 	client *minio.Client
 	name   string
 	root   string
+	region string
 }
 
 // openS3 opens s3://[ID:SECRET@]bucket[/folder][?endpoint=URL&region=NAME],
@@ -31,10 +34,10 @@ func openS3(ctx context.Context, u *url.URL) (Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("blobs: %w", err)
 	}
-	b := bucket{client, u.Host, strings.TrimLeft(strings.TrimRight(u.Path, "/")+"/", "/")}
+	b := bucket{client, u.Host, strings.TrimLeft(strings.TrimRight(u.Path, "/")+"/", "/"), u.Query().Get("region")}
 	limited, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	if err := b.ensure(limited, u.Query().Get("region")); err != nil {
+	if err := b.ensure(limited); err != nil {
 		return nil, unavailable(ctx, fmt.Errorf("open the bucket %q (check the endpoint and the credentials): %w", b.name, err))
 	}
 	return b, nil
@@ -75,11 +78,11 @@ func s3Credentials(u *url.URL) *credentials.Credentials {
 	return credentials.NewChainCredentials(providers)
 }
 
-func (b bucket) ensure(ctx context.Context, region string) error {
+func (b bucket) ensure(ctx context.Context) error {
 	if exists, err := b.client.BucketExists(ctx, b.name); exists || err != nil {
 		return err
 	}
-	err := b.client.MakeBucket(ctx, b.name, minio.MakeBucketOptions{Region: region})
+	err := b.client.MakeBucket(ctx, b.name, minio.MakeBucketOptions{Region: b.region})
 	if err != nil {
 		if exists, _ := b.client.BucketExists(ctx, b.name); exists {
 			return nil // another replica was quicker
@@ -106,6 +109,7 @@ func (b bucket) Put(ctx context.Context, name string, r io.Reader, size int64) e
 		body = bytes.NewReader(whole)
 	}
 	_, err := b.client.PutObject(ctx, b.name, b.root+name, body, size, minio.PutObjectOptions{DisableMultipart: size < 1<<30})
+	b.remake(ctx, err)
 	return contents.blame(ctx, err)
 }
 
@@ -115,7 +119,7 @@ func (b bucket) Get(ctx context.Context, name string) (io.ReadCloser, error) {
 	}
 	// Core sends the request now; Client would leave errors to the first Read.
 	body, _, _, err := minio.Core{Client: b.client}.GetObject(ctx, b.name, b.root+name, minio.GetObjectOptions{})
-	return body, s3Error(ctx, err)
+	return body, b.explain(ctx, err)
 }
 
 func (b bucket) Stat(ctx context.Context, name string) (Info, error) {
@@ -123,7 +127,7 @@ func (b bucket) Stat(ctx context.Context, name string) (Info, error) {
 		return Info{}, err
 	}
 	object, err := b.client.StatObject(ctx, b.name, b.root+name, minio.StatObjectOptions{})
-	return Info{name, object.Size, object.LastModified}, s3Error(ctx, err)
+	return Info{name, object.Size, object.LastModified}, b.explain(ctx, err)
 }
 
 func (b bucket) Delete(ctx context.Context, name string) error {
@@ -151,7 +155,17 @@ func (b bucket) List(ctx context.Context, prefix string) iter.Seq2[Info, error] 
 	}
 }
 
-func s3Error(ctx context.Context, err error) error {
+func (bucket) Space() disk.Space { return disk.Space{} }
+
+// remake makes the bucket again if err says that it has gone, so that the next try works.
+func (b bucket) remake(ctx context.Context, err error) {
+	if minio.ToErrorResponse(err).Code == minio.NoSuchBucket {
+		_ = b.ensure(ctx)
+	}
+}
+
+func (b bucket) explain(ctx context.Context, err error) error {
+	b.remake(ctx, err)
 	if response := minio.ToErrorResponse(err); response.StatusCode == http.StatusNotFound && response.Code != minio.NoSuchBucket {
 		return ErrNotFound
 	}

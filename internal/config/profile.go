@@ -62,6 +62,7 @@ type Limits struct {
 	RetryWait          time.Duration `koanf:"retry_wait" range:"0s..1h"`
 	ConcurrentRequests int           `koanf:"concurrent_requests"`
 	Sandboxes          int           `koanf:"sandboxes"`
+	Storage            Size          `koanf:"storage"`
 }
 
 // Policy is what the gate allows, asks about and denies.

@@ -39,6 +39,7 @@ type Control struct {
 	orders  orders
 	runs    map[*Handle]struct{}
 	waiters map[string]chan bool // by approval
+	onStop  func(stopped func(key, name string) bool)
 }
 
 // New reads the orders in force, and follows their changes until Close.
@@ -56,6 +57,14 @@ func New(ctx context.Context, s store.Store) (*Control, error) {
 
 // Close stops following orders. It does not end runs.
 func (c *Control) Close() { c.stop() }
+
+// OnStop has halt called after each order that stops work, for what goes on outside
+// any request. stopped tells whether a key's session is meant. halt must not block.
+func (c *Control) OnStop(halt func(stopped func(key, session string) bool)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.onStop = halt
+}
 
 // A Handle is how orders reach one run, or other request.
 type Handle struct {
@@ -109,7 +118,7 @@ func (h *Handle) End() {
 
 func (h *Handle) obey(o orders) {
 	// Serial numbers tell whether a stop came after the run began, since the clocks of replicas may differ.
-	stopped := func(key, name string) bool { return o.Stops[target(key, name)].Serial > h.seen }
+	stopped := func(key, name string) bool { return o.stopsAfter(h.seen, key, name) }
 	if o.pauses(h.key) || stopped("", "") || stopped(h.key, "") {
 		h.cancel(ErrPaused)
 	} else if slices.ContainsFunc(h.names, func(name string) bool { return stopped(h.key, name) }) {

@@ -42,6 +42,10 @@ func target(key, name string) string { return strconv.Itoa(len(key)) + ":" + key
 
 func (o orders) pauses(key string) bool { return o.PausedAll || o.Paused[key] }
 
+func (o orders) stopsAfter(serial int64, key, name string) bool {
+	return o.Stops[target(key, name)].Serial > serial
+}
+
 func (o *orders) addStop(key, name string) {
 	o.Stops[target(key, name)] = stop{o.Serial, time.Now().UTC()}
 	if len(o.Stops) > maxStops {
@@ -67,6 +71,11 @@ func (c *Control) Abort(ctx context.Context, key, name string) error {
 		return errors.New("there is nothing to abort")
 	}
 	return c.order(ctx, func(o *orders) { o.addStop(key, name) })
+}
+
+// Stop ends a key's runs as Pause does, but refuses no new ones.
+func (c *Control) Stop(ctx context.Context, key string) error {
+	return c.order(ctx, func(o *orders) { o.addStop(key, "") })
 }
 
 // Pause stops a key's runs, or with "" all runs, and refuses new ones until
@@ -118,7 +127,7 @@ func (c *Control) order(ctx context.Context, change func(*orders)) error {
 	c.refreshing.Lock()
 	defer c.refreshing.Unlock()
 	var o orders
-	err := store.Update(ctx, c.store, "", ordersName, func(old []byte) (next []byte, _ time.Duration, err error) {
+	err := store.Update(store.Urgent(ctx), c.store, "", ordersName, func(old []byte) (next []byte, _ time.Duration, err error) {
 		if o, err = decodeOrders(old); err != nil {
 			return nil, 0, err
 		}
@@ -151,8 +160,14 @@ func (c *Control) enforce(o orders) {
 	if o.Serial == c.orders.Serial {
 		return
 	}
+	seen := c.orders.Serial
 	c.orders = o
 	for h := range c.runs {
 		h.obey(o)
+	}
+	if c.onStop != nil {
+		c.onStop(func(key, session string) bool {
+			return o.pauses(key) || o.stopsAfter(seen, "", "") || o.stopsAfter(seen, key, "") || o.stopsAfter(seen, key, session)
+		})
 	}
 }

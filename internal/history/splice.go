@@ -52,6 +52,7 @@ func (th *Thread) Splice(v View) []Item {
 			}
 			continue
 		}
+		remark(items, t.Notice)
 		for _, r := range t.Rounds {
 			items = v.Append(items, r)
 		}
@@ -65,7 +66,18 @@ func (th *Thread) Splice(v View) []Item {
 		}
 		items = append(v.Append(items, t.Open.OurHalf()), Item{Message: m})
 	}
+	remark(items, th.Notice)
 	return items
+}
+
+// remark adds a notice to the latest message of the user or of a tool.
+func remark(items []Item, notice string) {
+	for i := len(items) - 1; i >= 0 && notice != ""; i-- {
+		if role := items[i].Role; role == "user" || role == "tool" {
+			items[i].Message = items[i].WithMoreText("[Notice from the proxy: " + notice + "]")
+			return
+		}
+	}
 }
 
 func (v View) replays(upstream, model string) bool {

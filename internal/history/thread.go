@@ -19,6 +19,9 @@ type Thread struct {
 	// Messages are what Splice passes on. They may be replaced by others that
 	// stand for them one by one; fingerprints stay those of what was sent.
 	Messages []chat.Message
+	// Notice is what the model must learn before it answers. Splice adds it to the
+	// last message, and does so again in later turns.
+	Notice string
 
 	key, user string
 	sent      []chat.Message
@@ -115,7 +118,7 @@ func (th *Thread) News() []chat.Message {
 
 // Next returns the turn that follows the thread. answer must be exactly what the client sees.
 func (th *Thread) Next(id string, rounds []Round, open *Open, answer chat.Message) Turn {
-	t := Turn{ID: id, Fingerprint: fingerprint(th.key, th.user, th.sent, answer), Answer: answerPrint(answer), Rounds: rounds, Open: open}
+	t := Turn{ID: id, Fingerprint: fingerprint(th.key, th.user, th.sent, answer), Answer: answerPrint(answer), Rounds: rounds, Open: open, Notice: th.Notice}
 	if waited, _ := th.waiting(); waited != nil && (len(rounds) > 0 || open != nil) {
 		t.Resumes = waited.ID
 	}

@@ -71,6 +71,8 @@ type Turn struct {
 	Open        *Open   `json:"open,omitempty"`
 	// Resumes names the turn whose open round is the first one here.
 	Resumes string `json:"resumes,omitempty"`
+	// Notice is what the model was told before the turn; see Thread.Notice.
+	Notice string `json:"notice,omitempty"`
 }
 
 // A Ref names a stored turn. The zero Ref names none.

@@ -96,6 +96,13 @@ func (r *Registry) Close() { r.stop() }
 // Open reports whether the proxy serves callers who have no key.
 func (r *Registry) Open() bool { return r.OpenKey() != nil }
 
+// Several reports whether more than one key can call. In open mode, the callers count as one.
+func (r *Registry) Several() bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return len(r.file.byName)+len(r.stored.byName) > 1
+}
+
 // OpenKey returns the identity of those callers, or nil if the proxy is not
 // open. The pointer stays the same until a reload.
 func (r *Registry) OpenKey() *config.Key {

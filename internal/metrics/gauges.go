@@ -8,6 +8,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"toolgate/budgets"
+	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/sandbox"
 )
@@ -17,6 +18,7 @@ import (
 type Options struct {
 	Version   string
 	Ping      func(context.Context) error // of the store
+	Levels    func(context.Context) []capacity.Level
 	Sandboxes func() sandbox.Stats
 	Approvals func(context.Context) (int, error) // that wait for an operator, on any replica
 	Ledger    *budgets.Ledger
@@ -33,6 +35,8 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 var (
 	buildInfo      = describe("build_info", "Always 1.", "version", "go_version")
 	storeUp        = describe("store_up", "Whether the store answers.")
+	storageRoom    = describe("storage_room_bytes", "What a store can still take before new data is refused.", "store")
+	storageSize    = describe("storage_size_bytes", "The size of a store's disk, or Redis's maxmemory.", "store")
 	sandboxes      = describe("sandboxes", "Sandboxes by state.", "state")
 	queued         = describe("sandbox_queue_length", "Sessions that wait because sandbox.max are busy.")
 	approvals      = describe("approvals_pending", "Tool calls that wait for an operator, on any replica.")
@@ -46,7 +50,7 @@ type gauges struct{ Options }
 type setter func(gauge *prometheus.Desc, value float64, labels ...string)
 
 func (gauges) Describe(out chan<- *prometheus.Desc) {
-	for _, gauge := range []*prometheus.Desc{buildInfo, storeUp, sandboxes, queued, approvals, unsettled, budgetUsed, teamBudgetUsed} {
+	for _, gauge := range []*prometheus.Desc{buildInfo, storeUp, storageRoom, storageSize, sandboxes, queued, approvals, unsettled, budgetUsed, teamBudgetUsed} {
 		out <- gauge
 	}
 }
@@ -74,6 +78,14 @@ func (g gauges) Collect(out chan<- prometheus.Metric) {
 func (g gauges) collectShared(set setter) {
 	ctx, cancel := context.WithTimeout(context.Background(), scrapeTimeout)
 	defer cancel()
+	if g.Levels != nil {
+		defer func() { // last, since it too would wait for a store that is down
+			for _, l := range g.Levels(ctx) {
+				set(storageRoom, float64(l.Room), l.Store)
+				set(storageSize, float64(l.Total), l.Store)
+			}
+		}()
+	}
 	if g.Ping != nil {
 		if g.Ping(ctx) != nil {
 			set(storeUp, 0)

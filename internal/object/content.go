@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -21,8 +20,7 @@ const pieceSize = 4 << 20
 var errReplaced = fmt.Errorf("%w: its content has changed", ErrNotFound)
 
 func (r Ref) prefix() string {
-	key := sha256.Sum256([]byte(r.Key))
-	return fmt.Sprintf("objects/%x/%s/%s/", key[:12], r.Kind, r.ID)
+	return fmt.Sprintf("%sobjects/%s/%s/", blob.KeyPrefix(r.Key), r.Kind, r.ID)
 }
 
 func (o Object) piece(offset int64) string {
@@ -37,6 +35,9 @@ func (s *Store) writeContent(ctx context.Context, o *Object, content io.Reader) 
 	o.Content, o.Size = rand.Text()[:10], 0
 	for piece := new(bytes.Buffer); ; piece.Reset() {
 		n, err := piece.ReadFrom(io.LimitReader(content, pieceSize))
+		if err == nil && o.Kind == File {
+			err = s.Admit(ctx, o.Key, n)
+		}
 		if err == nil && n > 0 {
 			err = s.blobs.Put(ctx, o.piece(o.Size), piece, n)
 		}

@@ -74,13 +74,17 @@ func (r Ref) index() string  { return "objects/" + string(r.Kind) }
 
 // A Store is one replica's access to all objects. It keeps none in memory.
 type Store struct {
+	// Admit refuses bytes for which a key has no room. Files are held to it as they
+	// arrive. For anything else ask it first, before the work that is to be stored.
+	Admit func(ctx context.Context, key string, bytes int64) error
+
 	records store.Store
 	blobs   blob.Store
 }
 
 // New returns a Store. Something must call its Collect now and then.
 func New(records store.Store, blobs blob.Store) *Store {
-	return &Store{records: records, blobs: blobs}
+	return &Store{records: records, blobs: blobs, Admit: func(context.Context, string, int64) error { return nil }}
 }
 
 // NewID returns an id that begins with prefix and that nobody can guess.

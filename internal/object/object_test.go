@@ -36,7 +36,7 @@ func put(t *testing.T, s *Store, o Object, content string) Object {
 
 func wantNothingLeft(t *testing.T, s *Store) {
 	t.Helper()
-	for info := range s.blobs.List(t.Context(), "objects/") {
+	for info := range s.blobs.List(t.Context(), "") {
 		t.Errorf("the blob %s is left", info.Name)
 	}
 	for space, index := range map[string]string{"": dueIndex, "ann": Ref{Kind: File}.index()} {
@@ -121,7 +121,7 @@ func TestNoUpdateIsLost(t *testing.T) {
 		t.Errorf("got %q: %v", got, err)
 	}
 	blobs := 0
-	for range s.blobs.List(t.Context(), "objects/") {
+	for range s.blobs.List(t.Context(), "") {
 		blobs++
 	}
 	if blobs != 1 {

@@ -18,6 +18,7 @@ func (l *loop) finish(ctx context.Context, end *ending) (*Ended, error) {
 		l.report.Stopped, answer.Finish = end.stop.Reason, "stop"
 	}
 	l.report.Files = l.outputs(ctx)
+	l.report.notice(l.turn.Notices()...)
 	if err := l.compose(end, &answer); err != nil {
 		return nil, err
 	}

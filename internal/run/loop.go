@@ -64,6 +64,9 @@ func (r *Run) runLoop(ctx context.Context, earlier *record) (answer *Ended, err 
 	defer cancel()
 
 	end, err := l.converse(working, earlier)
+	if cause := context.Cause(working); errors.Is(cause, control.ErrAborted) || errors.Is(cause, control.ErrPaused) {
+		l.turn.Halt()
+	}
 	if err != nil {
 		end = &ending{stop: l.stopFor(working, err)}
 		if end.stop == nil {

@@ -96,6 +96,11 @@ func endWith(stop *Stop) *ending {
 func (l *loop) checkpoint(ctx context.Context, r *round) (changed bool, err error) {
 	changed, err = l.turn.Checkpoint(ctx)
 	r.Saved = err == nil
+	if len(r.unanswered()) < len(r.calls) { // or else there is no result to carry it yet
+		if notice := l.turn.TakeNotice(); notice != "" {
+			r.remark(notice)
+		}
+	}
 	if errors.Is(err, session.ErrNotSaved) {
 		r.remark(err.Error())
 		l.report.notice("Not all changes to the workspace could be saved.")

@@ -9,7 +9,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"toolgate/internal/blob"
 	"toolgate/internal/chat"
 	"toolgate/internal/history"
 	"toolgate/internal/store"
@@ -50,10 +49,26 @@ func (s *Sessions) Begin(ctx context.Context, req Request) (*Turn, error) {
 	if t.found != nil {
 		t.thread.Place(t.parent.Turns, req.Name != "" || t.found.Name != "" || req.Parent != history.Ref{})
 	}
+	t.passOnNotices()
 	if req.Uploads && !req.Workspace.ReadOnly || len(t.parent.Uploads) > 0 {
 		t.thread.Messages, t.uploads = extractUploads(req.Messages)
 	}
 	return t, nil
+}
+
+const historyLost = "Earlier tool calls of this conversation and their results are missing from the proxy's storage, or damaged. It goes on without them."
+
+// passOnNotices puts what has happened since the last turn into the prompt, since
+// the model may well answer without calling a tool.
+func (t *Turn) passOnNotices() {
+	if t.found != nil && t.from == t.found.Head {
+		t.told = slices.Clone(t.found.Notices)
+	}
+	if t.parent.lost {
+		t.s.opts.Log.Warn("a session's history is missing from blobs, or damaged; do all replicas use the same ones?", "session", t.found.UID)
+		t.told = append(t.told, historyLost)
+	}
+	t.thread.Notice = strings.Join(t.told, "\n")
 }
 
 func checkName(name string) error {
@@ -98,57 +113,74 @@ func (t *Turn) findParent(ctx context.Context) error {
 // the other forks.
 func (t *Turn) findByFingerprint(ctx context.Context) error {
 	names := t.thread.Fingerprints()
-	if len(names) == 0 {
-		return nil
-	}
 	for i, fingerprint := range names {
 		names[i] = pointerName(fingerprint)
 	}
-	values, err := t.s.opts.Store.Get(ctx, t.req.Key, names...)
-	if err != nil {
+	cut := max(len(names)-recentAnswers, 0)
+	renewed, err := t.findAmong(ctx, names[cut:])
+	// The older ones are read if they have to be, and otherwise now and then, to renew them.
+	period := t.s.opts.TTL / 16
+	if err == nil && (t.found == nil || !t.found.Updated.Truncate(period).Equal(t.s.opts.Now().Truncate(period))) {
+		var older []string
+		older, err = t.findAmong(ctx, names[:cut])
+		renewed = append(renewed, older...)
+	}
+	if err != nil || t.found == nil {
 		return err
 	}
+	return t.renew(ctx, renewed)
+}
+
+// recentAnswers is how many fingerprints are looked up first.
+const recentAnswers = 16
+
+// findAmong recalls the latest stored turn of those that pointers name, unless one
+// is found already. It returns the names of the pointers and sessions that exist.
+func (t *Turn) findAmong(ctx context.Context, names []string) (existing []string, err error) {
+	if len(names) == 0 {
+		return nil, nil
+	}
+	values, err := t.s.opts.Store.Get(ctx, t.req.Key, names...)
+	if err != nil {
+		return nil, err
+	}
 	var hits []pointer
-	var renewed, uids []string
+	var uids []string
 	for i, raw := range slices.Backward(values) {
 		if raw == nil {
 			continue
 		}
 		var p pointer
-		if err := store.Unmarshal(names[i], raw, format, &p); err != nil {
-			return err
+		if err := store.Unmarshal(names[i], raw, format, &p); errors.Is(err, store.ErrDamaged) {
+			continue
+		} else if err != nil {
+			return nil, err
 		}
-		hits, renewed = append(hits, p), append(renewed, names[i])
+		hits, existing = append(hits, p), append(existing, names[i])
 		if !slices.Contains(uids, p.Session) {
-			uids, renewed = append(uids, p.Session), append(renewed, recordName(p.Session))
+			uids, existing = append(uids, p.Session), append(existing, recordName(p.Session))
 		}
 	}
-	if len(hits) == 0 {
-		return nil
+	if len(hits) == 0 || t.found != nil {
+		return existing, nil
 	}
 	records, err := t.s.records(ctx, t.req.Key, uids...)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, p := range hits {
 		if r := records[slices.Index(uids, p.Session)]; r != nil {
-			if err := t.recall(ctx, r, p.Turn); err != nil {
-				return err
-			}
-			return t.renew(ctx, renewed)
+			return existing, t.recall(ctx, r, p.Turn)
 		}
 	}
-	return nil
+	return nil, nil
 }
 
 // recall makes a turn of r, or with "" its beginning, the one to continue from.
-func (t *Turn) recall(ctx context.Context, r *record, turn string) error {
+func (t *Turn) recall(ctx context.Context, r *record, turn string) (err error) {
 	var m state
 	if turn != "" {
-		err := t.s.getBlob(ctx, r.blobName("turns", turn), &m)
-		if errors.Is(err, blob.ErrNotFound) {
-			t.s.opts.Log.Warn("a session's history is missing from blobs; do all replicas use the same ones?", "session", r.UID)
-		} else if err != nil {
+		if m, err = t.s.loadState(ctx, r, turn); err != nil {
 			return err
 		}
 	}

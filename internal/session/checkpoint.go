@@ -22,6 +22,10 @@ func (l *live) checkpoint(ctx context.Context, cause workspace.Cause) (changed b
 		return false, nil
 	}
 	changed, l.used, l.rewound = l.rewound, false, false
+	defer l.heedRecall()
+	if l.unsure {
+		cause = workspace.Outside // so that no rollback undoes what may be someone else's
+	}
 	saved, err := l.save(ctx, cause)
 	switch {
 	case errors.Is(err, workspace.ErrQuota):
@@ -58,7 +62,13 @@ func (l *live) rollback(ctx context.Context, id string) (workspace.Rewind, error
 		return rewind, err
 	}
 	l.rewound = l.rewound || len(rewind.Changed) > 0
+	if rewind.Notice != "" {
+		l.said = append(l.said, "Rollback: "+rewind.Notice)
+	}
 	for _, saved := range rewind.Saved {
+		if saved.Cause == workspace.Round {
+			saved.Notice = "" // the rewind's own has the last word
+		}
 		if err := l.note(ctx, saved); err != nil {
 			return rewind, err
 		}
@@ -84,6 +94,13 @@ func (l *live) rewind(ctx context.Context, id string) (workspace.Rewind, error) 
 func (l *live) note(ctx context.Context, saved *workspace.Saved) error {
 	if saved == nil {
 		return nil
+	}
+	l.say(saved.Notice)
+	if saved.Collect {
+		r := l.lease.read()
+		if err := l.s.sweep(ctx, r.Key, r.Family, l.lease.token); err != nil {
+			l.s.opts.Log.WarnContext(ctx, "checkpoints that gave way are left to the collector", "session", r.UID, "error", err)
+		}
 	}
 	if saved.Cause == workspace.Round {
 		for name, entry := range saved.Changes {

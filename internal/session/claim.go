@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
@@ -33,6 +34,9 @@ func (t *Turn) claim(ctx context.Context) error {
 }
 
 func (t *Turn) start(ctx context.Context) error {
+	if err := t.s.admit(ctx, t.req.Caller, 0); err != nil {
+		return err
+	}
 	if err := t.enter(ctx, t.takeSession); err != nil {
 		return err
 	}
@@ -50,6 +54,11 @@ func (t *Turn) enter(ctx context.Context, take func(context.Context, *mountLock)
 			mount.unlock(ctx)
 		}
 		return err
+	}
+	t.live.guard = &t.work
+	t.live.notices = slices.DeleteFunc(t.live.notices, func(notice string) bool { return slices.Contains(t.told, notice) })
+	if t.parent.lost {
+		t.live.said = append(t.live.said, historyLost)
 	}
 	r := t.live.lease.read()
 	t.mu.Lock()
@@ -116,7 +125,7 @@ func (t *Turn) catchUp(ctx context.Context, r *record) error {
 // not forked: the new session works in the folder as it now is.
 func (t *Turn) fork(ctx context.Context, mount *mountLock) error {
 	v := t.req
-	parent, err := t.s.record(ctx, v.Key, t.found.UID)
+	parent, err := t.s.unfolded(ctx, v.Key, t.found.UID)
 	if err != nil {
 		return err
 	}
@@ -133,16 +142,24 @@ func (t *Turn) fork(ctx context.Context, mount *mountLock) error {
 	if t.live, err = t.s.open(ctx, v.Caller, r, mount, t.beginTurn); err != nil {
 		return err
 	}
-	t.parent.Fingerprints = nil
 	if !exact && r.Mount == "" {
-		t.live.tell("The files of this point in the conversation are no longer kept, so the workspace holds those of another checkpoint.")
+		t.live.say("The files of this point in the conversation are no longer kept, so the workspace holds those of another checkpoint.")
 	}
 	// The collector now counts this session's references. What the parent still
 	// has cannot have been collected before that.
-	if parent, err = t.s.record(ctx, v.Key, parent.UID); err == nil && (parent == nil || inherits && !parent.Timeline.Holds(r.Timeline)) {
+	if parent, err = t.s.unfolded(ctx, v.Key, parent.UID); err == nil && (parent == nil || inherits && !parent.Timeline.Holds(r.Timeline)) {
 		return errors.Join(ErrClaimLost, t.s.delete(ctx, r))
 	}
 	return err
+}
+
+// unfolded reads a session with all its checkpoints. The record is not for writing back.
+func (s *Sessions) unfolded(ctx context.Context, key, uid string) (*record, error) {
+	r, err := s.record(ctx, key, uid)
+	if r != nil {
+		r.Timeline, err = s.archive(r).Unfold(ctx, r.Timeline)
+	}
+	return r, err
 }
 
 // openNamed waits for the session that the caller knows by id, or creates it.
@@ -184,15 +201,26 @@ func (s *Sessions) register(ctx context.Context, r *record, isNew bool) error {
 	var writes errgroup.Group
 	if isNew {
 		writes.Go(func() error { return s.opts.Store.Put(ctx, "", ownerName(r.UID), encode(owner{format, r.Key}), 0) })
-		writes.Go(func() error {
-			if r.Family != r.UID {
-				return s.opts.Store.Index(ctx, r.Key, forksIndex(r.Family), r.UID, 0)
-			}
-			return s.sweepAt(ctx, r.Key, r.Family, r.Updated.Add(s.opts.TTL))
-		})
+		writes.Go(func() error { return s.joinFamily(ctx, r) })
 	}
 	listed := s.opts.Store.Index(ctx, "", recentIndex, member(r.UID, r.Key), r.Updated.UnixMicro())
 	return errors.Join(listed, writes.Wait())
+}
+
+// joinFamily sees that the collector knows of a new session.
+func (s *Sessions) joinFamily(ctx context.Context, r *record) error {
+	if r.Family == r.UID {
+		return s.sweepAt(ctx, r.Key, r.Family, r.Updated.Add(s.opts.TTL))
+	}
+	err := s.opts.Store.Index(ctx, r.Key, forksIndex(r.Family), r.UID, r.Created.UnixMicro())
+	if err != nil || r.ForkedFrom != "" {
+		return err
+	}
+	// A family with a living member has a sweep due already, which must not be put off.
+	if other, err := s.relative(ctx, r, func(*record) bool { return true }); other != nil || err != nil {
+		return err
+	}
+	return s.sweepAt(ctx, r.Key, r.Family, r.Updated.Add(min(grace, s.opts.TTL)))
 }
 
 func title(messages []chat.Message) string {

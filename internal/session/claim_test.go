@@ -167,9 +167,9 @@ func TestOverTheQuotaTheModelIsToldAndCanRollBack(t *testing.T) {
 	r := w.client().ask(w.replica(), "q")
 	r.bash("echo 1 > f")
 	r.run("echo 2 > f; head -c 2000000 /dev/urandom > big")
-	if _, err := r.Checkpoint(t.Context()); !errors.Is(err, ErrNotSaved) || !strings.Contains(err.Error(), "sessions.quota") {
-		t.Errorf("got %v", err)
-	}
+	must(r.Checkpoint(t.Context()))
+	has(t, r.TakeNotice(), "big (the workspace is over sessions.quota)", true)
+	has(t, strings.Join(r.Notices(), " "), "not saved", true)
 	must(r.Rollback(t.Context(), ""))
 	same(t, "files", r.bash("ls; cat f"), "f 1")
 }
@@ -202,9 +202,9 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 		r := w.client().ask(s, "q").call("one")
 		c := r.answer("a").with(chat.User("more"))
 		rec := must(s.record(t.Context(), "k", r.UID()))
-		newer := []byte(`{"v":2}`)
+		newer := []byte(`{"v":3}`)
 		for _, spoil := range []func() error{
-			func() error { return s.putBlob(t.Context(), rec.blobName("turns", rec.Head), state{V: 2}) },
+			func() error { return s.putBlob(t.Context(), rec.blobName("turns", rec.Head), state{V: 3}) },
 			func() error { return w.store.Put(t.Context(), "k", recordName(rec.UID), newer, 0) },
 			func() error {
 				return w.store.Put(t.Context(), "k", pointerName(history.NewThread("k", "", c.Messages).Fingerprints()[0]), newer, 0)

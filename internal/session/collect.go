@@ -3,7 +3,9 @@ package session
 import (
 	"context"
 	"errors"
+	"maps"
 	"math"
+	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"toolgate/internal/blob"
+	"toolgate/internal/store"
 	"toolgate/internal/workspace"
 )
 
@@ -46,6 +49,7 @@ func (s *Sessions) collectUntilDone(ctx context.Context) {
 // collect sweeps all families that are due. Replicas share the work by putting
 // off each family that they start on; two sweeps of one do no harm.
 func (s *Sessions) collect(ctx context.Context) error {
+	ctx = store.Urgent(ctx)
 	var failed error
 	for started := s.opts.Now(); ; {
 		due, err := s.opts.Store.Range(ctx, "", dueIndex, started.UnixMilli(), 1)
@@ -53,20 +57,33 @@ func (s *Sessions) collect(ctx context.Context) error {
 			return errors.Join(failed, err)
 		}
 		family, key, _ := strings.Cut(due[0].Member, "/")
-		if err := s.sweepAt(ctx, key, family, started.Add(saveTimeout)); err != nil {
-			return err
+		if s.sweepAt(ctx, key, family, started.Add(saveTimeout)) != nil {
+			return s.collectBlobs(ctx, started)
 		}
-		if err := s.sweep(ctx, key, family); err != nil {
+		if err := s.sweep(ctx, key, family, ""); err != nil {
 			failed = err
 		}
 	}
+}
+
+// collectBlobs is collect for a store that takes no writes, as on a full disk.
+// Each sweep then fails, but only after it has deleted its blobs.
+func (s *Sessions) collectBlobs(ctx context.Context, now time.Time) error {
+	due, err := s.opts.Store.Range(ctx, "", dueIndex, now.UnixMilli(), maxPage)
+	for _, e := range due {
+		family, key, _ := strings.Cut(e.Member, "/")
+		err = s.sweep(ctx, key, family, "")
+	}
+	return err
 }
 
 // sweep deletes the blobs that a family no longer needs, and says when to come again.
 //
 // It lists blobs before it reads sessions. A session is registered before it
 // writes, so a listed blob whose session is not found belongs to a dead one.
-func (s *Sessions) sweep(ctx context.Context, key, family string) error {
+// If the caller holds a claim and is not saving, holder is its token, and that
+// session's blobs get no grace.
+func (s *Sessions) sweep(ctx context.Context, key, family, holder string) error {
 	prefix := familyPrefix(key, family)
 	var blobs []blob.Info
 	for info, err := range s.opts.Blobs.List(ctx, prefix) {
@@ -81,7 +98,6 @@ func (s *Sessions) sweep(ctx context.Context, key, family string) error {
 	}
 
 	now := s.opts.Now()
-	var checkpoints []workspace.Checkpoint
 	var dead []string
 	next := now.Add(s.opts.TTL)
 	for uid, r := range members {
@@ -89,11 +105,10 @@ func (s *Sessions) sweep(ctx context.Context, key, family string) error {
 			dead = append(dead, uid)
 			continue
 		}
-		checkpoints = append(checkpoints, r.Timeline.Checkpoints...)
 		// Reading a session renews it without changing Updated.
 		next = earlier(next, now.Add(max(r.Updated.Add(s.opts.TTL).Sub(now), s.opts.TTL/8)))
 	}
-	needed, err := workspace.Archive{Blobs: s.opts.Blobs, Prefix: prefix}.References(ctx, checkpoints)
+	needed, err := s.needed(ctx, key, family, members)
 	if err != nil {
 		return err
 	}
@@ -103,7 +118,7 @@ func (s *Sessions) sweep(ctx context.Context, key, family string) error {
 		uid, _, _ := strings.Cut(strings.TrimPrefix(b.Name, prefix), "/")
 		switch alive := members[uid] != nil; {
 		case needed[b.Name], alive && !workspace.Collectable(b.Name):
-		case alive && now.Sub(b.Modified) < grace:
+		case alive && now.Sub(b.Modified) < grace && (holder == "" || members[uid].Holder != holder):
 			next = earlier(next, now.Add(grace))
 		default:
 			deletes.Go(func() error { return s.opts.Blobs.Delete(ctx, b.Name) })
@@ -116,9 +131,37 @@ func (s *Sessions) sweep(ctx context.Context, key, family string) error {
 		return err
 	}
 	if len(dead) == len(members) {
-		return s.opts.Store.Unindex(ctx, "", dueIndex, member(family, key))
+		if err := s.opts.Store.Unindex(ctx, "", dueIndex, member(family, key)); err != nil {
+			return err
+		}
+		// A new session may have joined a mount's family meanwhile.
+		if joined, err := s.opts.Store.Range(ctx, key, forksIndex(family), math.MaxInt64, 1); len(joined) == 0 {
+			return err
+		}
 	}
 	return s.sweepAt(ctx, key, family, next)
+}
+
+// needed returns the names of the blobs that the members' checkpoints refer to.
+func (s *Sessions) needed(ctx context.Context, key, family string, members map[string]*record) (map[string]bool, error) {
+	var timelines []workspace.Timeline
+	for _, r := range members {
+		if r != nil {
+			timelines = append(timelines, r.Timeline)
+		}
+	}
+	names, err := workspace.Archive{Blobs: s.opts.Blobs, Prefix: familyPrefix(key, family)}.References(ctx, timelines...)
+	if !errors.Is(err, workspace.ErrLost) {
+		return names, err
+	}
+	// What is missing may have given way to a newer checkpoint, which still needs its contents.
+	now, again := s.members(ctx, key, family)
+	if again != nil || !maps.EqualFunc(members, now, func(a, b *record) bool {
+		return (a == nil) == (b == nil) && (a == nil || reflect.DeepEqual(a.Timeline, b.Timeline))
+	}) {
+		return nil, errors.Join(err, again)
+	}
+	return names, nil
 }
 
 func earlier(a, b time.Time) time.Time {

@@ -2,11 +2,13 @@ package session
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"math"
 	"time"
 
 	"toolgate/internal/history"
+	"toolgate/internal/workspace"
 )
 
 // A Place is where a turn keeps its work, so that its run can Continue there.
@@ -64,9 +66,6 @@ func (t *Turn) reclaim(ctx context.Context, uid string, mount *mountLock) error 
 	if t.req.Name != "" {
 		return t.catchUp(ctx, r)
 	}
-	if t.found != nil && t.found.UID != uid {
-		t.parent.Fingerprints = nil // they are those of the session that it forked from
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.base, t.outside = r.Totals, r.Outside
@@ -111,12 +110,14 @@ func (t *Turn) restoreFiles(ctx context.Context, start string) error {
 	t.parent.Uploads = landed
 
 	r := t.live.lease.read()
-	at := r.Timeline.Index(start)
-	if at < 0 {
-		return nil
+	c, err := t.s.checkpoint(ctx, r, start)
+	var before workspace.Tree
+	if c != nil {
+		before, err = t.s.archive(r).Tree(ctx, *c)
 	}
-	before, err := t.s.archive(r).Tree(ctx, r.Timeline.Checkpoints[at])
-	if err != nil {
+	if errors.Is(err, workspace.ErrLost) {
+		return nil
+	} else if c == nil || err != nil {
 		return err
 	}
 	now, err := t.live.files.Tree(ctx)

@@ -3,10 +3,12 @@ package session
 import (
 	"cmp"
 	"context"
-	"errors"
+	"math"
+	"path"
+	"slices"
+	"strings"
 	"time"
 
-	"toolgate/internal/blob"
 	"toolgate/internal/history"
 	"toolgate/internal/store"
 )
@@ -25,6 +27,7 @@ func (s *Session) Delete(ctx context.Context) error {
 }
 
 func (s *Sessions) delete(ctx context.Context, r *record) error {
+	ctx = s.Urgent(ctx)
 	// Whatever fails below, or is still being written, is left to the collector.
 	if err := s.sweepAt(ctx, r.Key, r.Family, s.opts.Now()); err != nil {
 		return err
@@ -33,12 +36,10 @@ func (s *Sessions) delete(ctx context.Context, r *record) error {
 	if err != nil {
 		return err
 	}
-	s.opts.Pool.Discard(last.poolName())
-	_ = s.opts.Store.Publish(ctx, deletedTopic, []byte(last.poolName()))
 	if err := s.removePointers(ctx, last); err != nil {
 		return err
 	}
-	if err := s.sweep(ctx, r.Key, r.Family); err != nil {
+	if err := s.sweep(ctx, r.Key, r.Family, ""); err != nil {
 		return err
 	}
 	if last.Holder == "" {
@@ -47,7 +48,7 @@ func (s *Sessions) delete(ctx context.Context, r *record) error {
 	return s.sweepAt(ctx, r.Key, r.Family, s.opts.Now().Add(saveTimeout))
 }
 
-// removeRecord returns the record as it last was. It spares a new session that
+// removeRecord has the sandbox destroyed too, and returns the record as it last was. It spares a new session that
 // has taken the same name.
 func (s *Sessions) removeRecord(ctx context.Context, r *record) (*record, error) {
 	err := store.UpdateFrom(ctx, s.opts.Store, r.Key, recordName(r.UID), r.raw, func(old []byte) ([]byte, time.Duration, error) {
@@ -58,21 +59,35 @@ func (s *Sessions) removeRecord(ctx context.Context, r *record) (*record, error)
 		r = now
 		return nil, 0, nil
 	})
+	if err == nil {
+		s.opts.Pool.Discard(r.poolName())
+		_ = s.opts.Store.Publish(ctx, deletedTopic, []byte(r.poolName()))
+	}
 	return r, err
 }
 
 // removePointers spares fingerprints that a look-alike conversation has taken over.
 func (s *Sessions) removePointers(ctx context.Context, r *record) error {
-	if r.Head == "" {
-		return nil
+	var turns, names, own []string
+	for info, err := range s.opts.Blobs.List(ctx, strings.TrimSuffix(r.blobName("turns", ""), ".json")) {
+		if err != nil {
+			return err
+		}
+		turns = append(turns, strings.TrimSuffix(path.Base(info.Name), ".json"))
 	}
-	var m state
-	if err := s.getBlob(ctx, r.blobName("turns", r.Head), &m); err != nil && !errors.Is(err, blob.ErrNotFound) {
-		return err
-	}
-	var names, own []string
-	for _, fingerprint := range m.Fingerprints {
-		names = append(names, pointerName(fingerprint))
+	for batch := range slices.Chunk(turns, parallelBlobs) {
+		states, err := s.readStates(ctx, r, batch...)
+		if err != nil {
+			return err
+		}
+		for _, m := range states {
+			for _, t := range m.Turns[max(len(m.Turns)-1, 0):] {
+				names = append(names, pointerName(t.Fingerprint))
+				if t.Open != nil && t.Open.Kind == history.Approval {
+					own = append(own, approvalName(r.UID+t.Open.Code))
+				}
+			}
+		}
 	}
 	values, err := s.opts.Store.Get(ctx, r.Key, names...)
 	if err != nil {
@@ -84,10 +99,38 @@ func (s *Sessions) removePointers(ctx context.Context, r *record) error {
 			own = append(own, names[i])
 		}
 	}
-	for _, t := range m.Turns {
-		if t.Open != nil && t.Open.Kind == history.Approval {
-			own = append(own, approvalName(r.UID+t.Open.Code))
+	return s.opts.Store.Delete(ctx, r.Key, own...)
+}
+
+// Purge ends all of a key's sessions. It leaves their blobs and other records to [capacity.Guard.Purge].
+func (s *Sessions) Purge(ctx context.Context, key string) error {
+	all, err := s.opts.Store.Range(ctx, "", recentIndex, math.MaxInt64, 0)
+	if err != nil {
+		return err
+	}
+	for _, e := range all {
+		uid, owner, _ := strings.Cut(e.Member, "/")
+		if owner != key {
+			continue
+		}
+		r, err := s.record(ctx, key, uid)
+		if r != nil {
+			_, err = s.removeRecord(ctx, r)
+		}
+		if err == nil {
+			err = s.unregister(ctx, key, uid, []string{uid})
+		}
+		if err != nil {
+			return err
 		}
 	}
-	return s.opts.Store.Delete(ctx, r.Key, own...)
+	return nil
+}
+
+// Urgent returns the context for work that makes room, and so must not fail for lack of it.
+func (s *Sessions) Urgent(ctx context.Context) context.Context {
+	if s.opts.Guard == nil {
+		return store.Urgent(ctx)
+	}
+	return s.opts.Guard.Urgent(ctx)
 }

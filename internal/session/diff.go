@@ -29,11 +29,15 @@ type Change struct {
 
 // Diff compares a checkpoint with the one kept before it, for at most 500 paths.
 func (s *Session) Diff(ctx context.Context, checkpoint string) ([]Change, error) {
-	at := s.rec.Timeline.Index(checkpoint)
+	archive := s.s.archive(s.rec)
+	timeline, err := archive.Unfold(ctx, s.rec.Timeline)
+	if err != nil {
+		return nil, err
+	}
+	all, at := timeline.Checkpoints, timeline.Index(checkpoint)
 	if at < 0 {
 		return nil, chat.Invalid("checkpoint", "the session has no checkpoint %.40q; it may no longer be kept", checkpoint)
 	}
-	archive, all := s.s.archive(s.rec), s.rec.Timeline.Checkpoints
 	after, err := archive.Tree(ctx, all[at])
 	if err != nil {
 		return nil, err

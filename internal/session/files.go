@@ -1,15 +1,14 @@
 package session
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 
-	"toolgate/internal/blob"
 	"toolgate/internal/chat"
 	"toolgate/internal/workspace"
-	"toolgate/sandbox"
 )
 
 // A File is a path in a workspace.
@@ -29,12 +28,16 @@ func describe(name string, e workspace.Entry) File {
 // Files lists the last checkpoint by path. It needs no sandbox.
 func (s *Session) Files(ctx context.Context) ([]File, error) {
 	tree, err := s.s.archive(s.rec).Tree(ctx, s.rec.Timeline.Current())
-	if err != nil {
+	if errors.Is(err, workspace.ErrLost) {
+		return nil, fmt.Errorf("%w; the session's are missing from the proxy's storage, or damaged, and it goes on without them", ErrNoFile)
+	} else if err != nil {
 		return nil, err
 	}
 	files := make([]File, 0, len(tree))
 	for _, name := range tree.Paths() {
-		files = append(files, describe(name, tree[name]))
+		if e := tree[name]; e.Kind != workspace.Unsaved {
+			files = append(files, describe(name, e))
+		}
 	}
 	return files, nil
 }
@@ -48,69 +51,18 @@ func (s *Session) OpenFile(ctx context.Context, path string) (*Content, error) {
 func (s *Session) open(ctx context.Context, c workspace.Checkpoint, path string) (*Content, error) {
 	archive := s.s.archive(s.rec)
 	tree, err := archive.Tree(ctx, c)
-	if err != nil {
-		return nil, err
-	}
 	e := tree[path]
-	if e.Kind != workspace.File {
-		return nil, ErrNoFile
+	var r io.ReadCloser
+	if e.Kind == workspace.File {
+		r, err = archive.Open(ctx, e)
 	}
-	r, err := archive.Open(ctx, e)
-	if errors.Is(err, blob.ErrNotFound) {
-		return nil, ErrNoFile
-	} else if err != nil {
-		return nil, err
+	switch {
+	case errors.Is(err, workspace.ErrLost):
+		return nil, fmt.Errorf("%w; this one is missing from the proxy's storage, or damaged", ErrNoFile)
+	case r == nil:
+		return nil, cmp.Or(err, ErrNoFile)
 	}
 	return &Content{r, path, e.Size}, nil
-}
-
-// PutFile writes a file and takes a checkpoint. If the caller has no session of
-// that id, it creates one of that name. A file that does not fit is workspace.ErrQuota.
-func (s *Sessions) PutFile(ctx context.Context, c Caller, id, path string, data []byte) (File, error) {
-	if err := checkName(id); err != nil {
-		return File{}, err
-	}
-	if !workspace.ValidPath(path) {
-		return File{}, chat.Invalid("path", `the path must be relative to the workspace, without "." or ".." in it`)
-	}
-	if c.Workspace.ReadOnly {
-		return File{}, chat.Invalid("", "this key's workspace is read-only")
-	}
-	if r, err := s.lookUp(ctx, c.Key, c.User, id); err != nil {
-		return File{}, err
-	} else if r != nil {
-		c.User = r.User
-	}
-	var file File
-	err := s.between(ctx, c, func(mount *mountLock) (*live, error) {
-		return s.openNamed(ctx, c, id, mount, func(*record) {})
-	}, func(l *live) (err error) {
-		file, err = l.put(ctx, path, data)
-		return err
-	})
-	return file, err
-}
-
-func (l *live) put(ctx context.Context, path string, data []byte) (File, error) {
-	sb, err := l.sandbox(ctx)
-	if err != nil {
-		return File{}, err
-	}
-	switch err := sb.WriteFile(ctx, sandbox.Path{Name: path, Deny: l.caller.DenyPaths}, bytes.NewReader(data), int64(len(data))); {
-	case err == nil:
-	case ctx.Err() != nil, errors.Is(err, sandbox.ErrGone):
-		return File{}, err
-	default:
-		return File{}, chat.Invalid("path", "%v", err)
-	}
-	if _, err := l.save(ctx, workspace.Upload); errors.Is(err, workspace.ErrQuota) {
-		l.discard() // and the file with it
-		return File{}, err
-	} else if err != nil {
-		return File{}, err
-	}
-	tree, err := l.files.Tree(ctx)
-	return describe(path, tree[path]), err
 }
 
 // Rollback puts the workspace back to a checkpoint, or with "" undoes the last
@@ -120,7 +72,23 @@ func (s *Session) Rollback(ctx context.Context, c Caller, checkpoint string) (re
 	if !s.rec.hasWorkspaceOf(c) {
 		return rewind, chat.Invalid("", "the key's workspace setting has changed since this session ran, so its checkpoints no longer apply")
 	}
-	err = s.s.between(ctx, c, func(mount *mountLock) (l *live, err error) {
+	err = s.change(ctx, c, func(l *live) (err error) {
+		rewind, err = l.rollback(ctx, checkpoint)
+		// A turn that follows an unfinished one forks from before it, with files of its own.
+		if r := l.lease.read(); len(rewind.Changed) > 0 && (r.Name != "" || r.Mount != "" || !r.Unfinished) {
+			l.tell("Since your last tool call, the user or an operator has rolled back the workspace, so edits that you made may be gone. " + rewind.String())
+		}
+		return err
+	})
+	if errors.Is(err, workspace.ErrNoCheckpoint) || errors.Is(err, workspace.ErrQuota) {
+		return rewind, chat.Invalid("checkpoint", "%v", err)
+	}
+	return rewind, err
+}
+
+// change is between for a session that exists.
+func (s *Session) change(ctx context.Context, c Caller, work func(*live) error) error {
+	return s.s.between(ctx, c, func(mount *mountLock) (l *live, err error) {
 		err = s.s.await(ctx, func() (bool, error) {
 			now, err := s.s.found(s.s.record(ctx, s.Key, s.UID))
 			if err == nil {
@@ -129,14 +97,7 @@ func (s *Session) Rollback(ctx context.Context, c Caller, checkpoint string) (re
 			return l != nil, err
 		})
 		return l, err
-	}, func(l *live) (err error) {
-		rewind, err = l.rollback(ctx, checkpoint)
-		return err
-	})
-	if errors.Is(err, workspace.ErrNoCheckpoint) || errors.Is(err, workspace.ErrQuota) {
-		return rewind, chat.Invalid("checkpoint", "%v", err)
-	}
-	return rewind, err
+	}, work)
 }
 
 // between does work on a session's files between its turns.

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -90,7 +91,7 @@ func TestRoutesChangeFilesBetweenTurns(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s, other, ctx := w.replica(), w.replica(), t.Context()
 		c, id := w.client().turn(s, "q", "echo 1 > f")
-		same(t, "put", must(other.PutFile(ctx, c.Caller, id, "dir/g", []byte("2"))).Size, 1)
+		same(t, "put", must(other.PutFile(ctx, c.Caller, id, "dir/g", strings.NewReader("2"), 1)).Size, 1)
 		for _, who := range []string{"the next turn", "its regenerate"} {
 			r := c.ask(other, "more")
 			same(t, who, r.bash("cat f dir/g; rm f"), "1 2")
@@ -107,11 +108,11 @@ func TestRoutesChangeFilesBetweenTurns(t *testing.T) {
 		var refusal *chat.Error
 		c.DenyPaths = []string{"/**/*.env"}
 		for _, path := range []string{"../x", "/x", "f/below", "x.env"} {
-			if _, err := s.PutFile(ctx, c.Caller, id, path, make([]byte, 2<<20)); !errors.As(err, &refusal) || refusal.Status != 400 {
+			if _, err := s.PutFile(ctx, c.Caller, id, path, strings.NewReader("x"), 1); !errors.As(err, &refusal) || refusal.Status != 400 {
 				t.Errorf("putting %s: got %v, want status 400", path, err)
 			}
 		}
-		if _, err := s.PutFile(ctx, c.Caller, id, "big", make([]byte, 2<<20)); !errors.Is(err, workspace.ErrQuota) {
+		if _, err := s.PutFile(ctx, c.Caller, id, "big", bytes.NewReader(make([]byte, 2<<20)), 2<<20); !errors.Is(err, workspace.ErrQuota) {
 			t.Errorf("putting too much: got %v", err)
 		}
 		if _, err := session.Rollback(ctx, c.Caller, "c77"); !errors.As(err, &refusal) || refusal.Status != 400 {
@@ -120,7 +121,7 @@ func TestRoutesChangeFilesBetweenTurns(t *testing.T) {
 
 		named := w.client()
 		named.Name, named.User = "new", "ann"
-		must(s.PutFile(ctx, named.Caller, "new", "f", []byte("3")))
+		must(s.PutFile(ctx, named.Caller, "new", "f", strings.NewReader("3"), 1))
 		r := named.ask(other, "q")
 		same(t, "a session that PUT created", r.bash("cat f"), "3")
 		same(t, "its notice", r.TakeNotice(), "")
@@ -212,7 +213,7 @@ func TestDroppedContentsAreCollectedAfterTheGracePeriod(t *testing.T) {
 		}
 		r.answer("a")
 
-		check(s.sweep(ctx, "k", id))
+		check(s.sweep(ctx, "k", id, ""))
 		has(t, w.stored(), "dropped-version", true)
 		w.pass(grace + time.Minute)
 		check(s.collect(ctx))

@@ -75,9 +75,6 @@ func (t *Turn) nextState(answer chat.Message, open *history.Open) state {
 	m.V, m.Number, m.Checkpoint, m.Sandbox = format, r.Turns+1, r.Timeline.Current().N, r.Sandbox
 	m.Turns = history.Fit(append(slices.Clip(m.Turns), turn), t.req.HistoryTokens)
 	m.Totals, m.Outside = t.Totals(), t.Outside()
-	if r.Name == "" {
-		m.Fingerprints = append(slices.Clip(m.Fingerprints), turn.Fingerprint)
-	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	m.Notes = maps.Clone(t.notes)
@@ -95,7 +92,9 @@ func (t *Turn) storeTurn(ctx context.Context, m state, answer chat.Message) erro
 	last.Answer = &answer
 	var writes errgroup.Group
 	writes.Go(func() error { return t.s.putBlob(ctx, name, last) })
-	writes.Go(func() error { return t.s.putBlob(ctx, t.claimed.blobName("turns", turn.ID), m) })
+	writes.Go(func() error {
+		return t.s.putBlob(ctx, t.claimed.blobName("turns", turn.ID), m.beyond(t.parent, t.claimed.UID))
+	})
 	return writes.Wait()
 }
 
@@ -153,6 +152,11 @@ func (t *Turn) close(stopped string) {
 
 func (t *Turn) giveUp(ctx context.Context, stopped string) {
 	l := t.live
+	for _, notice := range t.told {
+		if notice != historyLost {
+			l.tell(notice) // no stored turn has it
+		}
+	}
 	err := l.close(ctx, func(r *record) {
 		if t.claimed != nil {
 			t.saveCounters(r)

@@ -58,6 +58,7 @@ func (s *Sessions) take(ctx context.Context, r *record, mount *mountLock, change
 	if next.Epoch != r.Epoch {
 		s.opts.Pool.Discard(r.poolName())
 	}
+	s.leases.Store(l.token, l)
 	l.timer = time.AfterFunc(leaseTime/3, l.renew)
 	return l, nil
 }
@@ -113,7 +114,7 @@ func (l *lease) abandon() {
 
 func (l *lease) write(ctx context.Context, next record) (bool, error) {
 	ttl := l.s.opts.TTL
-	next.Until = time.Time{}
+	next.V, next.Until = format, time.Time{}
 	if next.Holder != "" {
 		next.Until, ttl = l.s.opts.Now().Add(leaseTime).UTC(), ttl+leaseTime
 	}
@@ -165,6 +166,7 @@ func (l *lease) lose() {
 }
 
 func (l *lease) end() {
+	l.s.leases.Delete(l.token)
 	l.ended = true
 	l.timer.Stop()
 }

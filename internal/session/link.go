@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
@@ -43,7 +44,7 @@ func (t *Turn) Outputs(ctx context.Context) []Output {
 	expires := strconv.FormatInt(t.s.opts.Now().Add(t.s.opts.TTL).Unix(), 36)
 	var outputs, images []Output
 	for _, name := range t.live.written.Paths() {
-		if e := now[name]; e.Kind != workspace.File || !e.Same(t.live.written[name]) || isClutter(name) {
+		if e := now[name]; e.Kind != workspace.File || e.Omitted != "" || !e.Same(t.live.written[name]) || isClutter(name) {
 			continue
 		}
 		switch o := (Output{Path: name, Image: ImageType(name) != ""}); {
@@ -105,9 +106,12 @@ func (s *Sessions) OpenLink(ctx context.Context, urlPath string) (*Content, erro
 		return nil, err
 	}
 	r := session.rec
-	at := r.Timeline.Index(checkpoint)
-	if at < 0 || !hmac.Equal([]byte(signature), []byte(r.sign(strings.Join(fields[:3], "."), name))) {
+	if !hmac.Equal([]byte(signature), []byte(r.sign(strings.Join(fields[:3], "."), name))) {
 		return nil, ErrNoFile
 	}
-	return session.open(ctx, r.Timeline.Checkpoints[at], name)
+	c, err := s.checkpoint(ctx, r, checkpoint)
+	if c == nil {
+		return nil, cmp.Or(err, ErrNoFile)
+	}
+	return session.open(ctx, *c, name)
 }

@@ -5,6 +5,10 @@ import (
 	"math"
 	"strconv"
 	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/store"
@@ -14,8 +18,8 @@ const (
 	// recentIndex holds all sessions, by when they were last claimed.
 	recentIndex = "sessions"
 	maxPage     = 200
-	// maxScan is how many sessions one page looks at, matching or not.
-	maxScan = 5000
+	// searchTime is how long one page may look for sessions that match.
+	searchTime = 20 * time.Second
 )
 
 func member(uid, key string) string { return uid + "/" + key }
@@ -29,8 +33,8 @@ type Query struct {
 	Limit  int    // 50 if zero, at most 200
 }
 
-// A Page of sessions, most recently used first. It may be short, or even empty,
-// and still have a Next.
+// A Page of sessions, most recently used first. Only a search that has run out
+// of time is short and still has a Next.
 type Page struct {
 	Data []*Session `json:"data"`
 	Next string     `json:"next,omitempty"`
@@ -48,8 +52,8 @@ func (s *Sessions) List(ctx context.Context, q Query) (Page, error) {
 	if q.Limit <= 0 {
 		q.Limit = 50
 	}
-	for scanned := 0; scanned < maxScan; scanned += maxPage {
-		entries, err := s.opts.Store.Range(ctx, "", recentIndex, below, maxPage)
+	for batch, began := maxPage, time.Now(); time.Since(began) < searchTime; batch = 5 * maxPage {
+		entries, err := s.opts.Store.Range(ctx, "", recentIndex, below, batch)
 		if err != nil {
 			return page, err
 		}
@@ -68,7 +72,7 @@ func (s *Sessions) List(ctx context.Context, q Query) (Page, error) {
 				page.Data = append(page.Data, s.session(r))
 			}
 		}
-		if len(entries) < maxPage {
+		if len(entries) < batch {
 			return page, nil
 		}
 	}
@@ -84,17 +88,22 @@ func (s *Sessions) listed(ctx context.Context, entries []store.Entry, onlyKey st
 			byKey[key] = append(byKey[key], uid)
 		}
 	}
+	var mu sync.Mutex
 	found := map[string]*record{}
+	var reads errgroup.Group
+	reads.SetLimit(parallelBlobs)
 	for key, uids := range byKey {
-		records, err := s.records(ctx, key, uids...)
-		if err != nil {
-			return nil, err
-		}
-		for i, r := range records {
-			found[member(uids[i], key)] = r
-		}
+		reads.Go(func() error {
+			records, err := s.records(ctx, key, uids...)
+			mu.Lock()
+			defer mu.Unlock()
+			for i, r := range records {
+				found[member(uids[i], key)] = r
+			}
+			return err
+		})
 	}
-	return found, nil
+	return found, reads.Wait()
 }
 
 func (q Query) matches(s *Session) bool {

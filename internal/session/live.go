@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 
 	"toolgate/internal/event"
 	"toolgate/internal/workspace"
@@ -18,18 +19,28 @@ type live struct {
 	lease  *lease
 	files  *workspace.Workspace
 
-	sb      *sandbox.Sandbox
-	used    bool           // sb was handed out since the last checkpoint
-	rewound bool           // a rollback changed files since then
-	start   string         // the checkpoint before the first round
-	written workspace.Tree // what rounds have changed
-	notices []string
+	// guard is the lock of the turn that works here, by which the pool can have
+	// the sandbox back between rounds. It is nil for a route.
+	guard sync.Locker
+
+	sb       *sandbox.Sandbox
+	used     bool           // sb was handed out since the last checkpoint
+	recalled bool           // the pool wants it back after that
+	rewound  bool           // a rollback changed files since then
+	unsure   bool           // the mount could not be saved before this round
+	start    string         // the checkpoint before the first round
+	written  workspace.Tree // what rounds have changed
+	notices  []string       // that the model has yet to be told
+	said     []string       // for the client
 }
+
+// maxNotices and maxNotice bound what waits for the model in a record.
+const maxNotices, maxNotice = 8, 4 << 10
 
 func (s *Sessions) newLive(c Caller, held *lease) *live {
 	r := held.read()
-	l := &live{s: s, caller: c, lease: held, written: workspace.Tree{}}
-	l.files = s.workspace(r, l.commit)
+	l := &live{s: s, caller: c, lease: held, written: workspace.Tree{}, notices: slices.Clone(r.Notices)}
+	l.reload()
 	if r.SandboxReplaced {
 		l.tell(sandboxReplaced)
 	}
@@ -39,10 +50,21 @@ func (s *Sessions) newLive(c Caller, held *lease) *live {
 	return l
 }
 
+// reload takes up the record's timeline, to which a sandbox that was put away may have added.
+func (l *live) reload() { l.files = l.s.workspace(l.lease.read(), l.commit) }
+
 func (s *Sessions) workspace(r *record, commit func(context.Context, workspace.Timeline) error) *workspace.Workspace {
-	return workspace.New(r.Timeline, workspace.Options{
+	o := workspace.Options{
 		Archive: s.archive(r), Session: r.UID, Quota: s.opts.Quota, Mount: r.Mount != "", Now: s.opts.Now, Commit: commit,
-	})
+		Seed: func(ctx context.Context) (*workspace.Seed, error) { return s.seed(ctx, r) },
+	}
+	if s.opts.Guard != nil {
+		o.Room = func(ctx context.Context) int64 {
+			room, _ := s.opts.Guard.Room(ctx, r.Key, s.opts.Quota)
+			return room
+		}
+	}
+	return workspace.New(r.Timeline, o)
 }
 
 // commit also asks for a sweep when the new timeline has dropped a checkpoint.
@@ -65,14 +87,24 @@ func (l *live) close(ctx context.Context, change func(*record)) error {
 	ctx, cancel := detach(ctx, storeTimeout)
 	defer cancel()
 	return l.lease.release(ctx, func(r *record) {
-		r.SandboxReplaced = slices.Contains(l.notices, sandboxReplaced)
+		waiting := slices.DeleteFunc(slices.Clone(l.notices), func(notice string) bool { return notice == sandboxReplaced })
+		r.SandboxReplaced, r.Notices = len(waiting) < len(l.notices), waiting[max(len(waiting)-maxNotices, 0):]
 		change(r)
 	})
 }
 
+// tell has the model told something.
 func (l *live) tell(notice string) {
-	if !slices.Contains(l.notices, notice) {
+	if notice = clip(notice, maxNotice); notice != "" && !slices.Contains(l.notices, notice) {
 		l.notices = append(l.notices, notice)
+	}
+}
+
+// say has the client told too.
+func (l *live) say(notice string) {
+	if notice != "" {
+		l.tell(notice)
+		l.said = append(l.said, notice)
 	}
 }
 

@@ -7,17 +7,19 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
 	"time"
 
+	"toolgate/internal/blob"
 	"toolgate/internal/store"
 	"toolgate/internal/workspace"
 )
 
 // format is the version of every record and blob that this package writes.
-const format = 1
+const format = 2
 
 // Totals are a session's counters, over all its requests.
 type Totals struct {
@@ -39,7 +41,8 @@ type record struct {
 	Key  string `json:"key"`
 	User string `json:"user,omitempty"`
 	Name string `json:"name,omitempty"`
-	// Family is the UID of the first of the sessions that share an archive.
+	// Family names the sessions that share an archive: a session and its forks, by
+	// its UID, or all of a key's sessions in one mounted folder.
 	Family     string    `json:"family"`
 	ForkedFrom string    `json:"forked_from,omitempty"`
 	Secret     string    `json:"secret"` // signs links
@@ -56,6 +59,8 @@ type record struct {
 	Sandbox string `json:"sandbox,omitempty"`
 	// SandboxReplaced says that a route replaced the sandbox, and the model does not know.
 	SandboxReplaced bool `json:"untold,omitempty"`
+	// Notices are what else the model has yet to be told.
+	Notices []string `json:"notices,omitempty"`
 
 	Head  string `json:"head,omitempty"` // the last finished turn
 	Turns int    `json:"turns,omitempty"`
@@ -83,6 +88,9 @@ func (s *Sessions) newRecord(c Caller, name string) *record {
 	}
 	now := s.opts.Now().UTC()
 	r := &record{V: format, UID: uid, Key: c.Key, User: c.User, Name: name, Family: uid, Secret: rand.Text(), Created: now}
+	if c.Workspace.Mount != "" && !c.Workspace.ReadOnly {
+		r.Family = mountFamily + digest(c.Workspace.Mount)[:24]
+	}
 	r.resetWorkspace(c, now)
 	return r
 }
@@ -142,6 +150,11 @@ func (s *Sessions) records(ctx context.Context, key string, uids ...string) ([]*
 	found := make([]*record, len(uids))
 	for i, raw := range values {
 		r, err := decodeRecord(names[i], raw)
+		if errors.Is(err, store.ErrDamaged) { // it would block its name for good
+			s.opts.Log.WarnContext(ctx, "a session's record is damaged, and the session is given up", "key", key, "error", err)
+			r = nil
+			_, err = s.opts.Store.Swap(ctx, key, names[i], raw, nil, 0)
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -185,9 +198,7 @@ func (s *Sessions) lookUp(ctx context.Context, key, user, id string) (*record, e
 	return nil, err
 }
 
-func familyPrefix(key, family string) string {
-	return "sessions/" + digest(key)[:24] + "/" + family + "/"
-}
+func familyPrefix(key, family string) string { return blob.KeyPrefix(key) + family + "/" }
 
 func (s *Sessions) archive(r *record) workspace.Archive {
 	return workspace.Archive{Blobs: s.opts.Blobs, Prefix: familyPrefix(r.Key, r.Family)}
@@ -202,9 +213,12 @@ func (s *Sessions) putBlob(ctx context.Context, name string, value any) error {
 	return s.opts.Blobs.Put(ctx, name, bytes.NewReader(data), int64(len(data)))
 }
 
+// getBlob fails with workspace.ErrLost for one that is missing or damaged.
 func (s *Sessions) getBlob(ctx context.Context, name string, into any) error {
 	r, err := s.opts.Blobs.Get(ctx, name)
-	if err != nil {
+	if errors.Is(err, blob.ErrNotFound) {
+		return workspace.ErrLost
+	} else if err != nil {
 		return err
 	}
 	defer r.Close()
@@ -212,7 +226,10 @@ func (s *Sessions) getBlob(ctx context.Context, name string, into any) error {
 	if err != nil {
 		return fmt.Errorf("%w: reading %s: %w", store.ErrUnavailable, name, err)
 	}
-	return store.Unmarshal(name, data, format, into)
+	if err = store.Unmarshal(name, data, format, into); errors.Is(err, store.ErrDamaged) {
+		return workspace.ErrLost
+	}
+	return err
 }
 
 // encode leaves "<" alone, so that messages come back in the bytes they had.

@@ -41,3 +41,15 @@ func isGone(sb *sandbox.Sandbox) bool {
 		return false
 	}
 }
+
+// has reports whether the sandbox that holds r's workspace is alive in this replica's pool.
+func (s *released) has(r *record) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for sb, manifest := range s.manifests {
+		if sb.ID() == r.Sandbox && manifest == r.Timeline.Current().Manifest && !isGone(sb) {
+			return true
+		}
+	}
+	return false
+}

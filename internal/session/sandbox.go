@@ -47,20 +47,23 @@ func (l *live) prepare(ctx context.Context) (*sandbox.Sandbox, error) {
 		}
 	}
 	if l.files.Mount && !l.caller.Workspace.ReadOnly && !l.used && !filled {
-		if _, err := l.save(ctx, workspace.Outside); err != nil {
-			return nil, unprotected(err)
+		if _, err := l.save(ctx, workspace.Outside); l.unprotected(err) != nil {
+			return nil, err
 		}
 	}
 	l.used = !l.caller.Workspace.ReadOnly
 	return l.sb, nil
 }
 
-// unprotected refuses to let tools loose on a mount that could not be rolled back.
-func unprotected(err error) error {
-	if !errors.Is(err, workspace.ErrQuota) {
+// unprotected lets tools work in a mount that is too large to be saved, since
+// they are a way to make it smaller. It returns any other error.
+func (l *live) unprotected(err error) error {
+	l.unsure = l.files.Mount && errors.Is(err, workspace.ErrQuota)
+	if !l.unsure {
 		return err
 	}
-	return fmt.Errorf("%w: no tool runs in a mounted folder that cannot be saved first: %w", sandbox.ErrUnavailable, err)
+	l.say("The mounted folder cannot be saved, so nothing that is done to it now can be rolled back: " + err.Error())
+	return nil
 }
 
 // acquire takes the session's live sandbox, unless that is stale, or else fills a new one.
@@ -69,6 +72,9 @@ func (l *live) acquire(ctx context.Context) (filled bool, err error) {
 	claim := sandbox.Claim{
 		Session: r.poolName(), Owner: r.Key, Share: l.caller.Share, Mount: r.Mount, ReadOnly: r.ReadOnly,
 		PutAway: l.s.saveOnEviction(r.Key, r.UID),
+	}
+	if l.guard != nil {
+		claim.Recall = l.recall
 	}
 	sb, fresh, err := pool.Acquire(ctx, claim)
 	if err == nil && !fresh && !l.s.released.inStep(sb, r) {
@@ -79,12 +85,14 @@ func (l *live) acquire(ctx context.Context) (filled bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if l.sb = sb; !fresh {
+	l.sb, l.recalled = sb, false
+	if !fresh {
 		return false, nil
 	}
+	l.reload()
 	if err := l.fill(ctx); err != nil {
 		l.discard()
-		return false, unprotected(err)
+		return false, err
 	}
 	source := "cold"
 	switch {
@@ -105,7 +113,7 @@ func (l *live) fill(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 		defer cancel()
 		saved, err := l.files.Fill(ctx, l.sb)
-		if err != nil {
+		if err := l.unprotected(err); err != nil {
 			return err
 		}
 		if err := l.note(ctx, saved); err != nil {
@@ -113,6 +121,22 @@ func (l *live) fill(ctx context.Context) error {
 		}
 	}
 	return l.lease.commit(ctx, func(r *record) { r.Sandbox = l.sb.ID() })
+}
+
+// recall gives the sandbox back to the pool: now, or after the round that is using it.
+func (l *live) recall(_ context.Context, sb *sandbox.Sandbox) {
+	l.guard.Lock()
+	defer l.guard.Unlock()
+	if l.sb == sb {
+		l.recalled = true
+		l.heedRecall()
+	}
+}
+
+func (l *live) heedRecall() {
+	if l.recalled && !l.used {
+		l.releaseSandbox()
+	}
 }
 
 // distrust gives up a sandbox that err may have left out of step.

@@ -89,10 +89,23 @@ type Checkpoint struct {
 }
 
 // Checkpoints lists them, oldest first.
-func (s *Session) Checkpoints() []Checkpoint {
-	list := make([]Checkpoint, len(s.rec.Timeline.Checkpoints))
-	for i, c := range s.rec.Timeline.Checkpoints {
+func (s *Session) Checkpoints(ctx context.Context) ([]Checkpoint, error) {
+	all, err := s.s.archive(s.rec).Unfold(ctx, s.rec.Timeline)
+	list := make([]Checkpoint, len(all.Checkpoints))
+	for i, c := range all.Checkpoints {
 		list[i] = Checkpoint{c.ID(), c.Time(), c.Cause, c.Changed}
 	}
-	return list
+	return list, err
+}
+
+// checkpoint finds one of r's by its id, or returns nil.
+func (s *Sessions) checkpoint(ctx context.Context, r *record, id string) (_ *workspace.Checkpoint, err error) {
+	t := r.Timeline
+	if t.Index(id) < 0 {
+		t, err = s.archive(r).Unfold(ctx, t)
+	}
+	if at := t.Index(id); at >= 0 {
+		return &t.Checkpoints[at], nil
+	}
+	return nil, err
 }

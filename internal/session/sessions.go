@@ -20,10 +20,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"time"
 
 	"toolgate/internal/blob"
+	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/store"
@@ -38,11 +40,12 @@ var (
 	ErrClaimLost = errors.New("the session was deleted or taken over while this request worked in it; send the request again")
 )
 
-// Options are what Sessions is built on. Events, Log and Now may be left out.
+// Options are what Sessions is built on. Guard, Events, Log and Now may be left out.
 type Options struct {
 	Store  store.Store
 	Blobs  blob.Store
 	Pool   *sandbox.Pool
+	Guard  *capacity.Guard
 	Events event.Sink
 	TTL    time.Duration // of a session that nobody continues, and of a link
 	Quota  int64         // bytes of file contents in one session's checkpoints
@@ -55,6 +58,7 @@ type Sessions struct {
 	opts     Options
 	patience time.Duration // how long to wait for another's claim
 	released released
+	leases   sync.Map // of this replica's *lease, by token
 	stop     func()
 }
 
@@ -85,8 +89,10 @@ func New(ctx context.Context, o Options) (*Sessions, error) {
 	return s, nil
 }
 
-// Close stops the background work. It closes nothing in Options.
+// Close gives the idle sandboxes their last checkpoint, and stops the background
+// work. It closes nothing in Options.
 func (s *Sessions) Close() error {
+	s.opts.Pool.Drain(context.Background()) // the pool bounds the time for each
 	s.stop()
 	return nil
 }
@@ -99,6 +105,23 @@ type Caller struct {
 	Workspace config.Workspace
 	Share     int      // the key's limit on sandboxes
 	DenyPaths []string // what PutFile refuses, as sandbox.Path takes it
+}
+
+// admit refuses size more bytes for which the stores or the key have no room.
+func (s *Sessions) admit(ctx context.Context, c Caller, size int64) error {
+	if s.opts.Guard == nil {
+		return nil
+	}
+	return s.opts.Guard.Admit(ctx, c.Key, size)
+}
+
+// Halt kills the processes of the sessions on this replica that stopped reports,
+// by key and UID. Their sandboxes are then saved and put away.
+func (s *Sessions) Halt(stopped func(key, uid string) bool) {
+	s.opts.Pool.Halt(func(c sandbox.Claim) bool {
+		uid, _, _ := strings.Cut(c.Session, ".")
+		return stopped(c.Owner, uid)
+	})
 }
 
 // detach is for work that must not stop half-way because a client has left.

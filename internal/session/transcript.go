@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"toolgate/internal/blob"
 	"toolgate/internal/chat"
 	"toolgate/internal/history"
+	"toolgate/internal/workspace"
 )
 
 const (
@@ -58,7 +58,11 @@ func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
 	if err != nil {
 		return nil, err
 	}
-	t := &Transcript{Session: s, Messages: []chat.Message{}, Steps: []Step{}, Checkpoints: s.Checkpoints(), Omitted: s.rec.Entries - len(entries)}
+	checkpoints, err := s.Checkpoints(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t := &Transcript{Session: s, Messages: []chat.Message{}, Steps: []Step{}, Checkpoints: checkpoints, Omitted: s.rec.Entries - len(entries)}
 	for _, e := range entries {
 		if e.V == 0 {
 			continue
@@ -87,7 +91,9 @@ func (s *Sessions) latestEntries(ctx context.Context, r *record, count int, maxS
 	for ; read < len(entries) && size.Load() < maxSize; read++ {
 		name, e := r.entryName(r.Entries-read), &entries[len(entries)-1-read]
 		reads.Go(func() error {
-			if err := s.getBlob(ctx, name, e); err != nil && !errors.Is(err, blob.ErrNotFound) {
+			if err := s.getBlob(ctx, name, e); errors.Is(err, workspace.ErrLost) {
+				*e = entry{}
+			} else if err != nil {
 				return err
 			}
 			size.Add(int64(e.Size() + history.Round{Messages: e.Prompt}.Size()))

@@ -3,7 +3,6 @@ package session
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
 
 	"toolgate/internal/history"
@@ -26,9 +25,10 @@ type Turn struct {
 	// Begin sets these.
 	thread  *history.Thread
 	uploads []upload
-	found   *record // the session that it continues, as it was read; may be nil
-	from    string  // the turn of found that it continues
-	parent  state   // of that turn
+	found   *record  // the session that it continues, as it was read; may be nil
+	from    string   // the turn of found that it continues
+	parent  state    // of that turn
+	told    []string // the notices that its prompt carries
 
 	// work is held across calls to the store and the sandbox.
 	work      sync.Mutex
@@ -162,7 +162,7 @@ func (t *Turn) Spend(ctx context.Context, code string) (first bool, err error) {
 
 // unspent is the record of an approval. Spending deletes it, so that one which
 // has expired or been lost approves nothing.
-var unspent = fmt.Appendf(nil, `{"v":%d}`, format)
+var unspent = []byte(`{"v":1}`)
 
 // Sandbox returns the session's live sandbox, or a new one that holds the last
 // checkpoint. The turn releases it.
@@ -183,6 +183,26 @@ func (t *Turn) TakeNotice() string {
 		return ""
 	}
 	return t.live.takeNotice()
+}
+
+// Notices returns what the client must learn about the session's data.
+func (t *Turn) Notices() []string {
+	t.work.Lock()
+	defer t.work.Unlock()
+	if t.live == nil {
+		return nil
+	}
+	return t.live.said
+}
+
+// Halt kills the processes in the turn's sandbox.
+func (t *Turn) Halt() {
+	t.mu.Lock()
+	r := t.claimed
+	t.mu.Unlock()
+	if r != nil {
+		t.s.opts.Pool.Halt(func(c sandbox.Claim) bool { return c.Session == r.poolName() })
+	}
 }
 
 // Checkpoint saves the workspace after a round, and reports whether the round

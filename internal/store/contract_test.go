@@ -167,12 +167,36 @@ var contract = map[string]func(subject){
 			s.Errorf("got %v", err)
 		}
 	},
-	"a newer format is refused": func(s subject) {
+	"an older format is stamped over, and a newer one refused": func(s subject) {
+		s.space = ""
 		s.must(store.CheckFormat(s.ctx, s))
+		s.put("format", "1", 0)
 		s.must(store.CheckFormat(s.ctx, s))
-		s.must(s.Put(s.ctx, "", "format", []byte("2"), 0))
-		if err := store.CheckFormat(s.ctx, s); !errors.Is(err, store.ErrNewerFormat) {
-			s.Errorf("got %v", err)
+		checked := string(s.get("format")[0])
+		s.must(store.StampFormat(s.ctx, s))
+		if stamped := string(s.get("format")[0]); checked != "1" || stamped != "2" {
+			s.Errorf("the stamp is %s after a check and %s after stamping", checked, stamped)
+		}
+		s.put("format", "3", 0)
+		for _, err := range []error{store.CheckFormat(s.ctx, s), store.StampFormat(s.ctx, s)} {
+			if !errors.Is(err, store.ErrNewerFormat) {
+				s.Errorf("got %v", err)
+			}
+		}
+	},
+	"a purge empties one space": func(s subject) {
+		neighbour := s
+		s.space, neighbour.space = "purged*", "purged* not"
+		for _, in := range []subject{s, neighbour} {
+			in.put("value", "x", 0)
+			in.must(in.Index(in.ctx, in.space, "index", "member", 1))
+		}
+		s.must(s.Purge(s.ctx, s.space))
+		for want, in := range []subject{s, neighbour} {
+			members, err := in.Range(in.ctx, in.space, "index", math.MaxInt64, 0)
+			if value := in.get("value")[0]; err != nil || len(members) != want || len(value) != want {
+				s.Errorf("%q has %q and %v, %v", in.space, value, members, err)
+			}
 		}
 	},
 }

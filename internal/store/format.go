@@ -6,10 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"time"
 )
 
-// format is the version of the layout of tables and Redis keys.
-const format = 1
+// format is the version of the store as a whole.
+const format = 2
+
+// ErrDamaged is wrapped by the refusal of a record that cannot be decoded.
+var ErrDamaged = errors.New("damaged")
 
 // ErrNewerFormat is wrapped by the refusal of data that a later release wrote.
 var ErrNewerFormat = errors.New("it was written by a newer Toolgate; upgrade this one")
@@ -21,22 +25,37 @@ func checkVersion(what string, found, known int) error {
 	return nil
 }
 
-// CheckFormat stamps a new store with this release's format, and refuses one
-// that bears a newer stamp. Call it once, before any other use.
+// CheckFormat refuses a store that bears a newer release's stamp. It writes nothing.
 func CheckFormat(ctx context.Context, s Store) error {
-	stamped, err := s.Swap(ctx, "", "format", nil, []byte(strconv.Itoa(format)), 0)
-	if stamped || err != nil {
-		return err
-	}
 	values, err := s.Get(ctx, "", "format")
 	if err != nil {
 		return err
 	}
-	found, err := strconv.Atoi(string(values[0]))
-	if err != nil {
-		return fmt.Errorf("the store's format stamp is %q, not a number: give Toolgate a database of its own", values[0])
+	_, err = readStamp(values[0])
+	return err
+}
+
+// StampFormat gives the store this release's stamp, after which no older release
+// starts on it. Nothing is converted: older data is read as it is.
+func StampFormat(ctx context.Context, s Store) error {
+	return Update(Urgent(ctx), s, "", "format", func(old []byte) ([]byte, time.Duration, error) {
+		found, err := readStamp(old)
+		if err == nil && found == format {
+			err = ErrUnchanged
+		}
+		return []byte(strconv.Itoa(format)), 0, err
+	})
+}
+
+func readStamp(stamp []byte) (int, error) {
+	if stamp == nil {
+		return 0, nil
 	}
-	return checkVersion("the store", found, format)
+	found, err := strconv.Atoi(string(stamp))
+	if err != nil {
+		return 0, fmt.Errorf("the store's format stamp is %q, not a number: give Toolgate a database of its own", stamp)
+	}
+	return found, checkVersion("the store", found, format)
 }
 
 // Unmarshal decodes a stored JSON object whose "v" field is its format version,
@@ -53,7 +72,7 @@ func Unmarshal(what string, data []byte, known int, into any) error {
 		err = json.Unmarshal(data, into)
 	}
 	if err != nil {
-		return fmt.Errorf("%s is damaged: %w", what, err)
+		return fmt.Errorf("%s is %w: %w", what, ErrDamaged, err)
 	}
 	return nil
 }

@@ -45,21 +45,37 @@ func (s redisStore) Get(ctx context.Context, space string, names ...string) ([][
 	return values, unavailable(ctx, err)
 }
 
+// A full Redis refuses a script only at its first write, and never one that frees
+// memory. So each urgent script begins by removing what it is about to write.
+var (
+	urgentPut = redis.NewScript(`
+redis.call('DEL', KEYS[1])
+if ARGV[2] == '0' then return redis.call('SET', KEYS[1], ARGV[1]) end
+return redis.call('SET', KEYS[1], ARGV[1], 'PX', ARGV[2])`)
+	urgentIndex = redis.NewScript(`
+redis.call('ZREM', KEYS[1], ARGV[1])
+return redis.call('ZADD', KEYS[1], ARGV[2], ARGV[1])`)
+)
+
 func (s redisStore) Put(ctx context.Context, space, name string, value []byte, ttl time.Duration) error {
+	if isUrgent(ctx) {
+		return unavailable(ctx, urgentPut.Run(ctx, s.client, valueKeys(space, name), value, milliseconds(ttl)).Err())
+	}
 	ttl = time.Duration(milliseconds(ttl)) * time.Millisecond
 	return unavailable(ctx, s.client.Set(ctx, valueKeys(space, name)[0], value, ttl).Err())
 }
 
 var swapScript = redis.NewScript(`
-local had, old, has, next, ttl = ARGV[1] == '1', ARGV[2], ARGV[3] == '1', ARGV[4], ARGV[5]
+local had, old, has, next, ttl, urgent = ARGV[1] == '1', ARGV[2], ARGV[3] == '1', ARGV[4], ARGV[5], ARGV[6] == '1'
 if redis.call('GET', KEYS[1]) ~= (had and old) then return 0 end
-if not has then redis.call('DEL', KEYS[1])
+if urgent or not has then redis.call('DEL', KEYS[1]) end
+if not has then return 1
 elseif ttl == '0' then redis.call('SET', KEYS[1], next)
 else redis.call('SET', KEYS[1], next, 'PX', ttl) end
 return 1`)
 
 func (s redisStore) Swap(ctx context.Context, space, name string, old, next []byte, ttl time.Duration) (bool, error) {
-	swapped, err := swapScript.Run(ctx, s.client, valueKeys(space, name), old != nil, old, next != nil, next, milliseconds(ttl)).Bool()
+	swapped, err := swapScript.Run(ctx, s.client, valueKeys(space, name), old != nil, old, next != nil, next, milliseconds(ttl), isUrgent(ctx)).Bool()
 	return swapped, unavailable(ctx, err)
 }
 
@@ -85,6 +101,9 @@ func (s redisStore) Delete(ctx context.Context, space string, names ...string) e
 }
 
 func (s redisStore) Index(ctx context.Context, space, index, member string, score int64) error {
+	if isUrgent(ctx) {
+		return unavailable(ctx, urgentIndex.Run(ctx, s.client, []string{indexKey(space, index)}, member, score).Err())
+	}
 	return unavailable(ctx, s.client.ZAdd(ctx, indexKey(space, index), redis.Z{Member: member, Score: float64(score)}).Err())
 }
 

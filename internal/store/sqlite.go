@@ -14,6 +14,8 @@ import (
 	"time"
 
 	_ "modernc.org/sqlite" // the driver
+
+	"toolgate/internal/disk"
 )
 
 // OpenSQLite opens a database file that only its owner can read, creating it
@@ -152,6 +154,17 @@ func (s *sqliteStore) Range(ctx context.Context, space, index string, below int6
 		ORDER BY score DESC, member DESC LIMIT ?`, space, index, below, limit)
 	return entries, err
 }
+
+func (s *sqliteStore) Purge(ctx context.Context, space string) error {
+	if _, err := s.exec(ctx, `DELETE FROM store_values WHERE space = ?`, space); err != nil {
+		return err
+	}
+	_, err := s.exec(ctx, `DELETE FROM store_members WHERE space = ?`, space)
+	return err
+}
+
+// Space knows no limit but that of data_dir.
+func (*sqliteStore) Space(context.Context) (disk.Space, error) { return disk.Space{}, nil }
 
 func (s *sqliteStore) Ping(ctx context.Context) error {
 	_, err := s.Get(ctx, "", "format")

@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"toolgate/internal/disk"
 )
 
 // ErrUnavailable is wrapped by every failure to reach a store.
@@ -39,6 +41,11 @@ type Store interface {
 	Publish(ctx context.Context, topic string, payload []byte) error
 	// Subscribe delivers a topic's messages. The channel is closed when ctx ends.
 	Subscribe(ctx context.Context, topic string) <-chan []byte
+
+	// Purge removes all the values and indexes of a space.
+	Purge(ctx context.Context, space string) error
+	// Space says how much memory is left, where the store has a limit of its own.
+	Space(ctx context.Context) (disk.Space, error)
 
 	Ping(ctx context.Context) error
 	// Close also closes the connection that the store was made from.

@@ -67,6 +67,24 @@ func TestSQLiteRemovesExpiredValues(t *testing.T) {
 	})
 }
 
+func TestAFullRedisTakesUrgentWritesOnly(t *testing.T) {
+	t.Parallel()
+	s := subject{t, dial(t, testenv.Redis(t, "--maxmemory", "1").URL()), t.Context(), "k"}
+	if space, err := s.Space(s.ctx); err != nil || space.Total != 1 || space.Free != 0 {
+		t.Errorf("the space is %+v, %v", space, err)
+	}
+	if err := s.Put(s.ctx, s.space, "a", []byte("x"), 0); !errors.Is(err, store.ErrUnavailable) {
+		t.Errorf("an ordinary write got %v", err)
+	}
+	s.ctx = store.Urgent(s.ctx)
+	for _, name := range []string{"values come back in the order asked for", "a purge empties one space"} {
+		contract[name](s)
+	}
+	if !s.swap("b", nil, []byte("1"), time.Hour) || !s.swap("b", []byte("1"), []byte("2"), 0) || s.swap("b", nil, nil, 0) || string(s.get("b")[0]) != "2" {
+		t.Errorf("urgent swaps left %q", s.get("b"))
+	}
+}
+
 func TestRedisSurvivesARestart(t *testing.T) {
 	t.Parallel()
 	server := testenv.Redis(t)

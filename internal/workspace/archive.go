@@ -26,8 +26,9 @@ const transfers = 8
 //
 // Every save has an origin, SESSION/NONCE, and writes
 //
-//	SESSION/files/NONCE.tree  the manifest
-//	SESSION/files/NONCE.N     packs of small files, and chunks of large ones
+//	SESSION/files/NONCE.tree   the manifest
+//	SESSION/files/NONCE.older  now and then, the list of older checkpoints
+//	SESSION/files/NONCE.N      packs of small files, and chunks of large ones
 //
 // No name is ever written twice. So a blob that no checkpoint refers to will
 // never be needed again, and collecting it cannot race with a later save.
@@ -92,63 +93,4 @@ func (a Archive) missing(ctx context.Context, t Tree) (map[string]bool, error) {
 		})
 	}
 	return missing, stats.Wait()
-}
-
-// References returns the names of all the blobs that checkpoints need. With
-// ErrLost, they are those of the checkpoints that can still be read.
-func (a Archive) References(ctx context.Context, checkpoints []Checkpoint) (names map[string]bool, lost error) {
-	names = map[string]bool{}
-	// A base's entry is needed unless every checkpoint on that base replaces it.
-	type use struct {
-		checkpoints int
-		replaced    map[string]int
-	}
-	bases, seen := map[string]*use{}, map[string]bool{"": true}
-	visit := func(origin string, needs func(name string) bool) (*state, error) {
-		names[a.manifestName(origin)] = true
-		s, err := a.read(ctx, origin)
-		if errors.Is(err, ErrLost) {
-			s, lost = &state{}, err
-		} else if err != nil {
-			return nil, err
-		}
-		blobs := map[string]bool{}
-		for name, e := range s.tree {
-			for c := range e.chunks {
-				if !blobs[c.blob] && needs(name) {
-					blobs[c.blob], names[a.name(c.blob)] = true, true
-				}
-			}
-		}
-		return s, nil
-	}
-	for _, c := range checkpoints {
-		if seen[c.Manifest] {
-			continue
-		}
-		seen[c.Manifest] = true
-		s, err := visit(c.Manifest, func(string) bool { return true })
-		if err != nil {
-			return nil, err
-		}
-		if s.base == "" {
-			continue
-		}
-		if bases[s.base] == nil {
-			bases[s.base] = &use{replaced: map[string]int{}}
-		}
-		bases[s.base].checkpoints++
-		for name := range s.tree {
-			bases[s.base].replaced[name]++
-		}
-	}
-	for origin, u := range bases {
-		if seen[origin] {
-			continue
-		}
-		if _, err := visit(origin, func(name string) bool { return u.replaced[name] < u.checkpoints }); err != nil {
-			return nil, err
-		}
-	}
-	return names, lost
 }

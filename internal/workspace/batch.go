@@ -55,14 +55,14 @@ func (b *batch) read(ctx context.Context) error {
 	var large []string
 	note := func(e Entry, err error) error {
 		switch {
-		case errors.Is(err, errNoRoom):
+		case errors.Is(err, ErrNoRoom):
 			failed[e.SHA256] = NoRoom
 		case ctx.Err() != nil || errors.Is(err, sandbox.ErrGone):
 			return err
 		}
 		return nil
 	}
-	err := b.scan(ctx, b.guest, func(name string, e Entry, contents []byte) error {
+	err := b.scan(ctx, b.guest, len(b.base) == 0, func(name string, e Entry, contents []byte) error {
 		if b.out.files == nil {
 			b.out.knowOnly(nil, b.base)
 		}
@@ -72,7 +72,7 @@ func (b *batch) read(ctx context.Context) error {
 		case e.Size > smallFile:
 			large = append(large, name)
 		default:
-			return note(e, b.out.addSmall(ctx, e, contents))
+			return note(e, b.out.addSmall(ctx, contents))
 		}
 		return nil
 	})
@@ -100,16 +100,18 @@ func (b *batch) copyOut(ctx context.Context, name string, e Entry) error {
 		return err
 	}
 	defer r.Close()
-	return b.out.addLarge(ctx, e, r)
+	_, err = b.out.addLarge(ctx, r, e.Size) // what was appended since is left for next time
+	return err
 }
 
-// resolve gives a reported file its place in the archive. One that has none is
-// marked as left out, and keeps its last saved version if that is of any use.
+// resolve gives a reported file its place in the archive. One that has none,
+// because there was no room or what was read had another hash, is marked as left
+// out, and keeps its last saved version if that is of any use.
 func (b *batch) resolve(name string, e Entry, failure sandbox.Reason) Entry {
 	switch file := b.out.files[e.SHA256]; {
 	case !e.hasContents():
 	case file != nil:
-		e.Size, e.stored = file.Size, file.stored
+		e.Size, e.stored = file.size, file.stored
 	case failure != "":
 		e = Entry{Kind: Unsaved, Omitted: failure}
 	default:

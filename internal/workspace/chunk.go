@@ -26,7 +26,10 @@ func (c chunk) String() string {
 
 // chunks yields a file's chunks in order.
 func (e Entry) chunks(yield func(chunk) bool) {
-	for text := range strings.FieldsSeq(e.stored) {
+	for text := range strings.SplitSeq(e.stored, " ") {
+		if text == "" {
+			return
+		}
 		field := func() (first string) {
 			first, text, _ = strings.Cut(text, ":")
 			return first

@@ -50,7 +50,11 @@ func (w *Workspace) Fill(ctx context.Context, guest Guest) (*Saved, error) {
 // fallBack returns the newest tree that can be read, in place of the current one.
 func (w *Workspace) fallBack(ctx context.Context) (_ Tree, notice string, _ error) {
 	const opening = "The workspace's last checkpoint is missing from the proxy's storage, or damaged. "
-	for _, c := range slices.Backward(w.timeline.Checkpoints) {
+	all, err := w.Archive.Unfold(ctx, w.timeline)
+	if err != nil {
+		return nil, "", err
+	}
+	for _, c := range slices.Backward(all.Checkpoints) {
 		s, err := w.Archive.load(ctx, c.Manifest, nil)
 		switch {
 		case errors.Is(err, ErrLost):
@@ -102,11 +106,6 @@ func (w *Workspace) adopt(ctx context.Context, guest Guest) (*Saved, error) {
 	if kept, err := seed.Kept(ctx); kept || err != nil {
 		return saved, err
 	}
-	return w.saveAnew(ctx, guest)
-}
-
-// saveAnew starts the timeline again, from blobs of this session's own.
-func (w *Workspace) saveAnew(ctx context.Context, guest Guest) (*Saved, error) {
-	w.timeline, w.current, w.lost = Timeline{}, &state{}, true
+	w.timeline, w.current = Timeline{}, &state{}
 	return w.newBatch(ctx, guest, nil).save(ctx, Start)
 }

@@ -46,6 +46,23 @@ func TestPacksThatAreMostlyOutOfUseDoNotFillTheQuota(t *testing.T) {
 	b.wantOutput(`cat kept*`, "0 1 2 3 4")
 }
 
+func TestALongTimelineStaysShortInItsRecord(t *testing.T) {
+	w, _ := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
+	for n := 1; n <= 80; n++ {
+		must(put(w, "f", fmt.Sprint(n), 0))
+		if n == 5 {
+			w.timeline = w.timeline.Pin(1)
+		}
+	}
+	whole := must(w.Archive.Unfold(t.Context(), w.timeline))
+	if all := whole.Checkpoints; len(w.timeline.Checkpoints) > foldAt || len(all) != 51 || all[0].N != 5 || all[1].N != 31 {
+		t.Errorf("the record has %s, of %s", ids(w.timeline), ids(whole))
+	}
+	if needed := must(w.Archive.References(t.Context(), w.timeline)); len(needed) != 2*51+1 {
+		t.Errorf("%d blobs are needed, want a manifest and a pack for each checkpoint, and the list", len(needed))
+	}
+}
+
 func TestASeedIsSharedButNotWhatItAloneHad(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, sandboxenv.Folder(t))
@@ -61,7 +78,7 @@ func TestASeedIsSharedButNotWhatItAloneHad(t *testing.T) {
 		if want := map[bool]int64{true: 10, false: 1<<20 + 10}[kept]; saved.Bytes != want || saved.Changed != 2 || b.timeline.Stored != 1<<20+10 {
 			t.Errorf("with the seed kept %v, stored %d bytes of %d for %v", kept, saved.Bytes, b.timeline.Stored, saved.Changes.Paths())
 		}
-		for name := range must(b.Archive.References(t.Context(), b.timeline.Checkpoints)) {
+		for name := range must(b.Archive.References(t.Context(), b.timeline)) {
 			if data := must(io.ReadAll(must(b.blobs.Get(t.Context(), name)))); strings.Contains(string(data), "secret") {
 				t.Errorf("the new session needs %s, which has the secret", name)
 			}
@@ -69,20 +86,24 @@ func TestASeedIsSharedButNotWhatItAloneHad(t *testing.T) {
 	}
 }
 
+func put(w *Workspace, name, contents string, capacity int64) (*Saved, error) {
+	return w.Put(context.Background(), name, strings.NewReader(contents), int64(len(contents)), capacity)
+}
+
 func TestPutNeedsASandboxOnlyForOddCases(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "")
 	b.round(`mkdir dir; ln -s dir link; echo 1 | tee run locked; chmod 755 run; chmod 444 locked; ln run twin`)
 	for _, name := range []string{"dir", "link", "link/f", "run/f", "locked", strings.Repeat("n", 256)} {
-		if _, err := b.Put(t.Context(), name, []byte("x"), 0); !errors.Is(err, ErrNeedsSandbox) {
+		if _, err := put(b.Workspace, name, "x", 0); !errors.Is(err, ErrNeedsSandbox) {
 			t.Errorf("%.20s: got %v", name, err)
 		}
 	}
-	if _, err := b.Put(t.Context(), "big", make([]byte, 1<<20), 1<<20); !errors.Is(err, ErrNeedsSandbox) {
+	if _, err := put(b.Workspace, "big", strings.Repeat("a", 1<<20), 1<<20); !errors.Is(err, ErrNeedsSandbox) {
 		t.Errorf("a file that may not fit: got %v", err)
 	}
-	must(b.Put(t.Context(), "dir/new/large", []byte(strings.Repeat("a", 1<<20)), 2<<20))
-	must(b.Put(t.Context(), "run", []byte("2\n"), 2<<20))
+	must(put(b.Workspace, "dir/new/large", strings.Repeat("a", 1<<20), 2<<20))
+	must(put(b.Workspace, "run", "2\n", 2<<20))
 	b.restart()
 	b.wantOutput(`wc -c < dir/new/large; cat run twin; stat -c %a run`, "1048576 2 1 755")
 }

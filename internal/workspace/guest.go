@@ -30,9 +30,9 @@ var (
 	toGuest   = map[Kind]sandbox.Kind{File: sandbox.File, Folder: sandbox.Dir, Symlink: sandbox.Symlink, "": sandbox.Removed}
 )
 
-// scan visits what has changed since the guest's baseline, with the contents of small files.
-func (w *Workspace) scan(ctx context.Context, guest source, visit func(name string, e Entry, contents []byte) error) error {
-	options := sandbox.ScanOptions{Quota: w.Quota, Inline: smallFile, Full: w.lost}
+// scan visits what has changed since the guest's baseline, or with full all there is, with the contents of small files.
+func (w *Workspace) scan(ctx context.Context, guest source, full bool, visit func(name string, e Entry, contents []byte) error) error {
+	options := sandbox.ScanOptions{Quota: w.Quota, Inline: smallFile, Full: full}
 	if w.Mount {
 		options.Ignore, options.Keep = true, []string{"outputs", "uploads"}
 	}

@@ -99,5 +99,8 @@ func (t Tree) saved() Tree {
 			changes[name] = e
 		}
 	}
+	if len(changes) == 0 {
+		return t
+	}
 	return t.with(changes).relinked()
 }

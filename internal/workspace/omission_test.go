@@ -146,7 +146,7 @@ func TestALostCheckpointFallsBackOnAnOlderOne(t *testing.T) {
 	if _, err := b.Rollback(t.Context(), b.sb, "c2"); !errors.Is(err, ErrNoCheckpoint) {
 		t.Errorf("a rollback to it gave %v", err)
 	}
-	if needed, err := b.Archive.References(t.Context(), b.timeline.Checkpoints); !errors.Is(err, ErrLost) || len(needed) != 4 {
+	if needed, err := b.Archive.References(t.Context(), b.timeline); !errors.Is(err, ErrLost) || len(needed) != 4 {
 		t.Errorf("the checkpoints need %v, %v", needed, err)
 	}
 

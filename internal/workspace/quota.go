@@ -31,9 +31,13 @@ func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timel
 		return t, w.overQuota(t.Stored)
 	}
 	counted.add(tree)
-	t.Checkpoints = nil
+	all, err := w.Archive.Unfold(ctx, t)
+	if err != nil {
+		return t, err
+	}
+	t.Checkpoints, t.Older = nil, ""
 	near := w.current
-	for _, c := range slices.Backward(w.timeline.Checkpoints) {
+	for _, c := range slices.Backward(all.Checkpoints) {
 		s, err := w.Archive.load(ctx, c.Manifest, near)
 		if errors.Is(err, ErrLost) {
 			continue

@@ -30,7 +30,7 @@ type reader struct {
 	ctx     context.Context
 	cancel  context.CancelFunc
 	fetches sync.WaitGroup
-	ahead   []string // the blobs still to come, in order
+	ahead   []chunk // the blobs still to come, in order
 	held    map[string]func() ([]byte, error)
 	oldest  []string // the keys of held
 }
@@ -43,7 +43,7 @@ func (a Archive) newReader(ctx context.Context, t Tree, order []string) *reader 
 	for _, name := range order {
 		for c := range t[name].chunks {
 			if !seen[c.blob] && c.blobSize <= maxHeld {
-				seen[c.blob], r.ahead = true, append(r.ahead, c.blob)
+				seen[c.blob], r.ahead = true, append(r.ahead, c)
 			}
 		}
 	}
@@ -55,7 +55,8 @@ func (r *reader) close() {
 	r.fetches.Wait()
 }
 
-func (r *reader) fetch(id string) func() ([]byte, error) {
+func (r *reader) fetch(c chunk) func() ([]byte, error) {
+	id := c.blob
 	if read := r.held[id]; read != nil {
 		return read
 	}
@@ -64,8 +65,8 @@ func (r *reader) fetch(id string) func() ([]byte, error) {
 		r.oldest = r.oldest[1:]
 	}
 	read := sync.OnceValues(func() ([]byte, error) {
-		var data bytes.Buffer
-		err := r.archive.readAll(r.ctx, r.archive.name(id), &data)
+		data := bytes.NewBuffer(make([]byte, 0, c.blobSize+bytes.MinRead))
+		err := r.archive.readAll(r.ctx, r.archive.name(id), data)
 		return data.Bytes(), err
 	})
 	r.held[id], r.oldest = read, append(r.oldest, id)
@@ -78,8 +79,8 @@ func (r *reader) openChunk(c chunk) (io.ReadCloser, error) {
 		body, err := r.archive.open(r.ctx, r.archive.name(c.blob))
 		return &verifier{ReadCloser: body, left: c.size, hash: sha256.New(), want: c.sha256}, err
 	}
-	read := r.fetch(c.blob)
-	if len(r.ahead) > 0 && r.ahead[0] == c.blob {
+	read := r.fetch(c)
+	if len(r.ahead) > 0 && r.ahead[0].blob == c.blob {
 		r.ahead = r.ahead[1:]
 		for _, next := range r.ahead[:min(transfers, len(r.ahead))] {
 			r.fetch(next)

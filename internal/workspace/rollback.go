@@ -78,11 +78,15 @@ func (w *Workspace) Rollback(ctx context.Context, guest Guest, id string) (r Rew
 // What the checkpoint left out stays as it is. On a mount, so does what is left
 // out now, since nobody could tell whose changes it holds, or undo their loss.
 func (w *Workspace) goal(ctx context.Context, id string, r *Rewind, left omissions) (Tree, error) {
-	at, err := w.target(id)
+	all, err := w.Archive.Unfold(ctx, w.timeline)
 	if err != nil {
 		return nil, err
 	}
-	to, now := w.timeline.Checkpoints[at], w.current
+	at, err := all.target(id)
+	if err != nil {
+		return nil, err
+	}
+	to, now := all.Checkpoints[at], w.current
 	then, err := w.loadTarget(ctx, to)
 	if err != nil {
 		return nil, err
@@ -105,7 +109,7 @@ func (w *Workspace) goal(ctx context.Context, id string, r *Rewind, left omissio
 		spared = append(spared, name)
 	}
 	if id == "" {
-		undone, err := w.loadTarget(ctx, w.timeline.Checkpoints[at+1])
+		undone, err := w.loadTarget(ctx, all.Checkpoints[at+1])
 		if err != nil {
 			return nil, err
 		}
@@ -123,8 +127,8 @@ func (w *Workspace) loadTarget(ctx context.Context, c Checkpoint) (*state, error
 }
 
 // target returns the place in the timeline of the checkpoint to go back to.
-func (w *Workspace) target(id string) (int, error) {
-	all := w.timeline.Checkpoints
+func (t Timeline) target(id string) (int, error) {
+	all := t.Checkpoints
 	if id == "" {
 		for i := len(all) - 1; i > 0; i-- {
 			if all[i].Cause == Round || all[i].Cause == Rollback {
@@ -133,7 +137,7 @@ func (w *Workspace) target(id string) (int, error) {
 		}
 		return 0, fmt.Errorf("%w: no round has changed any files, so there is nothing to undo", ErrNoCheckpoint)
 	}
-	if at := w.timeline.Index(id); at >= 0 {
+	if at := t.Index(id); at >= 0 {
 		return at, nil
 	}
 	var recent []string

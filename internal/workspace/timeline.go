@@ -9,8 +9,8 @@ import (
 const (
 	// newest checkpoints are always kept, quota permitting.
 	newest = 50
-	// maxCheckpoints also bounds those that turns point to, so that a session's
-	// record stays small.
+	// maxCheckpoints also bounds those that turns point to, so that their list
+	// stays small.
 	maxCheckpoints = 500
 )
 
@@ -53,6 +53,9 @@ func (c Checkpoint) Time() time.Time { return time.UnixMilli(c.At).UTC() }
 // version covers it.
 type Timeline struct {
 	Checkpoints []Checkpoint `json:"checkpoints,omitempty"`
+	// Older is the origin of a blob with the checkpoints before these. Index,
+	// Branch and Holds see those only after Archive.Unfold.
+	Older string `json:"older,omitempty"`
 	// Stored is at least the size of the blobs of contents that the checkpoints
 	// refer to, with those that wait to be collected.
 	Stored int64 `json:"stored,omitempty"`
@@ -114,15 +117,29 @@ func (t Timeline) Holds(other Timeline) bool {
 	return !slices.ContainsFunc(other.Checkpoints, func(c Checkpoint) bool { return t.Index(c.ID()) < 0 })
 }
 
-// add appends a checkpoint, and drops those that are neither recent nor pinned.
+// Onto returns t, which has grown from an earlier state of base, with the pin
+// that base's current checkpoint has been given since.
+func (t Timeline) Onto(base Timeline) Timeline {
+	if at := t.Index(base.Current().ID()); at >= 0 {
+		t.Checkpoints = slices.Clone(t.Checkpoints)
+		t.Checkpoints[at] = base.Current()
+	}
+	return t
+}
+
 func (t Timeline) add(c Checkpoint) Timeline {
-	kept := make([]Checkpoint, 0, len(t.Checkpoints)+1)
-	for i, old := range t.Checkpoints {
-		if old.Pinned || len(t.Checkpoints)-i < newest {
-			kept = append(kept, old)
+	t.Checkpoints = append(slices.Clip(t.Checkpoints), c)
+	return t.pruned()
+}
+
+// pruned drops the checkpoints that are neither recent nor pinned.
+func (t Timeline) pruned() Timeline {
+	kept := make([]Checkpoint, 0, len(t.Checkpoints))
+	for i, c := range t.Checkpoints {
+		if c.Pinned || len(t.Checkpoints)-i <= newest {
+			kept = append(kept, c)
 		}
 	}
-	kept = append(kept, c)
 	t.Checkpoints = kept[max(0, len(kept)-maxCheckpoints):]
 	return t
 }

@@ -62,7 +62,7 @@ func (t Tree) Paths() []string { return slices.Sorted(maps.Keys(t)) }
 func (t Tree) ChangesTo(other Tree) Tree { return t.differences(other, Entry.Same) }
 
 func (t Tree) differences(other Tree, equal func(a, b Entry) bool) Tree {
-	changes := Tree{}
+	changes := make(Tree, max(len(other)-len(t), 0))
 	for name, entry := range other {
 		if !equal(t[name], entry) {
 			changes[name] = entry
@@ -79,7 +79,7 @@ func (t Tree) differences(other Tree, equal func(a, b Entry) bool) Tree {
 // with returns a copy of t with changes applied.
 func (t Tree) with(changes Tree) Tree {
 	next := maps.Clone(t)
-	if next == nil {
+	if len(next) == 0 {
 		next = make(Tree, len(changes))
 	}
 	for name, entry := range changes {

@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// stopGrace is how long processes get to finish writing before the last checkpoint.
-const stopGrace = 2 * time.Second
+// StopGrace is how long processes get to finish writing before the last checkpoint.
+const StopGrace = 2 * time.Second
 
 // Options describe one session's workspace.
 type Options struct {
@@ -22,8 +22,6 @@ type Options struct {
 	// Commit makes a timeline the session's. Until it has succeeded, nothing
 	// relies on the blobs that were written for it.
 	Commit func(context.Context, Timeline) error
-	// Notices says that the caller passes on each Saved.Notice. Without it, Save reports files over the quota as ErrQuota.
-	Notices bool
 	// Room, if set, says how many more bytes may be stored. Files beyond that are left out.
 	Room func(context.Context) int64
 	// Seed, if set, finds what the first checkpoint of a mount can build on, or nil.
@@ -79,9 +77,12 @@ func (w *Workspace) Save(ctx context.Context, guest Guest, cause Cause) (*Saved,
 	if err != nil {
 		return nil, err
 	}
+	if len(w.timeline.Checkpoints) == 0 {
+		cause = Start // of a mount that was too large until now
+	}
 	saved, err := w.newBatch(ctx, guest, tree).save(ctx, cause)
-	if err == nil && !w.Notices && saved != nil && len(saved.Changes.omissions()["quota"]) > 0 {
-		return nil, errors.Join(ErrQuota, errors.New(saved.Notice))
+	if err == nil && len(w.timeline.Checkpoints) > foldAt { // a fork's, or one of format 1
+		err = w.commit(ctx, w.newOrigin(), w.timeline)
 	}
 	return saved, err
 }
@@ -89,7 +90,7 @@ func (w *Workspace) Save(ctx context.Context, guest Guest, cause Cause) (*Saved,
 // SaveLast is Save for a sandbox that is about to be destroyed. It stops the
 // processes first, and stores again whatever has gone missing from the blobs.
 func (w *Workspace) SaveLast(ctx context.Context, guest Guest) (*Saved, error) {
-	if err := guest.Stop(ctx, stopGrace); err != nil {
+	if err := guest.Stop(ctx, StopGrace); err != nil {
 		return nil, err
 	}
 	w.current, w.lost = nil, false // what counts now is whether it can still be read
@@ -188,12 +189,22 @@ func (w *Workspace) record(ctx context.Context, t Timeline, origin string, tree 
 	if err := w.Archive.write(ctx, origin, &next); err != nil {
 		return nil, err
 	}
-	t = t.add(c)
-	if err := w.Commit(ctx, t); err != nil {
+	if err := w.commit(ctx, origin, t.add(c)); err != nil {
 		return nil, err
 	}
-	w.timeline, w.current, w.lost = t, &next, false
+	w.current, w.lost = &next, false
 	return &Saved{Checkpoint: c, Changes: changes}, nil
+}
+
+func (w *Workspace) commit(ctx context.Context, origin string, t Timeline) error {
+	t, err := w.Archive.fold(ctx, origin, t)
+	if err == nil {
+		err = w.Commit(ctx, t)
+	}
+	if err == nil {
+		w.timeline = t
+	}
+	return err
 }
 
 func (w *Workspace) newOrigin() string { return w.Session + "/" + strings.ToLower(rand.Text()[:13]) }

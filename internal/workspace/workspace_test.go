@@ -54,7 +54,7 @@ func must[T any](value T, err error) T {
 func newWorkspace(t testing.TB, dataDir string, timeline Timeline) (*Workspace, *countedBlobs) {
 	blobs := &countedBlobs{Store: must(blob.Open(t.Context(), "", dataDir))}
 	return New(timeline, Options{
-		Archive: Archive{blobs, "family/"}, Session: "s", Quota: 1 << 30, Mount: len(timeline.Checkpoints) == 0, Now: time.Now, Notices: true,
+		Archive: Archive{blobs, "family/"}, Session: "s", Quota: 1 << 30, Mount: len(timeline.Checkpoints) == 0, Now: time.Now,
 		Commit: func(context.Context, Timeline) error { return nil },
 	}), blobs
 }
@@ -128,7 +128,8 @@ func TestRandomTreesComeBackExactly(t *testing.T) {
 				case 0:
 					b.restart()
 				case 1:
-					id := b.timeline.Checkpoints[rng.IntN(len(b.timeline.Checkpoints))].ID()
+					all := must(b.Archive.Unfold(t.Context(), b.timeline)).Checkpoints
+					id := all[rng.IntN(len(all))].ID()
 					want = seen[id]
 					b.rollback(id)
 				default:

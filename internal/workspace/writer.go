@@ -27,10 +27,8 @@ const (
 	polynomial         = chunker.Pol(0x3DA3358B4DC173)
 )
 
-var (
-	errMoved  = errors.New("the file is no longer as it was reported")
-	errNoRoom = errors.New("there is no room for the file")
-)
+// ErrNoRoom is Put's refusal of a file that Room does not allow.
+var ErrNoRoom = errors.New("there is no room for the file")
 
 // A writer adds contents to an archive, unless they are there already.
 type writer struct {
@@ -39,13 +37,19 @@ type writer struct {
 	askRoom func() int64
 	room    int64
 
-	files  map[string]*Entry // by hash, one that has those contents
-	pieces map[string]chunk  // by hash, the chunks of the large ones among them
+	files  map[string]*placed // by hash
+	pieces map[string]chunk   // by hash, the chunks of the large ones among them
 	pack   []byte
-	packed []*Entry // those in pack, in order
+	packed []*placed // those in pack, in order
 
 	puts    errgroup.Group
 	written map[string]int64 // the sizes of its blobs
+}
+
+// placed are contents that the archive has, or will have once their pack is closed.
+type placed struct {
+	size   int64
+	stored string
 }
 
 func (w *Workspace) newWriter(ctx context.Context) *writer {
@@ -62,11 +66,11 @@ func (w *Workspace) newWriter(ctx context.Context) *writer {
 
 // knowOnly makes the contents of trees the known ones, except those in shunned blobs.
 func (w *writer) knowOnly(shunned map[string]bool, trees ...Tree) {
-	w.files, w.pieces = make(map[string]*Entry, len(trees[0])), map[string]chunk{}
+	w.files, w.pieces = make(map[string]*placed, len(trees[0])), map[string]chunk{}
 	for _, t := range trees {
 		for _, e := range t {
 			if e.stored != "" && !e.isIn(shunned) {
-				w.files[e.SHA256] = &Entry{Size: e.Size, stored: e.stored}
+				w.files[e.SHA256] = &placed{e.Size, e.stored}
 			}
 			if e.Size <= smallFile {
 				continue
@@ -85,22 +89,22 @@ func (w *writer) reserve(size int) error {
 		w.room = w.askRoom()
 	}
 	if int64(size) > w.room {
-		return errNoRoom
+		return ErrNoRoom
 	}
 	w.room -= int64(size)
 	return nil
 }
 
-// addSmall packs a file's contents.
-func (w *writer) addSmall(ctx context.Context, e Entry, data []byte) error {
-	if hashOf(data) != e.SHA256 {
-		return errMoved
-	}
+// addSmall packs a file's contents, under their true hash.
+func (w *writer) addSmall(ctx context.Context, data []byte) error {
 	if err := w.reserve(len(data)); err != nil {
 		return err
 	}
-	file := &Entry{Size: int64(len(data))}
-	w.files[e.SHA256], w.packed, w.pack = file, append(w.packed, file), append(w.pack, data...)
+	if w.pack == nil && len(w.written) > 0 {
+		w.pack = make([]byte, 0, maxHeld) // a save that has filled one blob is likely to fill more
+	}
+	file := &placed{size: int64(len(data))}
+	w.files[hashOf(data)], w.packed, w.pack = file, append(w.packed, file), append(w.pack, data...)
 	if len(w.pack) >= packSize {
 		w.closePack(ctx)
 	}
@@ -113,45 +117,45 @@ func (w *writer) closePack(ctx context.Context) {
 	}
 	c := w.put(ctx, w.pack)
 	for _, file := range w.packed {
-		c.size = file.Size
+		c.size = file.size
 		file.stored = c.String()
 		c.offset += c.size
 	}
 	w.pack, w.packed = nil, nil
 }
 
-// addLarge stores the chunks of a file that are new. Bytes that were appended
-// since it was reported are left for next time.
-func (w *writer) addLarge(ctx context.Context, e Entry, r io.Reader) error {
+// addLarge stores those chunks of the first size bytes that are new, and returns the hash of them all.
+func (w *writer) addLarge(ctx context.Context, r io.Reader, size int64) (sum string, err error) {
 	whole, read := sha256.New(), int64(0)
-	cutter := chunker.New(io.LimitReader(r, e.Size), polynomial, chunker.WithBoundaries(minChunk, maxChunk), chunker.WithAverageBits(chunkBits))
+	cutter := chunker.New(io.LimitReader(r, size), polynomial, chunker.WithBoundaries(minChunk, maxChunk), chunker.WithAverageBits(chunkBits))
 	var list []string
 	for buffer := make([]byte, maxChunk); ; {
 		cut, err := cutter.Next(buffer)
 		if errors.Is(err, io.EOF) {
 			break
 		} else if err != nil {
-			return err
+			return "", err
 		}
 		whole.Write(cut.Data)
 		read += int64(len(cut.Data))
-		sum := hashOf(cut.Data)
-		c, known := w.pieces[sum]
+		piece := hashOf(cut.Data)
+		c, known := w.pieces[piece]
 		if !known {
 			if err := w.reserve(len(cut.Data)); err != nil {
-				return err
+				return "", err
 			}
 			c = w.put(ctx, bytes.Clone(cut.Data))
-			c.sha256 = sum
-			w.pieces[sum] = c
+			c.sha256 = piece
+			w.pieces[piece] = c
 		}
 		list = append(list, c.String())
 	}
-	if read != e.Size || hex.EncodeToString(whole.Sum(nil)) != e.SHA256 {
-		return errMoved
+	if read != size {
+		return "", io.ErrUnexpectedEOF
 	}
-	w.files[e.SHA256] = &Entry{Size: e.Size, stored: strings.Join(list, " ")}
-	return nil
+	sum = hex.EncodeToString(whole.Sum(nil))
+	w.files[sum] = &placed{size, strings.Join(list, " ")}
+	return sum, nil
 }
 
 // put starts writing a blob, and takes data for its own.
