@@ -26,8 +26,10 @@ type Call struct {
 	Meter   Meter                  // may be nil
 }
 
-// Caller is what may go upstream of the client's own HTTP request.
+// Caller is who asks, and what may go upstream of its own HTTP request.
 type Caller struct {
+	// KeyName is never sent. It keeps what one key's messages teach from all others.
+	KeyName string
 	// CallerToken is set in open mode only. It goes to the model's own upstream,
 	// if that has no credential, and never to a fallback.
 	CallerToken string

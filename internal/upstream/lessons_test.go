@@ -15,6 +15,7 @@ func TestALessonHoldsOnlyForRequestsLikeItsOwn(t *testing.T) {
 		"an effort":   func(c *Call) { c.Request.Set("reasoning_effort", []byte(`"high"`)) },
 		"a choice":    func(c *Call) { c.Request.Set("tool_choice", []byte(`{"type":"allowed_tools"}`)) },
 		"a large cap": func(c *Call) { c.Request.Set("max_tokens", []byte(`900000`)) },
+		"a key":       func(c *Call) { c.KeyName = "other" },
 		"an account":  func(c *Call) { c.CallerToken = "token" },
 		"a client's tool": func(c *Call) {
 			c.Request.Tools = append([]chat.Tool{{Name: "odd", Raw: []byte(`{"type":"odd"}`)}}, c.Request.Tools...)

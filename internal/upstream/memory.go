@@ -6,7 +6,7 @@ import (
 )
 
 const (
-	maxTopics = 4096 // clients choose model names, so there must be a bound
+	maxTopics = 1 << 14 // clients choose model names, so there must be a bound
 	// lessonLife lets a server that was restarted with other flags be seen afresh.
 	lessonLife = time.Hour
 )

@@ -126,7 +126,7 @@ func (p *plan) mendHistory(d dialect) {
 	if len(p.Tools) > 0 && d.has(needsReasoning) {
 		p.editMessages(withReasoning)
 	}
-	if d.has(oneSystemMessage) {
+	if d.has(oneSystemMessage) && p.hasOddSystemMessage() {
 		p.joinSystemMessages()
 	}
 	if d.has(needsSignatures) {
@@ -166,6 +166,10 @@ func withStandInSignature(m chat.Message) chat.Message {
 	calls := m.Calls()
 	calls[0].Raw = rawjson.Value(calls[0].Raw).With("extra_content", []byte(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`))
 	return m.WithCalls(calls)
+}
+
+func (p *plan) hasOddSystemMessage() bool {
+	return len(p.Messages) > 0 && (p.Messages[0].Role == "developer" || slices.ContainsFunc(p.Messages[1:], chat.Message.IsSystem))
 }
 
 // joinSystemMessages makes one system message of all, and puts it first.

@@ -50,9 +50,9 @@ func optionsOf(r *chat.Request) (sum uint64) {
 	return sum
 }
 
-// kindOf hashes all in a call that a refusal may be due to, apart from its text
-// and the proxy's tools. So what one client's request provokes, such as a
-// provider without tools, changes nothing for requests unlike it.
+// kindOf hashes all in a call that a refusal may be due to, so that what one request
+// provokes, such as a provider without tools, changes nothing for those unlike
+// it. The key stands for the messages, and for the proxy's tools.
 func (e *endpoint) kindOf(call Call, options uint64) uint64 {
 	r := call.Request
 	var h maphash.Hash
@@ -64,11 +64,12 @@ func (e *endpoint) kindOf(call Call, options uint64) uint64 {
 		_, _ = h.WriteString(call.CallerToken)
 	}
 	maphash.WriteComparable(&h, struct {
+		key                         string
 		api                         chat.API
 		options                     uint64
 		capDigits                   int
 		stream, forced, attachments bool
-	}{r.API(), options, bits.Len(uint(r.MaxOutput)), r.Stream, forcesTools(r), hasAttachments(r)})
+	}{call.KeyName, r.API(), options, bits.Len(uint(r.MaxOutput)), r.Stream, forcesTools(r), hasAttachments(r)})
 	return h.Sum64()
 }
 
