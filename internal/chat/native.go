@@ -54,6 +54,9 @@ func (m Message) Native(api API) Native {
 	return *m.native
 }
 
+// HasNative reports whether the message was made from another API's items.
+func (m Message) HasNative() bool { return m.native != nil }
+
 // WithoutNative returns the message in the inner form alone.
 func (m Message) WithoutNative() Message {
 	m.native = nil

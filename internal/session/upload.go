@@ -65,7 +65,7 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 			continue
 		}
 		var parts []chat.Part
-		before := len(uploads)
+		before, whole := len(uploads), true
 		for _, part := range m.Parts() {
 			name, data, ok := decodeFile(part)
 			if !ok || len(uploads) == maxUploads {
@@ -79,6 +79,8 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 			parts = append(parts, UploadLine(u.path, u.size))
 			if bytes.HasPrefix(data, []byte("%PDF-")) {
 				parts = append(parts, part)
+			} else {
+				whole = false
 			}
 		}
 		if len(uploads) == before {
@@ -87,7 +89,14 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 		if before == 0 {
 			rewritten = slices.Clone(messages)
 		}
-		rewritten[i] = m.WithParts(parts)
+		if !whole || !m.HasNative() {
+			rewritten[i] = m.WithParts(parts)
+			continue
+		}
+		// New parts would lose what only the client's API says of a PDF, such as that it may be cited.
+		for _, u := range uploads[before:] {
+			rewritten[i] = rewritten[i].WithMoreText(UploadLine(u.path, u.size).Text())
+		}
 	}
 	return rewritten, uploads
 }

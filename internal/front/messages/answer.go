@@ -81,7 +81,7 @@ func (a answer) stopReason() string {
 		return "max_tokens"
 	case len(a.Answer.Calls) > 0:
 		return "tool_use"
-	case a.Answer.Finish == "content_filter":
+	case a.reply.Filtered():
 		return "refusal"
 	}
 	return "end_turn"

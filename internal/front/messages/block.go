@@ -2,6 +2,7 @@ package messages
 
 import (
 	"bytes"
+	"cmp"
 	"slices"
 	"strings"
 
@@ -147,7 +148,7 @@ func (t *translation) appendPieces(pieces []rawjson.Value, b *block) []rawjson.V
 	case "image", "document":
 		return t.appendSource(pieces, b)
 	case "container_upload":
-		return append(pieces, filePart("file_id", b.raw.Get("file_id")))
+		return append(pieces, uploadPart(b.raw.Get("file_id")))
 	case "search_result":
 		pieces = append(pieces, join([]rawjson.Value{b.raw.Get("title"), b.source}, `\n`))
 		for passage := range b.content.Items() {
@@ -183,7 +184,7 @@ func (t *translation) appendSource(pieces []rawjson.Value, b *block) []rawjson.V
 	url := source.Get("url")
 	switch kind := source.Get("type").Text(); {
 	case source.Get("file_id") != nil:
-		return append(pieces, filePart("file_id", source.Get("file_id")))
+		return append(pieces, uploadPart(source.Get("file_id")))
 	case kind == "text":
 		return append(pieces, source.Get("data"))
 	case kind == "content":
@@ -215,6 +216,11 @@ func (t *translation) appendPassages(pieces []rawjson.Value, content rawjson.Val
 
 func filePart(pairs ...any) rawjson.Value {
 	return rawjson.Build("type", "file", "file", rawjson.Build(pairs...))
+}
+
+// uploadPart always has an id for the run to look up, or the block would go upstream unchecked.
+func uploadPart(id rawjson.Value) rawjson.Value {
+	return filePart("file_id", cmp.Or(id.Text(), "(none)"))
 }
 
 func pdfName(title string) string {

@@ -5,7 +5,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"strings"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
@@ -157,8 +156,8 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 	if kind == "content_block_stop" {
 		delete(e.relayed, theirs)
 	}
-	// The run puts a blank line between rounds, and finds a conversation again by the text with it.
-	if kind == "content_block_delta" && strings.HasPrefix(content, "\n") {
+	// The run may change the text, as by a blank line between rounds, and knows a conversation again by the outcome.
+	if text := event.Get("delta", "text"); text != nil && string(text.Escaped()) != content && text.Text() != content {
 		event = event.With("delta", event.Get("delta").With("text", rawjson.Quote(content)))
 	}
 	return appendEvent(e.appendStart(dst), kind, event)

@@ -5,7 +5,6 @@
 package messages
 
 import (
-	"errors"
 	"net/http"
 	"strings"
 
@@ -13,8 +12,6 @@ import (
 	"toolgate/internal/front"
 	"toolgate/internal/object"
 	"toolgate/internal/rawjson"
-	"toolgate/internal/upstream"
-	"toolgate/trim"
 )
 
 const route = "/v1/messages"
@@ -65,7 +62,6 @@ func create(x *front.Exchange, objects *object.Store) error {
 	return x.Answer(req, out)
 }
 
-// count gives the input tokens of the client's own request. Counting is free, so it is not metered.
 func count(x *front.Exchange) error {
 	r, err := read(x, true)
 	if err != nil {
@@ -75,10 +71,10 @@ func count(x *front.Exchange) error {
 	if err != nil {
 		return err
 	}
-	tokens, err := x.Settings.Router.Count(x.Ctx(), upstream.Call{Request: req.Chat, Caller: req.Upstream})
-	if errors.Is(err, upstream.ErrNoCount) {
-		tokens, err = trim.Estimate(req.Chat.Weight()), nil
+	if _, err := host(x, nil, r, req); err != nil {
+		return err
 	}
+	tokens, err := x.Count(req)
 	if err != nil {
 		return err
 	}
