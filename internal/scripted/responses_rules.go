@@ -66,17 +66,16 @@ func checkItemIDs(items []gjson.Result) error {
 	return nil
 }
 
+// checkReasoningItems lets a follower come without its id, as opencode sends it to OpenAI.
 func checkReasoningItems(items []gjson.Result) error {
 	awaited := ""
 	for _, item := range append(items, gjson.Result{}) {
 		id := item.Get("id").Str
 		switch {
-		case awaited != "" && id != awaited:
+		case awaited != "" && id != awaited && (id != "" || !item.Get("call_id").Exists() && item.Get("role").Str != "assistant"):
 			return errors.New("an item of type 'reasoning' was provided without its required following item")
 		case awaited == "" && strings.HasSuffix(id, followerMark):
 			return fmt.Errorf("item '%s' was provided without its required 'reasoning' item", id)
-		case item.Get("type").Str == "message" && strings.HasSuffix(id, followerMark) && item.Get("phase").Str == "":
-			return fmt.Errorf("item '%s' was provided without its 'phase'", id)
 		}
 		var sealed bool
 		if awaited, sealed = strings.CutPrefix(item.Get("encrypted_content").Str, sealMark); !sealed && awaited != "" {

@@ -1,8 +1,8 @@
 package responses
 
 import (
+	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"slices"
 
 	"toolgate/internal/chat"
@@ -18,12 +18,12 @@ type input struct {
 
 	instructions rawjson.Value
 
-	seen      map[[sha256.Size]byte]bool
-	callTypes map[string]string // by call id
+	seen      map[string]rawjson.Object // by id
+	callTypes map[string]string         // by call id
 }
 
 func newInput(dst []byte, call codec.Call) *input {
-	return &input{call: call, json: dst, seen: map[[sha256.Size]byte]bool{}, callTypes: map[string]string{}}
+	return &input{call: call, json: dst, seen: map[string]rawjson.Object{}, callTypes: map[string]string{}}
 }
 
 func (in *input) add(items ...rawjson.Value) {
@@ -81,7 +81,7 @@ func (in *input) addAnswer(items []rawjson.Object) {
 	orphaned := false
 	for _, it := range items {
 		switch kind := item.Type(it); {
-		case it == nil || in.repeats(it):
+		case it == nil || in.repeats(&it):
 			orphaned, reasoning = orphaned || reasoning != nil, nil
 		case kind == item.Reasoning && !in.replayable(it):
 			orphaned, reasoning = true, nil
@@ -97,18 +97,24 @@ func (in *input) addAnswer(items []rawjson.Object) {
 	}
 }
 
-// repeats notes an item, and reports whether it was there before. A streaming
-// client has seen the words of a hidden round, and sends them again. Some
-// servers use one id for all, so the words count too.
-func (in *input) repeats(it rawjson.Object) bool {
-	id := it.Get("id").Escaped()
-	if len(id) == 0 || it.Get("call_id") != nil {
+// repeats notes an item, and reports whether it was there before: a streaming
+// client has seen the words of a hidden round, and sends them again. An item that
+// has an earlier one's id but other words loses that id.
+func (in *input) repeats(it *rawjson.Object) bool {
+	id := it.Get("id").Text()
+	if id == "" || it.Get("call_id") != nil {
 		return false
 	}
-	identity := sha256.Sum256(item.AppendText(id, it))
-	seen := in.seen[identity]
-	in.seen[identity] = true
-	return seen
+	earlier, seen := in.seen[id]
+	if !seen {
+		in.seen[id] = *it
+		return false
+	}
+	if item.Type(*it) == item.Message && !bytes.Equal(item.AppendText(nil, earlier), item.AppendText(nil, *it)) {
+		it.Delete("id")
+		return false
+	}
+	return true
 }
 
 // replayable reports whether reasoning stands on its own. With only an id, the
