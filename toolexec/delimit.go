@@ -1,6 +1,7 @@
 package toolexec
 
 import (
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -19,14 +20,17 @@ const (
 // WrapUser delimits a user's message, for profiles that set wrap_user_input.
 func WrapUser(text string) string { return enclose(userTag, defuse(text)) }
 
-// Undelimited returns a result's text without the outermost tags that it has for the model.
+// documentTags can only be the proxy's, since a result's own are defused.
+var documentTags = regexp.MustCompile(`<` + externalTag + `[^\n]*\n|\n</` + externalTag + `>`)
+
+// Undelimited returns a result's text without the tags that it has for the model.
 func Undelimited(text string) string {
 	opening, rest, _ := strings.Cut(text, "\n")
 	inner, _, closed := strings.Cut(rest, "\n</"+resultTag+">")
 	if !closed || !strings.HasPrefix(opening, "<"+resultTag) {
 		return text
 	}
-	return inner
+	return documentTags.ReplaceAllString(inner, "")
 }
 
 // enclose puts defused text between tags. Attributes come as name, value.
