@@ -51,7 +51,7 @@ keys:
 
 		before := calls.Load()
 		team.Post("/v1/audio/speech", `{"model":"other"}`).WantError(http.StatusForbidden, "model_not_allowed")
-		for _, path := range []string{"/v1/responses", "/v1/audio/speeches", "/v1/audio/speech/../../chat/completions", "/v1/audio/speech/%252e%252e/x", "/v1/chat/completions/"} {
+		for _, path := range []string{"/v1/batches", "/v1/audio/speeches", "/v1/audio/speech/../../chat/completions", "/v1/audio/speech/%252e%252e/x", "/v1/chat/completions/"} {
 			team.Post(path, `{}`).WantError(http.StatusNotFound, "unknown_route")
 		}
 		wantEqual(t, "upstream calls", calls.Load(), before)

@@ -10,20 +10,26 @@ import (
 
 	"toolgate/internal/front"
 	"toolgate/internal/front/completions"
+	"toolgate/internal/front/files"
 	"toolgate/internal/front/messages"
+	"toolgate/internal/front/responses"
 )
 
 func TestEveryRouteIsDocumented(t *testing.T) {
-	manual, err := os.ReadFile("../docs/api.md")
-	if err != nil {
-		t.Fatal(err)
+	var manual []byte
+	for _, page := range []string{"../docs/api.md", "../docs/responses.md"} {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		manual = append(manual, text...)
 	}
-	server := &Server{opts: Options{Health: http.NotFoundHandler(), Fronts: []front.Front{completions.Front, messages.New(nil)}}}
+	server := &Server{opts: Options{Health: http.NotFoundHandler(), Fronts: []front.Front{completions.Front, messages.New(nil), responses.New(nil), files.New(nil)}}}
 	for _, route := range server.routes().Routes() {
 		if route.Method == echo.RouteNotFound || route.Method == http.MethodHead {
 			continue
 		}
-		path := strings.NewReplacer(":id", "{id}", "*", "").Replace(route.Path)
+		path := strings.NewReplacer(":id", "{id}", ":item", "{item}", ":file", "{file}", "*", "").Replace(route.Path)
 		if !strings.Contains(string(manual), route.Method+" "+path) && !strings.Contains(string(manual), route.Method+" /v1"+path) {
 			t.Errorf("docs/api.md lacks %s %s", route.Method, route.Path)
 		}

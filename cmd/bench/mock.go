@@ -73,6 +73,7 @@ func newMock() *mock {
 	m.bodies.New = func() any { return new(bytes.Buffer) }
 	m.HandleFunc("POST /v1/chat/completions", m.complete)
 	m.HandleFunc("POST /v1/messages", m.complete)
+	m.HandleFunc("POST /v1/responses", m.complete)
 	m.HandleFunc("GET /release", m.release)
 	m.HandleFunc("GET /v1/models", func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprint(w, `{"object":"list","data":[{"id":"bench","object":"model"}]}`)
@@ -94,14 +95,14 @@ func (m *mock) complete(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	text := receipt(o.ticket, bytes.Contains(body, []byte(`"run_bash"`)))
-	if r.URL.Path == "/v1"+messagesProtocol.route {
+	switch {
+	case r.URL.Path == "/v1/messages":
 		answerAsClaude(w, o, text)
-		return
-	}
-	switch o.kind {
-	case stream, hold:
+	case r.URL.Path == "/v1/responses":
+		answerWithResponse(w, o, text)
+	case o.kind == stream, o.kind == hold:
 		m.stream(w, r, o, text)
-	case tools:
+	case o.kind == tools:
 		m.toolRound(w, body, o, text)
 	default:
 		writeCompletion(w, fmt.Sprintf(`"content":%q`, text), "stop")

@@ -21,10 +21,15 @@ var (
 	messagesProtocol = protocol{route: "/messages", fields: `"max_tokens":1024,"messages"`, system: true, text: "content.0.text", delta: "delta.text", last: `{"type":"message_stop"`}
 )
 
+func responsesProtocol(store bool) protocol {
+	return protocol{route: "/responses", fields: fmt.Sprintf(`"store":%t,"input"`, store), text: "output.0.content.0.text", delta: "delta", last: `{"type":"response.completed"`}
+}
+
 // The mock's models: one behind each protocol that it speaks.
 const (
-	chatModel     = "bench"
-	messagesModel = "bench-claude"
+	chatModel      = "bench"
+	messagesModel  = "bench-claude"
+	responsesModel = "bench-gpt"
 )
 
 // A path is a way through Toolgate. It is compared with the plain proxy passing on what the upstream speaks.

@@ -25,6 +25,11 @@ var scenarios = []scenario{
 	{"stream", "200 chunks, 5 ms apart, 20 streams at once", func(l *lab, ctx context.Context) error {
 		return l.compare(ctx, l.trial(streamShape, chatProtocol, chatModel), redis)
 	}},
+	{"responses", "those three loads from a client of OpenAI's Responses API, which stores nothing unless it says so", func(l *lab, ctx context.Context) error {
+		unstored := responsesProtocol(false)
+		return l.compareFront(ctx, path{"to chat", unstored, chatProtocol, chatModel}, path{"to Responses", unstored, unstored, responsesModel},
+			path{"to chat, stored", responsesProtocol(true), chatProtocol, chatModel})
+	}},
 	{"messages", "those three loads from a client of Anthropic's Messages API", func(l *lab, ctx context.Context) error {
 		return l.compareFront(ctx, path{"to chat", messagesProtocol, chatProtocol, chatModel}, path{"to Messages", messagesProtocol, messagesProtocol, messagesModel})
 	}},

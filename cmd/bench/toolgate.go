@@ -21,10 +21,12 @@ redis: %q
 sandbox: {backend: %s, image: %q}
 upstreams:
   - {name: claude, base_url: %s/v1, api_key: key-of-the-mock, api: messages, models: [bench-claude]}
+  - {name: gpt, base_url: %[7]s/v1, api_key: key-of-the-mock, api: responses, models: [bench-gpt]}
   - {name: mock, base_url: %[7]s/v1, api_key: key-of-the-mock, timeout: 10m}
 models:
   - {name: bench, input_usd_per_mtok: 1, output_usd_per_mtok: 4, context_tokens: 10000000, max_output_tokens: 4096}
   - {name: bench-claude, input_usd_per_mtok: 1, output_usd_per_mtok: 4, context_tokens: 10000000, max_output_tokens: 4096}
+  - {name: bench-gpt, input_usd_per_mtok: 1, output_usd_per_mtok: 4, context_tokens: 10000000, max_output_tokens: 4096}
 profiles:
   default:
     budgets: [{usd: 1000000, per: day}]

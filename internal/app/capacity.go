@@ -3,6 +3,7 @@ package app
 import (
 	"context"
 	"errors"
+	"time"
 
 	"toolgate/internal/capacity"
 	"toolgate/internal/config"
@@ -11,7 +12,7 @@ import (
 )
 
 // openGuard puts the guard in front of the blobs, so that it counts what each key stores.
-func (a *App) openGuard(_ context.Context, cfg *config.Config) error {
+func (a *App) openGuard(ctx context.Context, cfg *config.Config) error {
 	a.guard = capacity.New(capacity.Options{
 		Records: a.stores.Records, Blobs: a.stores.Blobs, DataDir: cfg.DataDir, Shared: a.keys.Several, Log: a.log,
 		Limit: func(name string) int64 {
@@ -24,6 +25,11 @@ func (a *App) openGuard(_ context.Context, cfg *config.Config) error {
 	a.stores.Blobs = a.guard.Blobs()
 	a.objects = object.New(a.stores.Records, a.stores.Blobs)
 	a.objects.Admit = a.guard.Admit
+	a.onStop(store.Watch(ctx, a.stores.Records, "objects-due", min(time.Minute, cfg.Sessions.TTL), func(ctx context.Context) {
+		if err := a.objects.Collect(ctx); err != nil && ctx.Err() == nil {
+			a.log.WarnContext(ctx, "expired files and responses could not all be collected; trying again later", "error", err)
+		}
+	}))
 	return nil
 }
 

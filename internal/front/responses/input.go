@@ -1,0 +1,271 @@
+package responses
+
+import (
+	"slices"
+	"strings"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/chat/item"
+	"toolgate/internal/rawjson"
+)
+
+// An inputReader turns items into messages. All that a model made in one go
+// becomes one assistant's message, as in chat, so that its fingerprint is that
+// of the answer. System and developer messages in a row become one too, since
+// many chat templates allow no more.
+type inputReader struct {
+	*translation
+
+	role   string          // of the message that is being gathered, or ""
+	native []rawjson.Value // its items
+	answer answerDraft
+	texts  []rawjson.Value // its strings
+}
+
+type answerDraft struct {
+	calls      []rawjson.Value
+	refusal    rawjson.Value
+	thoughts   []rawjson.Value
+	signatures rawjson.Value
+}
+
+func (t *translation) addInput(r *request, earlier []entry) error {
+	in := inputReader{translation: t}
+	t.Messages = make([]chat.Message, 0, len(earlier)+len(r.input)+1)
+	if text := r.fields.Get("instructions"); !text.Empty() {
+		in.gather("system", text)
+		in.texts = append(in.texts, text)
+	}
+	for i, e := range earlier {
+		if err := in.add(e); err != nil {
+			return within("stored_items", i, err)
+		}
+	}
+	for i, e := range r.input {
+		if err := in.add(e); err != nil {
+			return within("input", i, err)
+		}
+	}
+	in.flush()
+	if len(t.Messages) == 0 {
+		return chat.Invalid("input", "The input has no message for the model to answer.")
+	}
+	return nil
+}
+
+func (in *inputReader) add(e entry) error {
+	own := isOwn(e.id())
+	raw := e.raw
+	if own {
+		raw = e.with("id", nil).raw // no vendor knows it
+	}
+	if call, isCall := item.ReadCall(e.Object); isCall && !isHosted(e) {
+		if call.ID == "" {
+			return faultf("call_id", "must be a string that is not empty")
+		}
+		in.gather("assistant", raw)
+		in.answer.calls = append(in.answer.calls, item.Inner(call))
+		return in.screen(e)
+	}
+	switch {
+	case e.kind == item.Message:
+		return in.addMessage(e, raw)
+	case e.kind == item.Reasoning:
+		in.addReasoning(e, own)
+	case isHosted(e), own && e.kind == "mcp_approval_request": // the hidden history has these
+		in.gather("assistant")
+	case item.IsResult(e.Object):
+		return in.addResult(e, raw)
+	case e.kind == "mcp_approval_response" && isOwn(e.Get("approval_request_id").Text()):
+		in.flush()
+		in.Messages = append(in.Messages, chat.User(approvalWords(e)))
+	case e.kind == "additional_tools":
+		return in.addDeclaration(e, raw)
+	case e.kind == "compaction_trigger":
+		in.compact = true
+	case e.kind == "compaction" && isSealed(e.Get("encrypted_content")):
+		return in.addSummary(e.Get("encrypted_content"))
+	default:
+		return in.addForeign(e, raw)
+	}
+	return nil
+}
+
+// gather adds items to the current message if that has the role, and else to a new one.
+func (in *inputReader) gather(role string, native ...rawjson.Value) {
+	if in.role != role {
+		in.flush()
+	}
+	in.role, in.native = role, append(in.native, native...)
+}
+
+// flush ends the message that is being gathered.
+func (in *inputReader) flush() {
+	if in.role == "" {
+		return
+	}
+	m := chat.NewMessage(in.role, joinStrings(in.texts))
+	if in.role == "assistant" {
+		m = in.answer.message(joinStrings(in.texts), in.Model)
+	}
+	if m.Native(chat.Messages).Items == nil && in.native != nil {
+		m = m.WithNative(chat.Responses, in.native...)
+	}
+	in.Messages = append(in.Messages, m)
+	in.role, in.native, in.texts, in.answer = "", nil, in.texts[:0], answerDraft{}
+}
+
+func (a answerDraft) message(text rawjson.Value, model string) chat.Message {
+	if text.Empty() && a.calls != nil {
+		text = nil
+	}
+	fields := rawjson.Object{{Name: "refusal", Value: a.refusal}}
+	if a.calls != nil {
+		fields.Set("tool_calls", rawjson.Array(a.calls...))
+		// Only a model that is still at work wants its reasoning back.
+		fields.Set("reasoning_content", joinStrings(a.thoughts).Or(nil))
+	}
+	return withSignatures(chat.NewMessage("assistant", text, fields...), a.signatures, model)
+}
+
+// joinStrings joins JSON strings as paragraphs, without decoding them.
+func joinStrings(texts []rawjson.Value) rawjson.Value {
+	if len(texts) == 1 {
+		return texts[0]
+	}
+	joined := rawjson.Value(`"`)
+	for _, text := range texts {
+		if len(joined) > 1 && !text.Empty() {
+			joined = append(joined, `\n\n`...)
+		}
+		joined = append(joined, text.Escaped()...)
+	}
+	return append(joined, '"')
+}
+
+func (in *inputReader) addMessage(e entry, raw rawjson.Value) error {
+	role := e.Get("role").Text()
+	if !slices.Contains([]string{"user", "assistant", "system", "developer"}, role) {
+		return faultf("role", `must be "user", "assistant", "system" or "developer"`)
+	}
+	c, err := in.readContent("content", e.Get("content"))
+	switch {
+	case err != nil:
+		return err
+	case role == "assistant" && c.media:
+		return faultf("content", "of an assistant's message holds only output_text and refusal parts")
+	case role == "user" || c.media:
+		in.flush()
+		in.Messages = append(in.Messages, chat.NewMessage("user", c.inner()).WithNative(chat.Responses, raw))
+	case role == "assistant":
+		in.gather(role, raw)
+		in.texts, in.answer.refusal = append(in.texts, c.texts...), c.refusal.Or(in.answer.refusal)
+	default:
+		in.gather("system", raw)
+		in.texts = append(in.texts, c.texts...)
+	}
+	return nil
+}
+
+// addReasoning leaves a vendor's reasoning to that vendor. The proxy's own items hold what a model of another API thought.
+func (in *inputReader) addReasoning(e entry, own bool) {
+	sealed := e.Get("encrypted_content")
+	switch {
+	case isSealed(sealed):
+		in.gather("assistant")
+		in.answer.signatures = sealed
+	case own:
+		in.gather("assistant")
+		for part := range e.Get("summary").Items() {
+			in.answer.thoughts = append(in.answer.thoughts, rawjson.Quote(part.Get("text").Text()))
+		}
+	default:
+		in.gather("assistant", e.raw)
+	}
+}
+
+func (in *inputReader) addResult(e entry, raw rawjson.Value) error {
+	id, output := e.Get("call_id").Or(e.Get("id")), e.Get("output")
+	if id.Kind() != rawjson.String {
+		return faultf("call_id", "must be a string that is not empty")
+	}
+	var err error
+	switch e.kind {
+	case "function_call_output", "custom_tool_call_output":
+		var c content
+		c, err = in.readContent("output", output)
+		output = c.inner()
+	case "computer_call_output":
+		output, err = rawjson.Quote(""), in.passOn(e.kind, raw)
+	case "tool_search_output":
+		output, err = rawjson.Quote("The tools that were found can now be called."), in.addTools(e.Get("tools"), false)
+	case "apply_patch_call_output":
+		output = rawjson.Quote(strings.TrimSpace(e.Get("status").Text() + " " + output.Text()))
+	default:
+		if output.Kind() != rawjson.String {
+			output = rawjson.Quote(string(output))
+		}
+	}
+	in.flush()
+	in.Messages = append(in.Messages, chat.NewMessage("tool", output, rawjson.Member{Name: "tool_call_id", Value: id}).WithNative(chat.Responses, raw))
+	return err
+}
+
+// screen refuses a call that names a container at the vendor.
+func (in *inputReader) screen(e entry) error {
+	if environment := e.Get("environment"); findVendorData(environment) != "" {
+		return in.passOn(e.kind, environment)
+	}
+	return nil
+}
+
+// addDeclaration takes in an item that declares tools. Those before the first
+// message go with the request's fields, where no trimming can lose them.
+func (in *inputReader) addDeclaration(e entry, raw rawjson.Value) error {
+	tools, hosted, notices := len(in.Tools), in.hosted.any(), len(in.notices)
+	if err := in.addTools(e.Get("tools"), false); err != nil {
+		return err
+	}
+	switch {
+	case in.hosted.any() != hosted || len(in.notices) > notices:
+		return faultf("tools", "has a hosted tool; declare that in the request's own tools")
+	case len(in.Tools) == tools:
+	case len(in.Messages) == 0:
+		in.Source.Fields.Set("input", rawjson.Array(append(slices.Collect(in.Source.Fields.Get("input").Items()), raw)...))
+	default:
+		in.attach(raw)
+	}
+	return nil
+}
+
+// addForeign takes in an item that means something only to an upstream of this API.
+func (in *inputReader) addForeign(e entry, raw rawjson.Value) error {
+	if e.kind == "item_reference" {
+		return faultf("id", "names no stored item")
+	}
+	if !strings.Contains(e.kind, "_call") && !strings.HasPrefix(e.kind, "mcp_") && !strings.HasPrefix(e.kind, "tool_search") {
+		in.attach(raw)
+		return in.passOn(e.kind, raw)
+	}
+	// The work of a hosted tool, which the words after it sum up.
+	in.gather("assistant", raw)
+	in.Source.Hint(e.kind)
+	if findVendorData(raw) != "" {
+		return in.passOn(e.kind, raw)
+	}
+	return nil
+}
+
+// attach lets an item that has no inner form ride with the message before it.
+func (in *inputReader) attach(raw rawjson.Value) {
+	last := len(in.Messages) - 1
+	switch {
+	case in.role != "":
+		in.native = append(in.native, raw)
+	case last >= 0 && in.Messages[last].Native(chat.Responses).Items != nil:
+		m := in.Messages[last]
+		in.Messages[last] = m.WithNative(chat.Responses, append(m.Native(chat.Responses).Items, raw)...)
+	default:
+		in.gather("user", raw)
+	}
+}

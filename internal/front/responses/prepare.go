@@ -1,0 +1,138 @@
+package responses
+
+import (
+	"net/http"
+	"strings"
+
+	"toolgate/internal/chat"
+	"toolgate/internal/front"
+	"toolgate/internal/rawjson"
+	"toolgate/internal/run"
+)
+
+// A job is a request that has been read, joined to what it continues, and found allowed.
+type job struct {
+	*request
+	*translation
+	run *run.Request
+
+	earlier   []entry
+	ancestors []string
+}
+
+// passedHeaders switch on features of an upstream of this API.
+var passedHeaders = []string{"Openai-Beta", "X-Codex-Beta-Features"}
+
+// prepare does all that the routes which take a request for a model have in common.
+func (s server) prepare(x *front.Exchange) (*job, error) {
+	body, err := x.ReadBody()
+	if err != nil {
+		return nil, err
+	}
+	j := &job{}
+	if j.request, err = parseRequest(body); err != nil {
+		return nil, err
+	}
+	if err := x.IdentifyUser(j.fields.Get("safety_identifier").Or(j.fields.Get("user")).Text()); err != nil {
+		return nil, err
+	}
+	parent, err := s.recall(x, j)
+	if err != nil {
+		return nil, err
+	}
+	if j.translation, err = translate(j.request, j.earlier, termsOf(x, j.request)); err != nil {
+		return nil, err
+	}
+	j.Source.Header = map[string][]string{}
+	for _, name := range passedHeaders {
+		if values := x.Request().Header[name]; values != nil {
+			j.Source.Header[name] = values
+		}
+	}
+	if j.run, err = x.NewRun(j.Request); err != nil {
+		return nil, err
+	}
+	j.run.Parent, j.run.Ancestor, j.run.Notices = parent.turn, j.resumed, j.notices
+	j.run.MaxCalls = j.fields.Get("max_tool_calls").Int()
+	if j.conversation != "" {
+		j.run.Session, j.run.SessionUser = j.conversation, new("")
+	}
+	j.offerTools()
+	return j, s.placeInContainer(x, j)
+}
+
+// recall finds the items that a request continues or refers to, and returns the response that it follows, if any.
+func (s server) recall(x *front.Exchange, j *job) (parent *stored, err error) {
+	a, parent := s.archive(x), &stored{}
+	switch {
+	case j.conversation != "":
+		j.earlier, err = a.conversation(x.Ctx(), j.conversation)
+	case j.previous != "":
+		if parent, err = s.current(x, j.previous); err != nil {
+			return nil, asPrevious(err)
+		}
+		if parent.running() {
+			return nil, chat.Invalid("previous_response_id", "The response %s is still running; wait for it, or cancel it.", j.previous)
+		}
+		if j.ancestors = append(parent.ancestors, j.previous); len(j.ancestors) > maxChain {
+			return nil, errTooMuchHistory
+		}
+		j.earlier, err = a.items(x.Ctx(), j.ancestors)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return parent, a.resolve(x.Ctx(), j.input)
+}
+
+func termsOf(x *front.Exchange, r *request) terms {
+	return terms{
+		open:  x.Open,
+		eager: strings.HasPrefix(x.Request().Header.Get("Originator"), "codex") && !r.background,
+		vendorRuns: func(tool rawjson.Value) string {
+			if x.Settings.Router.API(realModel(x, r.model), chat.Responses) != chat.Responses {
+				return "the model's upstream does not speak the Responses API"
+			}
+			tools := map[string][]byte{"tools": rawjson.Array(tool)}
+			if x.Screen(func(name string) []byte { return tools[name] }) != nil {
+				return "its price is not known beforehand, while the key has a budget in usd"
+			}
+			return ""
+		},
+	}
+}
+
+func realModel(x *front.Exchange, asked string) string {
+	return x.Key.Profile.RealModel(strings.TrimSuffix(strings.TrimSuffix(asked, front.SuffixTools), front.SuffixNoTools))
+}
+
+// offerTools says which of the proxy's tools the request needs, or that it takes none.
+func (j *job) offerTools() {
+	switch {
+	case j.compact:
+		j.run.Offer.Only = run.NoTools
+	case j.hosted.any():
+		j.run.Offer.Needed = j.hosted.tools()
+	case j.exclusive:
+		j.run.Offer.Only = run.NoTools
+	}
+}
+
+func (j *job) form(header http.Header) form {
+	// The Agents SDK fails on an approval request from a server that it has not declared.
+	approvals := j.approvals || !strings.HasPrefix(header.Get("User-Agent"), "Agents/")
+	return form{Model: j.model, Stream: j.stream, Tools: j.clientTools, Hosted: j.hosted, Approvals: approvals, Compact: j.compact}
+}
+
+// count serves POST /v1/responses/input_tokens.
+func (s server) count(x *front.Exchange) error {
+	j, err := s.prepare(x)
+	if err != nil {
+		return err
+	}
+	tokens, err := x.Count(j.run)
+	if err != nil {
+		return err
+	}
+	return x.SendBody(http.StatusOK, rawjson.Build("object", "response.input_tokens", "input_tokens", rawjson.Int(tokens)))
+}
