@@ -79,6 +79,8 @@ type Result struct {
 	Duration time.Duration
 	// ExitStatus is set by tools that run a program.
 	ExitStatus *int
+	// Images follow Text.
+	Images []tool.Image
 }
 
 // Pause is a call that only the user's next message can complete.

@@ -61,6 +61,7 @@ func (x *Executor) resultForModel(ctx context.Context, c *call) Result {
 		Reason:     x.mask(c.verdict.Reason),
 		Duration:   c.duration,
 		ExitStatus: c.result.ExitStatus,
+		Images:     c.result.Images,
 	}
 }
 

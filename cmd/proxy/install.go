@@ -19,6 +19,7 @@ type sandboxInstallCmd struct {
 	DataDir  string   `placeholder:"DIR" help:"The data folder, if serve is given one."`
 	Index    string   `placeholder:"URL" env:"PIP_INDEX_URL" help:"A package index to use in place of PyPI."`
 	Allow    []string `placeholder:"HOST" help:"Another host that the index sends downloads to."`
+	Cert     string   `placeholder:"FILE" env:"PIP_CERT" help:"The authorities to trust for the index, in PEM."`
 	Memory   int      `placeholder:"GIB" default:"2" help:"GiB of memory for the installer, which must hold all the packages."`
 	Packages []string `arg:"" optional:"" name:"package" help:"As pip takes them. With none: the usual ones for tables, charts and documents."`
 }
@@ -41,6 +42,11 @@ func (c sandboxInstallCmd) Run(ctx context.Context) error {
 	}
 	fmt.Fprintln(os.Stderr, "Installing in a sandbox, which takes a minute or two.")
 	request := packages.Request{Packages: c.Packages, Index: cmp.Or(c.Index, packages.DefaultIndex), Hosts: c.Allow}
+	if c.Cert != "" {
+		if request.Certs, err = os.ReadFile(c.Cert); err != nil {
+			return fmt.Errorf("--cert: %w", err)
+		}
+	}
 	place, installed, err := isolation.Install(ctx, cfg, request, config.Size(max(c.Memory, 1))*config.GiB, slog.New(slog.NewTextHandler(os.Stderr, nil)))
 	if err != nil {
 		return err

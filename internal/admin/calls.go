@@ -47,8 +47,9 @@ func (s server) listCalls(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	columns := s.callColumnsWithNames(c.Request().Context())
 	if asCSV {
-		return writeCSV(c, "calls", callColumns, rows)
+		return writeCSV(c, "calls", columns, rows)
 	}
 	size, err := pageSize(c)
 	if err != nil {
@@ -65,7 +66,7 @@ func (s server) listCalls(c echo.Context) error {
 		}
 		p.Data = append(p.Data, row)
 	}
-	return c.JSON(http.StatusOK, jsonPage(callColumns, p))
+	return c.JSON(http.StatusOK, jsonPage(columns, p))
 }
 
 // calls returns the rows that the request's parameters select.

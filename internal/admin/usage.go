@@ -40,7 +40,10 @@ func (s server) getUsage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	columns := usageColumns(by, sums)
+	columns, err := s.withUserNames(c.Request().Context(), usageColumns(by, sums), query, by)
+	if err != nil {
+		return err
+	}
 	if asCSV {
 		return writeCSV(c, "usage", columns, func(yield func(budgets.Sum, error) bool) {
 			for _, sum := range sums {

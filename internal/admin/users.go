@@ -14,6 +14,7 @@ import (
 // An endUser is one that a key has served, or has budgets for.
 type endUser struct {
 	User      string            `json:"user"`
+	Name      string            `json:"user_name,omitempty"`
 	Own       bool              `json:"own_budgets"` // the key lists it under users
 	Calls     int64             `json:"calls"`
 	Unpriced  int64             `json:"unpriced_calls,omitempty"`
@@ -61,11 +62,12 @@ func (s server) listUsers(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	nameOf := s.userNames(ctx)
 	users := make([]endUser, len(found.Data))
 	for i, name := range found.Data {
 		sum, own := spent[name], key.Users[name] != nil
 		users[i] = endUser{
-			User: name, Own: own, Calls: sum.Calls, Unpriced: sum.Unpriced, Cost: dollars(sum.Cost), Estimated: dollars(sum.Estimated),
+			User: name, Name: nameOf(key.Name, name), Own: own, Calls: sum.Calls, Unpriced: sum.Unpriced, Cost: dollars(sum.Cost), Estimated: dollars(sum.Estimated),
 			Budgets: account.Describe(slices.DeleteFunc(balances[i], func(b budgets.Balance) bool { return !b.EachUser })),
 		}
 	}

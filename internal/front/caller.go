@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"fmt"
 	"net/http"
 	"slices"
@@ -29,7 +30,7 @@ func (x *Exchange) Caller() run.Caller {
 
 // IdentifyUser sets the end user: the one that the body names, else a header's.
 func (x *Exchange) IdentifyUser(fromBody string) error {
-	user := fromBody
+	user := cmp.Or(x.trustedUser(), fromBody)
 	if user == "" {
 		user = x.firstHeader(x.Settings.Sessions.UserHeaders)
 	}

@@ -42,7 +42,7 @@ var consentPattern = regexp.MustCompile("(?i)^[\\s`]*(approve|deny)(?:\\s+([a-z0
 
 // Consent takes only a reply that says nothing else.
 func (m Markdown) Consent(reply chat.Message) run.Consent {
-	match := consentPattern.FindStringSubmatch(reply.Text())
+	match := consentPattern.FindStringSubmatch(reply.Words())
 	if match == nil {
 		return run.Consent{}
 	}

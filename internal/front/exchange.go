@@ -13,6 +13,7 @@ import (
 	"toolgate/budgets"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
+	"toolgate/internal/openwebui"
 	"toolgate/internal/run"
 	"toolgate/internal/upstream"
 )
@@ -22,6 +23,8 @@ type Settings struct {
 	*config.Config
 	Router *upstream.Router
 	Prices *budgets.Catalogue
+
+	apps openwebui.Client
 }
 
 // An Exchange is one HTTP request and its response.

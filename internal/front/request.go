@@ -36,7 +36,7 @@ func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 	if len(once) > maxNameBytes {
 		return nil, chat.Invalid("", "an Idempotency-Key has at most %d bytes", maxNameBytes)
 	}
-	return &run.Request{
+	req := &run.Request{
 		Caller:   x.Caller(),
 		Chat:     request,
 		Offer:    offer,
@@ -47,7 +47,9 @@ func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 		Once:     once,
 		LinkBase: x.BaseURL(),
 		Extras:   run.Extras{VendorFiles: x.VendorFiles || request.Source == nil}, // chat has always passed them on
-	}, nil
+	}
+	x.readChatApp(req)
+	return req, nil
 }
 
 // readOffer also takes the suffix off the request's model.

@@ -24,6 +24,13 @@ func newFingerprint(key, user string) hash.Hash {
 	return h
 }
 
+// add passes over the zero Message, which only keeps the place of one that does not count.
+func add(h hash.Hash, m chat.Message) {
+	if m.Role != "" {
+		m.Canonical(h)
+	}
+}
+
 func sum(h hash.Hash) string {
 	var buf [sha256.Size]byte
 	return hex.EncodeToString(h.Sum(buf[:0])[:20])
@@ -38,7 +45,7 @@ func prefixes(key, user string, messages []chat.Message) []prefix {
 	h := newFingerprint(key, user)
 	found := make([]prefix, 0, last/2+1)
 	for i, m := range messages[:last+1] {
-		m.Canonical(h)
+		add(h, m)
 		if m.Role == "assistant" {
 			found = append(found, prefix{i, sum(h)})
 		}
@@ -49,7 +56,7 @@ func prefixes(key, user string, messages []chat.Message) []prefix {
 func fingerprint(key, user string, messages []chat.Message, answer chat.Message) string {
 	h := newFingerprint(key, user)
 	for _, m := range messages {
-		m.Canonical(h)
+		add(h, m)
 	}
 	answer.Canonical(h)
 	return sum(h)

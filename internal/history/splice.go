@@ -105,8 +105,8 @@ func (v View) rejoin(o *Open, rest []chat.Message) []Item {
 	theirs := slices.Clone(rest[:toolResults(rest)])
 	whole := []Item{{Message: o.Assistant}}
 	for i, call := range o.Assistant.Calls() {
-		if result := o.result(i); result != nil {
-			whole = append(whole, Item{chat.ToolResult(call.ID, *result), true})
+		if o.result(i) != nil {
+			whole = append(whole, Item{o.ResultMessage(i, call.ID), true})
 			continue
 		}
 		at := slices.IndexFunc(theirs, func(m chat.Message) bool { return m.CallID() == call.ID })
@@ -138,9 +138,9 @@ func (o *Open) OurHalf() Round {
 	var calls []chat.Call
 	var results []chat.Message
 	for i, call := range o.Assistant.Calls() {
-		switch result := o.result(i); {
-		case result != nil:
-			calls, results = append(calls, call), append(results, chat.ToolResult(call.ID, *result))
+		switch {
+		case o.result(i) != nil:
+			calls, results = append(calls, call), append(results, o.ResultMessage(i, call.ID))
 		case o.Kind != Client:
 			calls, results = append(calls, call), append(results, chat.ToolResult(call.ID, notRun))
 		}

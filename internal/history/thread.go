@@ -8,6 +8,7 @@
 package history
 
 import (
+	"maps"
 	"slices"
 
 	"toolgate/internal/chat"
@@ -33,6 +34,23 @@ type Thread struct {
 // different keys or end users never share a fingerprint.
 func NewThread(key, user string, messages []chat.Message) *Thread {
 	return &Thread{Messages: messages, key: key, user: user, sent: messages, answers: prefixes(key, user, messages)}
+}
+
+// NewChatThread is NewThread for an app that rewrites the system message and what
+// surrounds the user's words from turn to turn. Its fingerprints leave those out.
+func NewChatThread(key, user string, messages []chat.Message) *Thread {
+	plain := slices.Clone(messages)
+	for i, m := range plain {
+		switch m.Role {
+		case "user":
+			plain[i] = chat.User(m.Words())
+		case "system", "developer":
+			plain[i] = chat.Message{}
+		}
+	}
+	th := NewThread(key, user+"\x00chat", plain)
+	th.Messages = messages
+	return th
 }
 
 // Fingerprints returns one for each answer, oldest first.
@@ -78,7 +96,7 @@ func (th *Thread) Waiting() (*Open, chat.Message) {
 		return nil, reply
 	}
 	open := *t.Open
-	open.Results, open.Calls = slices.Clone(open.Results), slices.Clone(open.Calls)
+	open.Results, open.Pictures, open.Calls = slices.Clone(open.Results), maps.Clone(open.Pictures), slices.Clone(open.Calls)
 	return &open, reply
 }
 
@@ -101,6 +119,14 @@ func (th *Thread) waiting() (t *Turn, reply chat.Message) {
 		return nil, chat.Message{}
 	}
 	return t, reply
+}
+
+// LatestTurn returns the id of the last turn that is placed, or "".
+func (th *Thread) LatestTurn() string {
+	if len(th.placed) == 0 {
+		return ""
+	}
+	return th.placed[slices.Max(slices.Collect(maps.Keys(th.placed)))].ID
 }
 
 // News returns a copy of the messages that follow the latest turn that is

@@ -44,15 +44,16 @@ const (
 
 // An Open round is one in which not every call has its result yet.
 type Open struct {
-	Kind      Kind         `json:"kind"`
-	Upstream  string       `json:"upstream"`
-	Model     string       `json:"model"`
-	Assistant chat.Message `json:"assistant"` // with all its calls, the client's too
-	Results   []*string    `json:"results"`   // for each of those calls; nil where there is none yet
-	Index     int          `json:"index,omitempty"`
-	Code      string       `json:"code,omitempty"`      // of an approval
-	CodeOnly  bool         `json:"code_only,omitempty"` // a bare "approve" does not count
-	Calls     []Call       `json:"calls,omitempty"`     // for the transcript
+	Kind      Kind              `json:"kind"`
+	Upstream  string            `json:"upstream"`
+	Model     string            `json:"model"`
+	Assistant chat.Message      `json:"assistant"`          // with all its calls, the client's too
+	Results   []*string         `json:"results"`            // for each of those calls; nil where there is none yet
+	Pictures  map[int][]Picture `json:"pictures,omitempty"` // of those results
+	Index     int               `json:"index,omitempty"`
+	Code      string            `json:"code,omitempty"`      // of an approval
+	CodeOnly  bool              `json:"code_only,omitempty"` // a bare "approve" does not count
+	Calls     []Call            `json:"calls,omitempty"`     // for the transcript
 }
 
 func (o *Open) result(i int) *string {

@@ -92,6 +92,7 @@ def make_environment(folder: Path) -> None:
     site = folder / f"lib/python3.{sys.version_info.minor}/site-packages"
     site.mkdir(parents=True)
     (site / "toolgate.pth").write_text(PATH_FILE)
+    (folder / "packages/bin").mkdir(exist_ok=True)
     scripts = Path(shutil.move(folder / "packages/bin", folder / "bin"))
     for script in filter(Path.is_file, scripts.iterdir()):
         first, _, rest = script.read_bytes().partition(b"\n")

@@ -3,6 +3,7 @@
 package packages
 
 import (
+	"bytes"
 	"context"
 	_ "embed"
 	"errors"
@@ -28,7 +29,8 @@ import (
 var installer []byte
 
 const (
-	timeout = time.Hour
+	timeout   = time.Hour
+	certsFile = sandbox.Workspace + "/authorities.pem"
 	// DefaultIndex is where packages come from unless the operator names another index.
 	DefaultIndex = "https://pypi.org/simple"
 	// defaultFiles is where DefaultIndex keeps its files, and where many a mirror's links lead.
@@ -52,6 +54,7 @@ type Request struct {
 	Packages []string // as pip takes them; none means the usual ones
 	Index    string   // a URL
 	Hosts    []string // others that the index sends pip to
+	Certs    []byte   // in PEM, the authorities to trust in place of the sandbox's
 }
 
 // Build installs into a disposable sandbox. It returns the environment as a tar
@@ -67,6 +70,11 @@ func Build(ctx context.Context, box *sandbox.Sandbox, request Request) (archive 
 	script, err := request.script()
 	if err != nil {
 		return nil, "", err
+	}
+	if request.Certs != nil {
+		if err := box.WriteFile(ctx, sandbox.Path{Name: certsFile}, bytes.NewReader(request.Certs), int64(len(request.Certs))); err != nil {
+			return nil, "", err
+		}
 	}
 	var refused atomic.Pointer[string]
 	defer box.Connect(sandbox.Outlet{Proxy: func(ctx context.Context, conn net.Conn) {
@@ -94,6 +102,8 @@ func cure(out sandbox.Output, refusedHost *string) string {
 	switch {
 	case refusedHost != nil:
 		return fmt.Sprintf("\nthe installer may reach only the index; if that needs %s, add --allow %[1]s", *refusedHost)
+	case strings.Contains(out.Text, "CERTIFICATE_VERIFY_FAILED"):
+		return "\nif the index has an authority of your own, give its certificate with --cert"
 	case out.TimedOut:
 		return fmt.Sprint("\nit was ended after ", timeout)
 	case out.Limit != "":
@@ -118,6 +128,9 @@ func (r Request) script() (string, error) {
 	words := append([]string{"env", "PIP_INDEX_URL=" + r.Index, "TMPDIR=" + sandbox.Workspace, "python3", "-", "environment.tar"}, r.Packages...)
 	if index, _ := url.Parse(r.Index); index.Scheme == "http" {
 		words = slices.Insert(words, 1, "PIP_TRUSTED_HOST="+index.Host)
+	}
+	if r.Certs != nil {
+		words = slices.Insert(words, 1, "SSL_CERT_FILE="+certsFile)
 	}
 	for i, word := range words {
 		quoted, err := syntax.Quote(word, syntax.LangPOSIX)

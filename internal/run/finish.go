@@ -19,7 +19,7 @@ func (l *loop) finish(ctx context.Context, end *ending) (*Ended, error) {
 	}
 	l.report.Files = l.outputs(ctx)
 	l.report.notice(l.turn.Notices()...)
-	if err := l.compose(end, &answer); err != nil {
+	if err := l.compose(ctx, end, &answer); err != nil {
 		return nil, err
 	}
 	if err := l.turn.Finish(ctx, answer.Message(), end.open); err != nil {
@@ -33,20 +33,20 @@ func (l *loop) finish(ctx context.Context, end *ending) (*Ended, error) {
 }
 
 // compose completes the answer's text: the model's, and then the proxy's own.
-func (l *loop) compose(end *ending, answer *chat.Answer) error {
+func (l *loop) compose(ctx context.Context, end *ending, answer *chat.Answer) error {
 	var paragraphs []string
 	var refusal, stop string
 	wantsJSON := l.req.Chat.WantsJSON
 	// Beside calls of ours, text is narration, which is no part of a JSON answer.
 	if end.reply != nil && l.text.withheld && (end.open == nil || !wantsJSON) {
-		paragraphs, refusal = append(paragraphs, end.reply.Text), end.reply.Refusal
+		paragraphs, refusal = append(paragraphs, l.linker(ctx).rewrite(end.reply.Text)), end.reply.Refusal
 	}
 	if end.stop != nil {
 		stop = l.req.Voice.Tell(end.stop, l.report)
 	}
 	switch {
 	case !wantsJSON:
-		paragraphs = append(append(paragraphs, l.req.Voice.Postscript(l.report)...), stop)
+		paragraphs = append(append(paragraphs, l.req.Voice.Postscript(l.unlinked())...), stop)
 	case end.stop != nil:
 		paragraphs, refusal, answer.Refusal = nil, stop, stop
 	}
@@ -70,7 +70,7 @@ func (l *loop) outputs(ctx context.Context) (files []File) {
 	hidden := policy.Hides(l.req.Key.Profile.Policy)
 	for _, file := range outputs {
 		if !hidden(file.Path) {
-			files = append(files, File{Path: file.Path, URL: l.req.LinkBase + file.Link})
+			files = append(files, File{Path: file.Path, URL: l.req.LinkBase + file.Link, version: file.Version})
 		}
 	}
 	return files

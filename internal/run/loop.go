@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -28,7 +29,11 @@ type loop struct {
 	counted int             // those that count towards the limit on iterations
 	closing *Stop           // set once only the closing round is left
 	report  *Report
-	note    string // follows the tools' system text
+
+	pictures map[history.Picture]chat.Part // that the model was last shown
+	links    *linker                       // of the reply that is being streamed
+	linked   []string                      // the versions of files that the model has linked itself
+	note     string                        // follows the tools' system text
 }
 
 // An ending is how the loop ends.
@@ -91,8 +96,9 @@ func (l *loop) step(ctx context.Context) (*ending, error) {
 	if l.background && l.runner.draining.Load() {
 		return nil, ErrShuttingDown
 	}
+	l.links = l.linker(ctx)
 	reply, err := l.askModel(ctx)
-	if err != nil {
+	if err = cmp.Or(err, l.flushLink()); err != nil {
 		return nil, err
 	}
 	callsOurs := l.closing == nil && !l.tools.Empty() && slices.ContainsFunc(reply.Calls, l.isOurs)
@@ -136,6 +142,11 @@ func (l *loop) begin(ctx context.Context) error {
 		Messages:      l.req.Chat.Messages,
 		HistoryTokens: l.req.Key.Profile.Limits.HistoryTokens,
 		Uploads:       readsWorkspace(wanted),
+		UserName:      l.req.UserName,
+		Attached:      l.req.Attached,
+	}
+	if l.req.Session == l.req.Branching {
+		conversation.Name, conversation.Chat = "", l.req.Session
 	}
 	if l.req.SessionUser != nil {
 		conversation.User = *l.req.SessionUser

@@ -27,6 +27,7 @@ func (l *loop) messages(ctx context.Context, target history.View, tools *toolexe
 	for _, round := range l.rounds {
 		items = target.Append(items, round)
 	}
+	l.showPictures(ctx, items)
 	if l.closing != nil {
 		last := &items[len(items)-1]
 		last.Message = last.WithMoreText(closingReminder)
@@ -86,7 +87,7 @@ func (l *loop) userWords() string {
 	var words strings.Builder
 	for _, message := range l.req.Chat.Messages {
 		if message.Role == "user" {
-			words.WriteString(message.Text())
+			words.WriteString(message.Words())
 			words.WriteByte('\n')
 		}
 	}

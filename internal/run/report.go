@@ -34,6 +34,8 @@ type ReportedCall struct {
 type File struct {
 	Path string `json:"path"` // comes from the sandbox, and may hold any character
 	URL  string `json:"url"`
+
+	version string
 }
 
 // notice adds those of texts that the report does not have yet.

@@ -23,6 +23,9 @@ type Request struct {
 	Session string      // the name of one
 	Parent  history.Ref // an earlier answer's Turn
 
+	// Attached, if set, lists the files that a user's message only names.
+	Attached func(chat.Message) []session.Attachment
+
 	Extras
 
 	// Body is the request as it came. Two requests are the same if their key, end
@@ -38,6 +41,9 @@ type Request struct {
 type Extras struct {
 	// SessionUser, if set, is the end user whose session Session names, in place of the caller's own.
 	SessionUser *string `json:"session_user,omitempty"`
+	// Branching, if it is the same as Session, makes that the name of a chat, which forks on a regenerate or an edit.
+	Branching string `json:"branching,omitempty"`
+	UserName  string `json:"user_name,omitempty"` // what to call the end user
 	// Ancestor is the turn to continue from if no fingerprint finds one, as after a summary.
 	Ancestor history.Ref `json:"ancestor,omitzero"`
 

@@ -113,6 +113,7 @@ func (l *loop) checkpoint(ctx context.Context, r *round) (changed bool, err erro
 func (l *loop) endCall(r *round, at int, result toolexec.Result) {
 	call := l.describe(r.calls[at])
 	r.end(at, call.Arguments, result)
+	l.keepPictures(r, at, result.Images)
 	_ = l.send(&CallEnded{Call: call, Output: toolexec.Undelimited(result.Text), Outcome: result.Outcome, ExitStatus: result.ExitStatus, Duration: result.Duration})
 }
 
@@ -125,7 +126,7 @@ func (l *loop) describe(call chat.Call) Call {
 func (l *loop) save(ctx context.Context, r *round, interrupted bool) error {
 	messages := []chat.Message{r.Assistant}
 	for i, call := range r.calls {
-		messages = append(messages, chat.ToolResult(call.ID, *r.Results[i]))
+		messages = append(messages, r.ResultMessage(i, call.ID))
 	}
 	used := l.meter.endRound(messages)
 	complete := history.Round{

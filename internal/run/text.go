@@ -41,11 +41,30 @@ func (l *loop) relay() func(chat.Delta) error {
 	}
 	first := true
 	return func(d chat.Delta) error {
+		switch {
+		case l.links == nil || d.Choice != 0:
+		case d.Content == "":
+			if err := l.flushLink(); err != nil {
+				return err
+			}
+		default:
+			if d.Content = l.links.add(d.Content); d.Content == "" {
+				return nil
+			}
+		}
 		if first && d.Content != "" && d.Choice == 0 {
 			d.Content, first = l.text.paragraphBreak()+d.Content, false
 		}
 		return l.write(d)
 	}
+}
+
+// flushLink passes on the start of a link that the model never finished.
+func (l *loop) flushLink() error {
+	if l.links == nil || len(l.links.target) == 0 {
+		return nil
+	}
+	return l.write(chat.Delta{Content: l.links.flush()})
 }
 
 // say adds a paragraph to the answer.

@@ -22,7 +22,12 @@ type Request struct {
 	Run    string      // the run's id
 	Name   string      // of a named session, or ""
 	Parent history.Ref // the turn to continue from, if the client says and names no session
+	Chat   string      // in place of Name, that of a conversation which may branch
 	Model  string
+	// UserName is what to call the end user, if the client says.
+	UserName string
+	// Attached, if set, lists the files that a user's message names.
+	Attached func(chat.Message) []Attachment
 	// Messages are as the client sent them. Neither the slice nor the bytes may
 	// change before the turn has ended.
 	Messages      []chat.Message
@@ -35,23 +40,32 @@ type Request struct {
 // Begin finds what is stored of a conversation, and renews its expiry. It reads
 // nothing for a first message, and once for chat that never used tools.
 func (s *Sessions) Begin(ctx context.Context, req Request) (*Turn, error) {
-	t := &Turn{s: s, req: req, ctx: ctx, thread: history.NewThread(req.Key, req.User, req.Messages)}
-	find := t.findByFingerprint
+	if req.UserName != "" {
+		s.Names.Remember(ctx, req.Key, req.User, req.UserName)
+	}
+	t := &Turn{s: s, req: req, ctx: ctx}
+	newThread, find := history.NewThread, t.findByFingerprint
 	switch {
+	case req.Chat != "":
+		newThread, find = history.NewChatThread, t.findInChat
 	case req.Name != "":
 		find = t.findByName
 	case req.Parent != history.Ref{}:
 		find = t.findParent
 	}
+	t.thread = newThread(req.Key, req.User, req.Messages)
 	if err := find(ctx); err != nil {
 		return nil, err
 	}
 	if t.found != nil {
-		t.thread.Place(t.parent.Turns, req.Name != "" || t.found.Name != "" || req.Parent != history.Ref{})
+		t.thread.Place(t.parent.Turns, req.Name != "" || req.Chat != "" || t.found.Name != "" || req.Parent != history.Ref{})
 	}
 	t.passOnNotices()
 	if req.Uploads && !req.Workspace.ReadOnly || len(t.parent.Uploads) > 0 {
 		t.thread.Messages, t.uploads = extractUploads(req.Messages)
+		if req.Attached != nil {
+			t.attachNamed()
+		}
 	}
 	return t, nil
 }
@@ -112,9 +126,9 @@ func (t *Turn) findParent(ctx context.Context) error {
 // Both then continue from it, whole: the first to claim keeps its sandbox, and
 // the other forks.
 func (t *Turn) findByFingerprint(ctx context.Context) error {
-	names := t.thread.Fingerprints()
-	for i, fingerprint := range names {
-		names[i] = pointerName(fingerprint)
+	var names []string
+	for _, fingerprint := range t.thread.Fingerprints() {
+		names = appendPointerNames(names, t.req.Chat, fingerprint)
 	}
 	cut := max(len(names)-recentAnswers, 0)
 	renewed, err := t.findAmong(ctx, names[cut:])

@@ -67,6 +67,10 @@ func (t *Turn) enter(ctx context.Context, take func(context.Context, *mountLock)
 	t.logged = r.Timeline.Current().N
 	t.firstStep = cmp.Or(t.firstStep, r.Entries+1)
 
+	if err := t.markLatest(ctx, r); err != nil {
+		return err
+	}
+
 	start := event.SessionStart{Model: t.req.Model, Resumed: t.found != nil}
 	if t.found != nil && t.found.UID != r.UID {
 		start.ForkedFrom = r.ForkedFrom
@@ -82,6 +86,10 @@ func (t *Turn) takeSession(ctx context.Context, mount *mountLock) (err error) {
 			return err
 		}
 		return t.catchUp(ctx, t.live.lease.read())
+	case v.Chat != "" && t.found == nil:
+		return t.startChat(ctx, mount)
+	case v.Chat != "" && !t.found.isOf(v.Chat):
+		return t.fork(ctx, mount)
 	case t.found == nil:
 		t.live, err = t.s.open(ctx, v.Caller, t.s.newRecord(v.Caller, ""), mount, t.beginTurn)
 		return err
@@ -103,7 +111,11 @@ func (t *Turn) takeSession(ctx context.Context, mount *mountLock) (err error) {
 func (t *Turn) beginTurn(r *record) {
 	r.Unfinished, r.Run, r.Stopped, r.Model = true, t.req.Run, "", clip(t.req.Model, maxName)
 	if r.Title == "" {
-		r.Title = title(t.thread.Messages)
+		r.Title = cmp.Or(title(t.req.Messages), title(t.thread.Messages))
+	}
+	r.Chat, r.UserName = cmp.Or(t.req.Chat, r.Chat), cmp.Or(t.req.UserName, r.UserName)
+	if r.Entries == 0 && r.ForkedFrom == "" {
+		r.Origin = r.Timeline.Current().N
 	}
 }
 
@@ -132,14 +144,18 @@ func (t *Turn) fork(ctx context.Context, mount *mountLock) error {
 	if parent == nil {
 		return ErrClaimLost
 	}
-	r := t.s.newRecord(v.Caller, "")
-	r.Family, r.ForkedFrom, r.Title = parent.Family, parent.UID, parent.Title
-	r.Totals, r.Outside, r.Sandbox = t.parent.Totals, t.parent.Outside, t.parent.Sandbox
 	exact, inherits := true, parent.hasWorkspaceOf(v.Caller)
-	if inherits {
-		r.Timeline, exact = parent.Timeline.Branch(t.parent.Number, t.parent.Checkpoint)
-	}
-	if t.live, err = t.s.open(ctx, v.Caller, r, mount, t.beginTurn); err != nil {
+	r, err := t.openFork(ctx, mount, func(r *record) {
+		r.Family, r.ForkedFrom, r.Origin = parent.Family, parent.UID, parent.Origin
+		r.Totals, r.Outside, r.Sandbox = t.parent.Totals, t.parent.Outside, t.parent.Sandbox
+		if t.from != "" {
+			r.Title = parent.Title
+		}
+		if inherits {
+			r.Timeline, exact = parent.Timeline.Branch(t.parent.Number, t.parent.Checkpoint)
+		}
+	})
+	if err != nil {
 		return err
 	}
 	if !exact && r.Mount == "" {
@@ -226,7 +242,7 @@ func (s *Sessions) joinFamily(ctx context.Context, r *record) error {
 func title(messages []chat.Message) string {
 	for _, m := range messages {
 		if m.Role == "user" {
-			return clip(strings.Join(strings.Fields(clip(m.Text(), 1024)), " "), 120)
+			return clip(strings.Join(strings.Fields(clip(m.Words(), 1024)), " "), 120)
 		}
 	}
 	return ""

@@ -19,10 +19,16 @@ const deletedTopic = "session-deleted"
 
 // Delete removes the session with its history, transcript, files and links. A
 // request that is working in it fails. Its forks are sessions of their own, and
-// keep the history and the files that they inherited.
+// keep the history and the files that they inherited, unless it was found by the
+// name of a chat: then all the chat's branches go.
 func (s *Session) Delete(ctx context.Context) error {
 	ctx, cancel := detach(ctx, saveTimeout)
 	defer cancel()
+	if s.ID == s.rec.Chat {
+		if err := s.s.deleteBranches(ctx, s.rec); err != nil {
+			return err
+		}
+	}
 	return s.s.delete(ctx, s.rec)
 }
 
@@ -82,7 +88,7 @@ func (s *Sessions) removePointers(ctx context.Context, r *record) error {
 		}
 		for _, m := range states {
 			for _, t := range m.Turns[max(len(m.Turns)-1, 0):] {
-				names = append(names, pointerName(t.Fingerprint))
+				names = appendPointerNames(names, r.Chat, t.Fingerprint)
 				if t.Open != nil && t.Open.Kind == history.Approval {
 					own = append(own, approvalName(r.UID+t.Open.Code))
 				}

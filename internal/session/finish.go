@@ -106,10 +106,15 @@ func (t *Turn) publish(ctx context.Context, turn history.Turn) error {
 			return err
 		}
 	}
-	if r.Name != "" {
+	if r.Name != "" && t.req.Chat == "" {
 		return nil
 	}
-	return o.Store.Put(ctx, r.Key, pointerName(turn.Fingerprint), encode(pointer{format, history.Ref{Session: r.UID, Turn: turn.ID}}), o.TTL)
+	for _, name := range appendPointerNames(nil, t.req.Chat, turn.Fingerprint) {
+		if err := o.Store.Put(ctx, r.Key, name, encode(pointer{format, history.Ref{Session: r.UID, Turn: turn.ID}}), o.TTL); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Close ends the turn, whatever became of it; stopped is the answer's field of

@@ -29,6 +29,8 @@ type Output struct {
 	// Link goes after the proxy's base URL. It is escaped, also for Markdown.
 	Link  string
 	Image bool
+	// Version is the same for the same path with the same contents.
+	Version string
 }
 
 // Outputs lists what this turn's rounds left in outputs/, and then new images
@@ -41,7 +43,6 @@ func (t *Turn) Outputs(ctx context.Context) []Output {
 	}
 	now, _ := t.live.files.Tree(ctx) // in memory, since a round has been saved
 	r := t.live.lease.read()
-	expires := strconv.FormatInt(t.s.opts.Now().Add(t.s.opts.TTL).Unix(), 36)
 	var outputs, images []Output
 	for _, name := range t.live.written.Paths() {
 		if e := now[name]; e.Kind != workspace.File || e.Omitted != "" || !e.Same(t.live.written[name]) || isClutter(name) {
@@ -57,10 +58,47 @@ func (t *Turn) Outputs(ctx context.Context) []Output {
 	outputs = append(outputs, images...)
 	outputs = outputs[:min(len(outputs), maxOutputs)]
 	for i, o := range outputs {
-		grant := r.UID + "." + r.Timeline.Current().ID() + "." + expires
-		outputs[i].Link = LinkPrefix + grant + "." + r.sign(grant, o.Path) + "/" + escapePath(o.Path)
+		outputs[i] = t.s.output(r, r.Timeline.Current(), o.Path, now[o.Path])
 	}
 	return outputs
+}
+
+// Output returns the link to any file of the conversation, as it was last saved.
+func (t *Turn) Output(ctx context.Context, name string) (o Output, exists bool) {
+	t.work.Lock()
+	defer t.work.Unlock()
+	r := t.found
+	if t.live != nil {
+		r = t.live.lease.read()
+	}
+	if r == nil || len(r.Timeline.Checkpoints) == 0 {
+		return o, false
+	}
+	c := new(r.Timeline.Current())
+	if t.live == nil && t.from != r.Head {
+		c, _ = t.s.checkpoint(ctx, r, workspace.Checkpoint{N: t.parent.Checkpoint}.ID())
+	}
+	if c == nil {
+		return o, false
+	}
+	if t.linkable.tree == nil || t.linkable.checkpoint != c.N {
+		t.linkable.checkpoint = c.N
+		t.linkable.tree, _ = t.s.archive(r).Tree(ctx, *c) // without it, the link stays as the model wrote it
+	}
+	e := t.linkable.tree[name]
+	return t.s.output(r, *c, name, e), e.Kind == workspace.File && e.Omitted == ""
+}
+
+// linkable is the tree that Output last read.
+type linkable struct {
+	checkpoint int
+	tree       workspace.Tree
+}
+
+func (s *Sessions) output(r *record, c workspace.Checkpoint, name string, e workspace.Entry) Output {
+	grant := r.UID + "." + c.ID() + "." + strconv.FormatInt(s.opts.Now().Add(s.opts.TTL).Unix(), 36)
+	link := LinkPrefix + grant + "." + r.sign(grant, name) + "/" + escapePath(name)
+	return Output{Path: name, Link: link, Image: ImageType(name) != "", Version: e.SHA256 + name}
 }
 
 // isClutter spots what came with a package or a repository, and is nobody's result.

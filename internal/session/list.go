@@ -107,6 +107,6 @@ func (s *Sessions) listed(ctx context.Context, entries []store.Entry, onlyKey st
 }
 
 func (q Query) matches(s *Session) bool {
-	text := strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.Model, s.Title}, "\n")
+	text := strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.UserName, s.Model, s.Title}, "\n")
 	return (s.Live || !q.Live) && strings.Contains(strings.ToLower(text), strings.ToLower(q.Search))
 }

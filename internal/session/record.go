@@ -41,6 +41,9 @@ type record struct {
 	Key  string `json:"key"`
 	User string `json:"user,omitempty"`
 	Name string `json:"name,omitempty"`
+	// Chat is the name of the conversation that it is a branch of, if that has one.
+	Chat     string `json:"chat,omitempty"`
+	UserName string `json:"user_name,omitempty"`
 	// Family names the sessions that share an archive: a session and its forks, by
 	// its UID, or all of a key's sessions in one mounted folder.
 	Family     string    `json:"family"`
@@ -66,8 +69,9 @@ type record struct {
 	Turns int    `json:"turns,omitempty"`
 	// Unfinished says that a turn began after Head and has not finished.
 	Unfinished bool   `json:"spoiled,omitempty"`
-	Run        string `json:"run,omitempty"`   // of the last turn to begin
-	Start      string `json:"start,omitempty"` // the checkpoint that the last turn began with
+	Run        string `json:"run,omitempty"`    // of the last turn to begin
+	Start      string `json:"start,omitempty"`  // the checkpoint that the last turn began with
+	Origin     int    `json:"origin,omitempty"` // and the number of the one that the first did
 	Stopped    string `json:"stopped,omitempty"`
 	Entries    int    `json:"entries,omitempty"` // in the transcript
 	Totals     Totals `json:"totals"`
@@ -103,6 +107,9 @@ func (r *record) id() string {
 	return r.UID
 }
 
+// forks reports whether its turns are found by fingerprint.
+func (r *record) forks() bool { return r.Name == "" || r.Chat != "" }
+
 func (r *record) claimed(now time.Time) bool { return r.Holder != "" && now.Before(r.Until) }
 
 // poolName is the session's name in the pool. A holder whose claim was taken keeps
@@ -124,7 +131,7 @@ func (r *record) resetWorkspace(c Caller, now time.Time) {
 // followTimeline makes the head turn continue from the current checkpoint, after
 // files changed between turns. A later regenerate then sees that change too.
 func (r *record) followTimeline() {
-	if r.Name == "" && r.Turns > 0 && !r.Unfinished {
+	if r.forks() && r.Turns > 0 && !r.Unfinished {
 		r.Timeline = r.Timeline.Pin(r.Turns)
 	}
 }
@@ -191,7 +198,11 @@ func (s *Sessions) lookUp(ctx context.Context, key, user, id string) (*record, e
 	}
 	found, err := s.records(ctx, key, uids...)
 	for _, r := range found {
-		if r != nil && (user == "" || r.User == user) {
+		switch {
+		case r == nil || user != "" && r.User != user:
+		case r.Chat == id:
+			return s.latestBranch(ctx, r)
+		default:
 			return r, nil
 		}
 	}

@@ -14,6 +14,7 @@ type Session struct {
 	UID        string    `json:"uid"` // unique among all keys and end users
 	Key        string    `json:"key"`
 	User       string    `json:"user,omitempty"`
+	UserName   string    `json:"user_name,omitempty"`
 	Title      string    `json:"title,omitempty"` // the start of its first message
 	Model      string    `json:"model,omitempty"`
 	ForkedFrom string    `json:"forked_from,omitempty"`
@@ -34,7 +35,7 @@ type Session struct {
 func (s *Sessions) session(r *record) *Session {
 	live := r.claimed(s.opts.Now())
 	return &Session{
-		ID: r.id(), UID: r.UID, Key: r.Key, User: r.User, Title: r.Title, Model: r.Model, ForkedFrom: r.ForkedFrom,
+		ID: r.id(), UID: r.UID, Key: r.Key, User: r.User, UserName: r.UserName, Title: r.Title, Model: r.Model, ForkedFrom: r.ForkedFrom,
 		CreatedAt: r.Created, UpdatedAt: r.Updated, Live: live, Unfinished: r.Unfinished && !live, Stopped: r.Stopped,
 		Turns: r.Turns, Totals: r.Totals, StartCheckpoint: r.Start, s: s, rec: r,
 	}
@@ -43,7 +44,11 @@ func (s *Sessions) session(r *record) *Session {
 // Find returns one of a key's own sessions, or ErrNotFound. A named one is found
 // only with its end user; any other also with none.
 func (s *Sessions) Find(ctx context.Context, key, user, id string) (*Session, error) {
-	return s.found(s.lookUp(ctx, key, user, id))
+	found, err := s.found(s.lookUp(ctx, key, user, id))
+	if err == nil && found.rec.Chat == id {
+		found.ID = id
+	}
+	return found, err
 }
 
 // Locate returns any key's session by its UID, for operators, or ErrNotFound.

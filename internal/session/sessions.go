@@ -28,6 +28,7 @@ import (
 	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
+	"toolgate/internal/people"
 	"toolgate/internal/store"
 	"toolgate/sandbox"
 )
@@ -55,6 +56,9 @@ type Options struct {
 
 // Sessions is one replica's access to all sessions. It keeps none in memory.
 type Sessions struct {
+	// Names are those of the end users, as their requests give them.
+	Names *people.Names
+
 	opts     Options
 	patience time.Duration // how long to wait for another's claim
 	released released
@@ -78,7 +82,7 @@ func New(ctx context.Context, o Options) (*Sessions, error) {
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	var background sync.WaitGroup
-	s := &Sessions{opts: o, patience: 30 * time.Second, stop: func() { cancel(); background.Wait() }}
+	s := &Sessions{Names: &people.Names{Store: o.Store}, opts: o, patience: 30 * time.Second, stop: func() { cancel(); background.Wait() }}
 	deleted := o.Store.Subscribe(ctx, deletedTopic)
 	background.Go(func() { s.collectUntilDone(ctx) })
 	background.Go(func() {

@@ -69,6 +69,9 @@ func (s *Session) Transcript(ctx context.Context) (*Transcript, error) {
 		}
 		for i, m := range e.Messages {
 			e.Messages[i] = m.WithoutNative()
+			if (history.Item{Message: m, Hidden: true}).Pictures() != nil {
+				e.Messages[i] = m.WithText(m.Text())
+			}
 		}
 		t.Steps = append(t.Steps, e.Step)
 		t.Messages = append(append(t.Messages, e.Prompt...), e.Messages...)

@@ -30,6 +30,8 @@ type Turn struct {
 	parent  state    // of that turn
 	told    []string // the notices that its prompt carries
 
+	chatExists bool // the chat has a session that bears its name
+
 	// work is held across calls to the store and the sandbox.
 	work      sync.Mutex
 	live      *live // from Claim on
@@ -37,6 +39,7 @@ type Turn struct {
 	rounds    []history.Round
 	firstStep int // of the transcript, that is this turn's
 	logged    int // the last checkpoint that the transcript mentions
+	linkable  linkable
 	prompted  bool
 	finished  bool
 	closed    bool

@@ -15,6 +15,8 @@ import (
 	"strings"
 	"unicode"
 
+	"golang.org/x/text/unicode/norm"
+
 	"toolgate/internal/chat"
 	"toolgate/internal/workspace"
 	"toolgate/sandbox"
@@ -32,8 +34,7 @@ const UploadFolder = "uploads/"
 type upload struct {
 	path string
 	id   string // of path and contents
-	size int64
-	open func(context.Context) (io.ReadCloser, error)
+	open func(context.Context) (contents io.ReadCloser, size int64, err error)
 }
 
 // UploadLine is what a model reads in place of a file that is in the workspace.
@@ -48,13 +49,16 @@ func (t *Turn) Attach(name, identity string, size int64, open func(context.Conte
 		return ""
 	}
 	u := nameUpload(t.uploads, name, identity)
-	u.size, u.open = size, open
+	u.open = func(ctx context.Context) (io.ReadCloser, int64, error) {
+		contents, err := open(ctx)
+		return contents, size, err
+	}
 	t.uploads = append(t.uploads, u)
 	return u.path
 }
 
-// extractUploads replaces each file part that carries its data by a line that
-// says where the file is. A PDF, which models can read, also stays. The outcome
+// extractUploads replaces each part that carries a file by a line that says
+// where it is. A picture or a PDF, which models can read, also stays. The outcome
 // depends on nothing but the messages, and that of earlier ones not on later
 // ones, so prompt caches keep working.
 func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
@@ -64,20 +68,26 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 		if _, attachments := m.Weight(); attachments == 0 || m.Role != "user" {
 			continue
 		}
-		var parts []chat.Part
+		var parts, lines []chat.Part
 		before, whole := len(uploads), true
 		for _, part := range m.Parts() {
 			name, data, ok := decodeFile(part)
+			if part.Type == "image_url" {
+				name, data, ok = decodePicture(part)
+			}
 			if !ok || len(uploads) == maxUploads {
 				parts = append(parts, part)
 				continue
 			}
 			contents := sha256.Sum256(data)
 			u := nameUpload(uploads, name, string(contents[:]))
-			u.size, u.open = int64(len(data)), func(context.Context) (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-			uploads = append(uploads, u)
-			parts = append(parts, UploadLine(u.path, u.size))
-			if bytes.HasPrefix(data, []byte("%PDF-")) {
+			size := int64(len(data))
+			u.open = func(context.Context) (io.ReadCloser, int64, error) {
+				return io.NopCloser(bytes.NewReader(data)), size, nil
+			}
+			uploads, lines = append(uploads, u), append(lines, UploadLine(u.path, size))
+			parts = append(parts, UploadLine(u.path, size))
+			if part.Type == "image_url" || bytes.HasPrefix(data, []byte("%PDF-")) {
 				parts = append(parts, part)
 			} else {
 				whole = false
@@ -94,8 +104,8 @@ func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
 			continue
 		}
 		// New parts would lose what only the client's API says of a PDF, such as that it may be cited.
-		for _, u := range uploads[before:] {
-			rewritten[i] = rewritten[i].WithMoreText(UploadLine(u.path, u.size).Text())
+		for _, line := range lines {
+			rewritten[i] = rewritten[i].WithMoreText(line.Text())
 		}
 	}
 	return rewritten, uploads
@@ -118,7 +128,7 @@ func (t *Turn) land(ctx context.Context) error {
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
-			l.tell(fmt.Sprintf("The attached file %s could not be written: %v.", u.path, err))
+			l.say(fmt.Sprintf("The attached file %s could not be written: %v.", u.path, err))
 			continue
 		}
 		landed[u.id] = true
@@ -133,12 +143,12 @@ func (t *Turn) land(ctx context.Context) error {
 }
 
 func (u upload) write(ctx context.Context, sb *sandbox.Sandbox) error {
-	content, err := u.open(ctx)
+	content, size, err := u.open(ctx)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
-	return sb.WriteFile(ctx, sandbox.Path{Name: u.path}, content, u.size)
+	return sb.WriteFile(ctx, sandbox.Path{Name: u.path}, content, size)
 }
 
 // decodeFile reads file_data as a data URL or as bare base64.
@@ -187,11 +197,11 @@ func UploadPath(name string, taken func(path string) bool) string {
 // hidden nor an option, and keeps its extension.
 func SafeName(name string) string {
 	name = strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) {
+		if unicode.IsLetter(r) || unicode.IsMark(r) || unicode.IsDigit(r) || strings.ContainsRune("._-", r) {
 			return r
 		}
 		return '_'
-	}, name[strings.LastIndexAny(name, `/\`)+1:])
+	}, norm.NFC.String(name[strings.LastIndexAny(name, `/\`)+1:]))
 	if name = strings.TrimLeft(name, ".-"); name == "" {
 		return "file"
 	}
