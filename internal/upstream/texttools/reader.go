@@ -22,7 +22,7 @@ const (
 )
 
 var (
-	lead        = regexp.MustCompile(`^RUN ([\w./-]+):\s*$`)
+	lead        = regexp.MustCompile(`^RUN ([\w./-]+):[ \t\r]*[\n{]`)
 	objectStart = regexp.MustCompile(`^\s*\{\s*["}]`)
 	fence       = regexp.MustCompile("^\\s*(`{3,}|~{3,})([^`]*)$")
 )
@@ -64,7 +64,7 @@ func (r *Reader) Add(piece string) string {
 func (r *Reader) mayBeCall() bool {
 	line := string(r.line[:min(len(r.line), maxLeadSize)])
 	ended := strings.HasSuffix(line, "\n")
-	r.holding = strings.HasPrefix(line, callTag) || ended && lead.MatchString(line)
+	r.holding = strings.HasPrefix(line, callTag) || lead.MatchString(line)
 	return r.holding || !ended && len(line) < maxLeadSize &&
 		(strings.HasPrefix(callTag, line) || strings.HasPrefix("RUN ", line) || strings.HasPrefix(line, "RUN "))
 }
@@ -129,11 +129,23 @@ func (r *Reader) readCalls(text string) (calls []chat.Call) {
 }
 
 func (f *Form) readBlock(text string) (calls []chat.Call, body, rest string) {
-	line, rest, _ := strings.Cut(text, "\n")
-	name := lead.FindStringSubmatch(line)
-	line, rest, _ = strings.Cut(strings.TrimLeft(rest, " \r\n"), "\n")
+	name := lead.FindStringSubmatch(text)
+	if name == nil {
+		return nil, "", ""
+	}
+	_, rest, _ = strings.Cut(text, ":")
+	rest = strings.TrimLeft(rest, " \t\r\n")
+	if strings.HasPrefix(rest, "{") { // JSON needs no block to show where it ends
+		scanner := rawjson.NewScanner([]byte(rest))
+		object, err := scanner.Skip()
+		if err != nil {
+			return nil, "", ""
+		}
+		return []chat.Call{f.find(name[1]).call(string(object))}, string(object), rest[len(object):]
+	}
+	line, rest, _ := strings.Cut(rest, "\n")
 	opened := fence.FindStringSubmatch(line)
-	if name == nil || opened == nil {
+	if opened == nil {
 		return nil, "", ""
 	}
 	size, depth := 0, 0
@@ -190,11 +202,11 @@ func (t tool) call(body string) chat.Call {
 
 // quotes reports whether a call, as it was written, stands in what others have put before the model.
 func (f *Form) quotes(written, body string) bool {
-	marker, _, _ := strings.Cut(written, "\n")
+	marker, _, _ := strings.Cut(written, ":")
 	if strings.HasPrefix(marker, callTag) {
 		marker = strings.Trim(callTag, "<>")
 	}
-	marker, body = strings.TrimSpace(marker), squash(body)
+	body = squash(body)
 	return slices.ContainsFunc(f.history, func(m chat.Message) bool {
 		if m.Role != "tool" && m.Role != "user" {
 			return false
