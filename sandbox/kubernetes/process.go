@@ -67,7 +67,7 @@ func (p *process) awaitRunning(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, pendingTimeout, fmt.Errorf("it is still pending after %v", pendingTimeout))
 	defer cancel()
 	last, err := p.await(ctx, func(state pod) bool { return state.obstacle() != nil || state.Status.Phase == "Running" })
-	if err != nil && ctx.Err() != nil {
+	if err != nil && errors.Is(err, context.Cause(ctx)) {
 		return fmt.Errorf("%w: %s", err, last.delay())
 	}
 	p.node = last.Status.HostIP
