@@ -65,6 +65,7 @@ func TestSIGTERMLetsRunningRequestsFinish(t *testing.T) {
 	t.Parallel()
 	m, arrived, _, release := heldModel(t)
 	p := startProxy(t, setup{Upstream: m.URL})
+	testenv.Eventually(t, "the banner to be read", func() bool { return strings.Contains(p.Log(), "curl ") })
 	wantContains(t, p.Log(), p.URL+"/v1", "SQLite", "native", "curl ")
 
 	answer := inBackground(t.Context(), p.client, completion(user("wait")))
