@@ -49,6 +49,15 @@ spec:
 	}
 }
 
+func TestTemplateIsReadAsEditorsSaveIt(t *testing.T) {
+	const plain = "metadata:\n  labels:\n    tier: 1\n"
+	for _, manifest := range []string{"\uFEFF" + plain, strings.ReplaceAll(plain, "\n", "\r\n"), "# a pod\n---\n" + plain + "---\n", `{"metadata": {"labels": {"tier": "1"}}}`} {
+		if got := withTemplate(t, manifest).Template.pod.Metadata.Labels["tier"]; got != "1" {
+			t.Errorf("%q gave the label %q", manifest, got)
+		}
+	}
+}
+
 func TestTemplateCannotWeakenASandbox(t *testing.T) {
 	for manifest, want := range map[string]string{
 		`spec: {hostNetwork: true}`:                                                  "hostNetwork",
@@ -59,7 +68,8 @@ func TestTemplateCannotWeakenASandbox(t *testing.T) {
 		`spec: {containers: [{name: sandbox, resources: {limits: {memory: 9Gi}}}]}`:  "sandbox settings",
 		`spec: {containers: [{name: sidecar}]}`:                                      "sidecar",
 		`nodeSelector: {pool: misplaced}`:                                            "and in spec: nodeSelector",
-		`[`:                                                                          "yaml",
+		"spec: {}\n---\nspec: {nodeSelector: {pool: a}}":                             "more than one document",
+		`[`: "yaml",
 	} {
 		if _, err := ParseTemplate([]byte(manifest)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want an error about %s", manifest, err, want)

@@ -1,10 +1,13 @@
 package kubernetes
 
 import (
+	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 
+	yamlstream "go.yaml.in/yaml/v3"
 	"sigs.k8s.io/yaml"
 )
 
@@ -65,6 +68,9 @@ func ParseTemplate(manifest []byte) (Template, error) {
 		}
 		return Template{}, fmt.Errorf("%s; %s", problem, templateFields)
 	}
+	if hasSecondDocument(manifest) {
+		return Template{}, errors.New("it has more than one document; keep the pod's alone")
+	}
 	for _, c := range t.pod.Spec.Containers {
 		switch {
 		case c.Name != sandboxContainer && c.Name != relayContainer:
@@ -74,6 +80,12 @@ func ParseTemplate(manifest []byte) (Template, error) {
 		}
 	}
 	return t, nil
+}
+
+func hasSecondDocument(manifest []byte) bool {
+	var first, second any
+	documents := yamlstream.NewDecoder(bytes.NewReader(manifest))
+	return documents.Decode(&first) == nil && documents.Decode(&second) == nil && second != nil
 }
 
 func (t Template) container(name string) templateContainer {
