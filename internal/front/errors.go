@@ -45,7 +45,8 @@ func (x *Exchange) fail(err error) {
 		}
 		return
 	}
-	if e.Status == http.StatusFailedDependency || e.Status == http.StatusPaymentRequired {
+	// Claude Code would retry a 401 for minutes, in silence.
+	if e.Status == http.StatusFailedDependency || e.Status == http.StatusPaymentRequired || e.Status == http.StatusUnauthorized {
 		x.Header().Set("X-Should-Retry", "false")
 	}
 	if e.RetryAfter > 0 {

@@ -1,9 +1,11 @@
 package messages
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
@@ -73,6 +75,14 @@ func (t *translation) add(m chat.Message, items ...rawjson.Value) {
 	t.messages = append(t.messages, m.WithNative(chat.Messages, items...))
 }
 
+// isForeign reports whether a call's id has characters that Anthropic refuses.
+// Another vendor made that call, so it and its result must be translated for Claude too.
+func isForeign(id rawjson.Value) bool {
+	return bytes.ContainsFunc(id.Escaped(), func(r rune) bool {
+		return r > unicode.MaxASCII || r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	})
+}
+
 // addSystem puts the request's system text first.
 func (t *translation) addSystem(system rawjson.Value) error {
 	if system.Empty() {
@@ -125,7 +135,12 @@ func (t *translation) addResult(b block) error {
 	if b.failed.True() || b.status.Text() == "failed" {
 		blocks = slices.Insert(blocks, 0, block{kind: "text", text: rawjson.Quote("Error:")})
 	}
-	t.add(chat.NewMessage("tool", t.content(blocks), rawjson.Member{Name: "tool_call_id", Value: b.id}), b.raw)
+	m := chat.NewMessage("tool", t.content(blocks), rawjson.Member{Name: "tool_call_id", Value: b.id})
+	if isForeign(b.id) {
+		t.add(m)
+	} else {
+		t.add(m, b.raw)
+	}
 	return nil
 }
 
@@ -138,7 +153,10 @@ func (t *translation) addReminder(raw rawjson.Value, blocks []block) {
 		return
 	}
 	last := &t.messages[len(t.messages)-1]
-	items := append(slices.Clip(last.Native(chat.Messages).Items), raw)
+	items := last.Native(chat.Messages).Items
+	if items != nil {
+		items = append(slices.Clip(items), raw)
+	}
 	if !content.Empty() {
 		*last = last.WithMoreText("<system-reminder>\n" + content.Text() + "\n</system-reminder>")
 	}
@@ -178,7 +196,10 @@ func (t *translation) addAssistant(raw rawjson.Value, blocks []block) error {
 	}
 	m := chat.NewMessage("assistant", content, rawjson.Member{Name: "tool_calls", Value: rawjson.Array(calls...).Or(nil)},
 		rawjson.Member{Name: "reasoning_content", Value: join(thoughts, "").Or(nil)}, rawjson.Member{Name: messageField, Value: carried.ofMessage()})
-	if len(kept) == len(blocks) {
+	switch {
+	case slices.ContainsFunc(blocks, func(b block) bool { return b.kind == "tool_use" && isForeign(b.id) }):
+		kept = nil
+	case len(kept) == len(blocks):
 		kept = append(kept[:0], raw)
 	}
 	t.add(m, kept...)

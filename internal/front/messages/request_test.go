@@ -111,6 +111,16 @@ func TestTheProxysOwnBlocksGoBackToChatAndNeverToClaude(t *testing.T) {
 	}
 }
 
+func TestAnotherVendorsCallsAreMadeFitForClaude(t *testing.T) {
+	r := mustParse(t, `"messages":[`+hi+`,{"role":"assistant","content":[{"type":"tool_use","id":"f.x:0","name":"f","input":{}}]},`+
+		`{"role":"user","content":[{"type":"tool_result","tool_use_id":"f.x:0","content":"42"}]},{"role":"system","content":"mind"}]`)
+	sent := gjson.ParseBytes(toClaude(t, r.Request))
+	id, result := sent.Get("messages.1.content.0.id").Str, sent.Get("messages.2.content.0")
+	if !strings.HasPrefix(id, "toolu_") || result.Get("tool_use_id").Str != id || !strings.HasPrefix(result.Get("content").Str, "42") {
+		t.Errorf("Claude gets %s", sent)
+	}
+}
+
 func TestBadRequestsNameTheirFault(t *testing.T) {
 	user := func(content string) string {
 		return `"messages":[` + hi + `,{"role":"user","content":` + content + `}]`
