@@ -40,7 +40,13 @@ func (c Call) priced() bool { return c.Model.Priced && (c.NoOutput || !c.Model.i
 // It is the Surcharge for the next such call.
 func (c Call) Excess(u Usage) Money {
 	u = u.sane()
-	return max(c.Model.cost(u)-c.worstCost(u.Input, u.Output), 0)
+	return max(c.Model.cost(u)-c.worstCost(max(clampTokens(c.Input), u.Input), u.Output), 0)
+}
+
+// Affords is the output that call could hold, by the balances that the request last saw.
+func (r *Request) Affords(call Call) int {
+	output, _ := r.afford(call, call.wanted(r.limits))
+	return int(output)
 }
 
 // worst is the most that the call can use with each choice capped at output.

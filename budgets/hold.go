@@ -43,7 +43,7 @@ func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
 func (h *Hold) Settle(ctx context.Context, u Usage) Money {
 	u = h.Charged(u)
 	used := quantity{input: u.Input, cachedInput: u.CachedInput, output: u.Output, cost: h.model.cost(u), estimated: u.Estimated}
-	h.finish(ctx, outcome{used: used, made: true, cacheWrite: u.CacheWrite, billed: u.CostUSD != nil})
+	h.finish(ctx, outcome{used: used, made: true, cacheWrite: u.CacheWrite, reasoning: u.Reasoning, billed: u.CostUSD != nil})
 	return h.cost
 }
 

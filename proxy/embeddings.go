@@ -28,10 +28,15 @@ func (s *Server) embed(ctx context.Context, x *front.Exchange) error {
 	meter := s.runner.NewMeter(new(x.Caller()), "embeddings", model)
 	meter.OnBalances = x.SetRateLimits
 	defer meter.End()
-	if err := meter.HoldInput(ctx, len(body)); err != nil {
+	held := false
+	answer, outcome := fetchEmbedding(ctx, x, model, body, func(upstream string) error {
+		err := meter.HoldInput(ctx, upstream, len(body))
+		held = err == nil
 		return err
+	})
+	if !held {
+		return outcome.Err
 	}
-	answer, outcome := fetchEmbedding(ctx, x, model, body)
 	meter.Settle(context.WithoutCancel(ctx), outcome)
 	x.NoteSpending(meter.Spent)
 	if outcome.Err != nil {
@@ -65,10 +70,10 @@ func checkEmbedding(x *front.Exchange, body []byte) (model string, err error) {
 
 // fetchEmbedding makes the call. Unless the upstream refused it, it is charged,
 // by an estimate if need be.
-func fetchEmbedding(ctx context.Context, x *front.Exchange, model string, body []byte) (answer []byte, outcome upstream.Outcome) {
+func fetchEmbedding(ctx context.Context, x *front.Exchange, model string, body []byte, hold func(upstream string) error) (answer []byte, outcome upstream.Outcome) {
 	began := time.Now()
 	response, err := x.Settings.Router.Forward(ctx, upstream.Passage{
-		Caller: x.Caller().Upstream, Model: model, Method: http.MethodPost, Route: "embeddings", Body: body, Repeatable: true,
+		Caller: x.Caller().Upstream, Model: model, Method: http.MethodPost, Route: "embeddings", Body: body, Repeatable: true, Before: hold,
 	})
 	if err == nil {
 		defer response.Body.Close()

@@ -65,7 +65,7 @@ func (s *Server) notServed(x *front.Exchange) error {
 	return &chat.Error{
 		Status:  http.StatusNotFound,
 		Code:    "unknown_route",
-		Message: fmt.Sprintf("the proxy does not serve %.20s %.100q; the base URL ends in /v1, and forward_routes can pass further routes on", req.Method, req.URL.Path),
+		Message: fmt.Sprintf("the proxy does not serve %.20s %.100q; the base URL ends in /v1, and forward_routes can pass further routes on, but unmetered: they count against no budget", req.Method, req.URL.Path),
 	}
 }
 
@@ -105,20 +105,4 @@ func forwards(route string, listed []string, all bool) bool {
 	}
 	plain := path.Clean("/"+route) == "/"+route && !strings.ContainsAny(route, `%;\?#`)
 	return plain && !slices.ContainsFunc(ownRoutes, under) && (all || slices.ContainsFunc(listed, under))
-}
-
-// forwardedModel returns the model that a JSON body names, which the key must be allowed to use.
-func forwardedModel(x *front.Exchange, body []byte) (string, error) {
-	if !strings.HasPrefix(strings.TrimSpace(string(body[:min(len(body), 64)])), "{") {
-		return "", nil
-	}
-	fields, err := chat.ParseObject(body)
-	if err != nil {
-		return "", err
-	}
-	model := fields.Get("model").Text()
-	if model == "" {
-		return "", nil
-	}
-	return model, x.CheckModel(model)
 }

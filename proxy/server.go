@@ -13,7 +13,6 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"toolgate/budgets"
-	"toolgate/internal/account"
 	"toolgate/internal/blob"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
@@ -21,6 +20,7 @@ import (
 	"toolgate/internal/front"
 	"toolgate/internal/keys"
 	"toolgate/internal/object"
+	"toolgate/internal/prices"
 	"toolgate/internal/run"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
@@ -41,6 +41,7 @@ type Options struct {
 	Keys     *keys.Registry
 	Control  *control.Control
 	Ledger   *budgets.Ledger
+	Prices   *prices.Prices
 	Sessions *session.Sessions
 	Tools    *toolexec.Catalogue
 	Masker   *secret.Masker
@@ -72,7 +73,7 @@ func New(opts Options) *Server {
 	s := &Server{opts: opts, cancel: cancel}
 	s.runner = run.NewRunner(run.Options{
 		Store: opts.Store, Blobs: opts.Blobs, Objects: opts.Objects, Control: opts.Control, Ledger: opts.Ledger, Sessions: opts.Sessions,
-		Tools: opts.Tools, Masker: opts.Masker, Events: opts.Events, Log: opts.Log, Explain: front.Explain, Revive: s.revive,
+		Tools: opts.Tools, Masker: opts.Masker, Events: opts.Events, Log: opts.Log, Prices: opts.Prices, Explain: front.Explain, Revive: s.revive,
 	})
 	s.Reload(opts.Config, opts.Router)
 	s.http = &http.Server{
@@ -122,7 +123,7 @@ func (s *Server) routes() *echo.Echo {
 
 // Reload makes new requests use cfg and router.
 func (s *Server) Reload(cfg *config.Config, router *upstream.Router) {
-	s.settings.Store(&front.Settings{Config: cfg, Router: router, Prices: account.Catalogue(cfg.Models)})
+	s.settings.Store(&front.Settings{Config: cfg, Router: router})
 }
 
 // Serve answers requests on l until Shutdown.

@@ -30,6 +30,7 @@ type cli struct {
 	Policy  policyCmd  `cmd:"" help:"Try the shell policy."`
 	Audit   auditCmd   `cmd:"" help:"Check the audit trail."`
 	Keys    keysCmd    `cmd:"" help:"Manage the keys of a running proxy."`
+	Prices  pricesCmd  `cmd:"" help:"Show what a model costs, or fetch the feed of prices."`
 	Version versionCmd `cmd:"" help:"Print the version."`
 }
 

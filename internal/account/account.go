@@ -48,22 +48,6 @@ func limits(configured []config.Budget) []budgets.Limit {
 	return limits
 }
 
-// Catalogue returns the built-in prices and windows, with the configured ones on top.
-func Catalogue(models []config.Model) *budgets.Catalogue {
-	overrides := make([]budgets.Override, len(models))
-	for i, m := range models {
-		overrides[i] = budgets.Override{
-			Name:            m.Name,
-			Input:           m.InputUSDPerMTok,
-			CachedInput:     m.CachedInputUSDPerMTok,
-			Output:          m.OutputUSDPerMTok,
-			ContextTokens:   m.ContextTokens,
-			MaxOutputTokens: m.MaxOutputTokens,
-		}
-	}
-	return budgets.NewCatalogue(overrides)
-}
-
 // A Balance is the state of one budget as the APIs show it, with money in dollars.
 type Balance struct {
 	Team     string         `json:"team,omitempty"`

@@ -19,6 +19,7 @@ import (
 	"toolgate/internal/control"
 	"toolgate/internal/event"
 	"toolgate/internal/keys"
+	"toolgate/internal/prices"
 	"toolgate/internal/session"
 	"toolgate/internal/tools/memory"
 	"toolgate/sandbox"
@@ -33,6 +34,7 @@ type Options struct {
 	Control  *control.Control
 	Sessions *session.Sessions
 	Ledger   *budgets.Ledger
+	Prices   *prices.Prices
 	Pool     *sandbox.Pool
 	Guard    *capacity.Guard
 	Notes    *memory.Notes
@@ -84,6 +86,10 @@ func New(o Options) http.Handler {
 	api.DELETE("/teams/:name", s.deleteTeam)
 	api.GET("/teams/:name/credits", s.listCredits)
 	api.POST("/teams/:name/credits", s.giveCredit)
+	api.GET("/models", s.listPrices)
+	api.GET("/models/*", s.listPrices)
+	api.PUT("/models/*", s.setPrice)
+	api.DELETE("/models/*", s.unsetPrice)
 	api.GET("/usage", s.getUsage)
 	api.GET("/calls", s.listCalls)
 

@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/control"
 	"toolgate/internal/front"
 	"toolgate/internal/keys"
+	"toolgate/internal/prices"
 	"toolgate/internal/tools/memory"
 )
 
@@ -41,6 +42,7 @@ var knownErrors = []struct {
 	{keys.ErrTeamExists, http.StatusConflict, "team_exists"},
 	{keys.ErrTeamReadOnly, http.StatusConflict, "team_read_only"},
 	{keys.ErrTeamInUse, http.StatusConflict, "team_in_use"},
+	{prices.ErrNotSet, http.StatusNotFound, "price_not_found"},
 	{control.ErrNotPending, http.StatusNotFound, "approval_not_found"},
 	{memory.ErrFull, http.StatusRequestEntityTooLarge, "request_too_large"},
 }

@@ -22,6 +22,7 @@ import (
 	"toolgate/internal/keys"
 	"toolgate/internal/logging"
 	"toolgate/internal/object"
+	"toolgate/internal/prices"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
 	"toolgate/internal/tools"
@@ -44,6 +45,7 @@ type App struct {
 	pool     *sandbox.Pool
 	tools    *tools.Tools
 	keys     *keys.Registry
+	prices   *prices.Prices
 	control  *control.Control
 	events   event.Sinks
 	sessions *session.Sessions
@@ -65,7 +67,7 @@ func Open(ctx context.Context, cfg *config.Config, version string, logTo io.Writ
 	a.log = logging.New(logTo, cfg.Log, a.masker)
 
 	for _, step := range []func(context.Context, *config.Config) error{
-		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys, a.openGuard,
+		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys, a.openPrices, a.openGuard,
 		a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin, a.noteStart,
 	} {
 		if err := step(ctx, cfg); err != nil {
@@ -115,6 +117,15 @@ func (a *App) openKeys(ctx context.Context, cfg *config.Config) (err error) {
 	return nil
 }
 
+func (a *App) openPrices(ctx context.Context, cfg *config.Config) error {
+	a.prices = prices.New(a.stores.Records, cfg)
+	if err := a.prices.Refresh(ctx); err != nil {
+		return err
+	}
+	a.onStop(a.prices.Watch(ctx, a.log))
+	return nil
+}
+
 func (a *App) openTrail(_ context.Context, cfg *config.Config) error {
 	trail, err := audit.Open(filepath.Join(cfg.DataDir, "audit"), cfg.Audit, a.masker)
 	if err != nil {
@@ -159,7 +170,7 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 	}
 	a.onStop(func() { a.router.Close() })
 	a.api = proxy.New(proxy.Options{
-		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Sessions: a.sessions,
+		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Prices: a.prices, Sessions: a.sessions,
 		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
 		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front, messages.New(a.objects)},
 	})

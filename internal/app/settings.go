@@ -9,6 +9,7 @@ import (
 	"toolgate/internal/config"
 	"toolgate/internal/isolation"
 	"toolgate/internal/policy"
+	"toolgate/internal/prices"
 	"toolgate/internal/secret"
 	"toolgate/internal/upstream"
 )
@@ -38,7 +39,7 @@ func Check(cfg *config.Config) error {
 			return err
 		}
 	}
-	return misconfigured(errors.Join(secret.CheckConfig(cfg), isolation.CheckMounts(cfg)))
+	return misconfigured(errors.Join(prices.Check(cfg), secret.CheckConfig(cfg), isolation.CheckMounts(cfg)))
 }
 
 // vet holds a key from the admin API to the same checks as one from the file.
@@ -67,6 +68,7 @@ func (a *App) Reload(ctx context.Context, cfg *config.Config) error {
 	// Running requests still use the old settings, so their secrets stay masked.
 	old := a.config.Swap(cfg)
 	a.masker.Replace(slices.Concat(cfg.Secrets(), old.Secrets(), a.secrets))
+	a.prices.Reload(cfg)
 	a.api.Reload(cfg, router)
 	a.keys.Reload(cfg)
 	a.router.Close()

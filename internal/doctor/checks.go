@@ -74,6 +74,7 @@ func (e *examination) stores(ctx context.Context) {
 	if !e.failed("store", errors.Join(stores.Records.Ping(ctx), writable(e.cfg.DataDir))) {
 		e.ok("store", "%s", stores.Description)
 	}
+	e.prices(ctx, stores.Records)
 	if e.cfg.Redis != "" {
 		e.redis(ctx)
 	}

@@ -25,6 +25,7 @@ type RequestEnd struct {
 	ToolCalls  int
 	Tokens     Tokens
 	CostUSD    float64
+	Unpriced   bool // some call's cost is unknown
 	Stopped    string
 }
 
@@ -56,6 +57,8 @@ type LLMCall struct {
 	Prices          Prices        `json:"usd_per_mtok"`
 	CostUSD         float64       `json:"cost_usd"`
 	Estimated       bool          `json:"estimated"`
+	Unpriced        bool          `json:"unpriced,omitempty"` // its price is unknown, so CostUSD is not what it cost
+	ServiceTier     string        `json:"service_tier,omitempty"`
 	ToolsHash       string        `json:"tools_sha256,omitempty"`
 	Finish          string        `json:"finish_reason,omitempty"`
 	Duration        time.Duration `json:"-"`

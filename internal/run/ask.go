@@ -19,7 +19,8 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 	router, model := l.req.Router, l.req.Chat.Model
 	route, _ := router.Route(model)
 	target := history.View{Upstream: cmp.Or(l.served.Upstream, route), Model: cmp.Or(l.served.Model, model)}
-	l.window.size(l.req.Key.Profile.Limits.ContextTokens, cmp.Or(router.Window(ctx, target.Upstream, target.Model), l.meter.model.ContextTokens))
+	listed := l.meter.priceOn(target.Upstream, target.Model).ContextTokens
+	l.window.size(l.req.Key.Profile.Limits.ContextTokens, cmp.Or(router.Window(ctx, target.Upstream, target.Model), listed))
 	l.meter.round, l.meter.toolsHash = l.report.Iterations+1, l.tools.Hash()
 
 	for overflows := 0; ; overflows++ {
@@ -30,8 +31,15 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 		before := l.meter.Spent.Cost
 		result, err := router.Complete(ctx, call)
 		l.turn.AddCost((l.meter.Spent.Cost - before).Dollars())
+		again := err == nil && l.mayAskAgain() && l.meter.affordsMore(result.Reply)
+		if again {
+			result.Notices = []string{"The model said nothing within the output cap that the budget had held for it, so it was asked again with a higher one."}
+		}
 		l.report.notice(result.Notices...)
 		l.noteProgress()
+		if again {
+			continue
+		}
 
 		if full, ok := errors.AsType[*upstream.ContextError](err); ok && overflows < maxOverflows {
 			l.window.refused(full.Limit, full.Prompt)
@@ -43,6 +51,9 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 		return result.Reply, l.learn(ctx, result)
 	}
 }
+
+// mayAskAgain is false where the client has had the end of the reply in the upstream's own events.
+func (l *loop) mayAskAgain() bool { return l.req.Chat.Source == nil || !l.req.Chat.Stream }
 
 // prepare makes the round's call: the client's request with the proxy's part added.
 func (l *loop) prepare(ctx context.Context, target history.View) (call upstream.Call, err error) {

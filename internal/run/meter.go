@@ -3,33 +3,31 @@ package run
 import (
 	"context"
 	"errors"
-	"time"
+	"math"
 
 	"toolgate/budgets"
 	"toolgate/internal/account"
 	"toolgate/internal/chat"
 	"toolgate/internal/event"
-	"toolgate/internal/retry"
 	"toolgate/internal/upstream"
+	"toolgate/internal/weight"
 )
 
-const (
-	// framingBytes covers what a round adds to the input beyond its messages, such as a reminder.
-	framingBytes = 512
-	// longestWait is for the reset of a minute's budget. No run waits for a longer window.
-	longestWait = time.Minute + time.Second
-)
+// unseenRate is the tokens a second at which a model is taken to write where no hold bounds it.
+const unseenRate = 300
 
 // Spending is what upstream calls have used.
 type Spending struct {
-	Usage  chat.Usage    `json:"usage"`
-	Cost   budgets.Money `json:"cost"`
-	Served bool          `json:"-"` // one of them was answered
+	Usage    chat.Usage    `json:"usage"`
+	Cost     budgets.Money `json:"cost"`
+	Unpriced bool          `json:"unpriced,omitempty"` // Cost leaves out one whose price is unknown
+	Served   bool          `json:"-"`                  // one of them was answered
 }
 
 func (s *Spending) add(more Spending) {
 	s.Usage.Add(more.Usage)
 	s.Cost += more.Cost
+	s.Unpriced = s.Unpriced || more.Unpriced
 	s.Served = s.Served || more.Served
 }
 
@@ -45,10 +43,12 @@ type Meter struct {
 	// OnBalances, if set, is told of the caller's budgets after each hold and settle.
 	OnBalances func(*Balances)
 
-	events  event.Sink
-	scope   *event.Scope
-	request *budgets.Request
-	model   budgets.Model
+	runner    *Runner
+	scope     *event.Scope
+	request   *budgets.Request
+	model     string // as the request names it
+	route     string // the upstream that serves it
+	maxOutput int    // the profile's
 
 	// These describe the calls to come.
 	operation string
@@ -56,12 +56,12 @@ type Meter struct {
 	toolsHash string
 	patient   bool // they wait for money that is only held
 
-	hold *budgets.Hold // of the call in flight
+	last heldCall
 
 	// known is the latest input that an upstream counted, with all that was added since.
 	known struct {
-		upstream string
-		input    int64
+		of    use
+		input int64
 	}
 	earlier   Spending // by the requests that led the run before
 	thisRound Spending
@@ -73,54 +73,12 @@ func (r *Runner) NewMeter(c *Caller, operation, model string) *Meter {
 }
 
 func (r *Runner) newMeter(c *Caller, scope *event.Scope, operation, model string) *Meter {
+	route, _ := c.Router.Route(model)
+	request := r.Ledger.Begin(account.Of(c.Key, c.User))
+	request.ID = c.RequestID
 	return &Meter{
-		events:    r.Events,
-		scope:     scope,
-		request:   r.Ledger.Begin(account.Of(c.Key, c.User)),
-		model:     c.Prices.Lookup(model),
-		operation: operation,
-	}
-}
-
-// Hold reserves the worst case of a chat call.
-func (m *Meter) Hold(ctx context.Context, attempt upstream.Attempt) (maxOutput int, err error) {
-	request := attempt.Request
-	textBytes, attachments := weigh(request.Messages)
-	input := m.model.InputBound(textBytes+request.Overhead(), attachments)
-	if m.known.upstream == attempt.Upstream {
-		input = min(input, m.known.input)
-	}
-	if err := m.reserve(ctx, budgets.Call{Model: m.model, Input: input, MaxOutput: request.MaxOutput, N: request.N}); err != nil {
-		return 0, err
-	}
-	return m.hold.MaxOutput, nil
-}
-
-// HoldInput reserves the worst case of a call that reads so many bytes, and writes no tokens.
-func (m *Meter) HoldInput(ctx context.Context, textBytes int) error {
-	return m.reserve(ctx, budgets.Call{Model: m.model, Input: m.model.InputBound(textBytes, 0), NoOutput: true})
-}
-
-// admit counts the request and checks that it could pay for a call, without making one.
-func (m *Meter) admit(ctx context.Context) error {
-	if err := m.reserve(ctx, budgets.Call{Model: m.model}); err != nil {
-		return err
-	}
-	m.hold.Release(ctx)
-	return nil
-}
-
-func (m *Meter) reserve(ctx context.Context, call budgets.Call) (err error) {
-	for {
-		m.hold, err = m.request.Reserve(ctx, call)
-		m.tellBalances()
-		limited, passes := errors.AsType[*budgets.RateLimitError](err)
-		if !passes || !m.patient || limited.RetryAfter > longestWait {
-			return err
-		}
-		if err := retry.Sleep(ctx, limited.RetryAfter); err != nil {
-			return err
-		}
+		runner: r, scope: scope, request: request, operation: operation,
+		model: model, route: route, maxOutput: c.Key.Profile.Limits.MaxOutputTokens,
 	}
 }
 
@@ -132,39 +90,51 @@ func (m *Meter) tellBalances() {
 
 // Settle replaces the hold with what the call cost.
 func (m *Meter) Settle(ctx context.Context, outcome upstream.Outcome) {
-	usage := outcome.Usage
-	var cost budgets.Money
+	spent, used := Spending{Usage: outcome.Usage, Served: outcome.Err == nil}, budgets.Usage{}
 	if outcome.Refused {
-		m.hold.Release(ctx)
+		m.last.hold.Release(ctx)
 	} else {
-		cost = m.hold.Settle(ctx, budgets.Usage{
-			Input: usage.Input, CachedInput: usage.CachedInput, CacheWrite: usage.CacheWrite, Output: usage.Output,
-			CostUSD: usage.CostUSD, Estimated: usage.Estimated,
-		})
+		used = m.last.hold.Charged(m.usageOf(outcome))
+		spent.Usage.Input, spent.Usage.Output = used.Input, used.Output
+		spent.Cost, spent.Unpriced = m.last.hold.Settle(ctx, used), m.last.call.Model.Unpriced(used)
 	}
-	spent := Spending{Usage: usage, Cost: cost, Served: outcome.Err == nil}
 	m.Spent.add(spent)
 	m.thisRound.add(spent)
-	m.known.upstream = ""
-	if outcome.Err == nil && !usage.Estimated {
-		m.known.upstream, m.known.input = outcome.Upstream, usage.Input+usage.Output+framingBytes
-	}
+	m.learn(outcome, used)
 	m.tellBalances()
-	m.report(ctx, outcome, spent)
+	m.report(ctx, outcome, spent, m.last.call.Model.PriceOf(used))
 }
 
-func (m *Meter) report(ctx context.Context, outcome upstream.Outcome, spent Spending) {
-	price := m.model.Price
+// usageOf takes an unstreamed call that was given up to have written all that it
+// held: the upstream may well have gone on to its end, and bills for that.
+func (m *Meter) usageOf(outcome upstream.Outcome) budgets.Usage {
+	u := outcome.Usage
+	if ended := OutcomeOf(outcome); u.Estimated && !m.last.streamed && !m.last.call.NoOutput && (ended == "cancelled" || ended == "timeout") {
+		u.Output = max(u.Output, int64(outcome.Duration.Seconds()*unseenRate))
+		if m.request.Bounded() {
+			u.Output = math.MaxInt64
+		}
+	}
+	return budgets.Usage{
+		Input: u.Input, CachedInput: u.CachedInput, CacheWrite: u.CacheWrite, CacheWriteHour: u.CacheWriteHour, AudioInput: u.AudioInput,
+		Output: u.Output, Reasoning: u.Reasoning, AudioOutput: u.AudioOutput, ImageOutput: u.ImageOutput, Searches: u.Searches,
+		ServiceTier: u.ServiceTier, CostUSD: u.CostUSD, Estimated: u.Estimated,
+	}
+}
+
+func (m *Meter) report(ctx context.Context, outcome upstream.Outcome, spent Spending, price budgets.Price) {
 	call := event.LLMCall{
 		Operation:       m.operation,
 		Upstream:        outcome.Upstream,
 		UpstreamRequest: outcome.RequestID,
-		Model:           m.model.Name,
+		Model:           m.last.call.Model.Name,
 		Round:           m.round,
 		Tokens:          spent.Tokens(),
 		Prices:          event.Prices{Input: price.Input.Dollars(), CachedInput: price.CachedInput.Dollars(), CacheWrite: price.CacheWrite.Dollars(), Output: price.Output.Dollars()},
 		CostUSD:         spent.Cost.Dollars(),
 		Estimated:       outcome.Usage.Estimated,
+		Unpriced:        spent.Unpriced,
+		ServiceTier:     outcome.Usage.ServiceTier,
 		ToolsHash:       m.toolsHash,
 		Finish:          outcome.Finish,
 		Duration:        outcome.Duration,
@@ -173,12 +143,14 @@ func (m *Meter) report(ctx context.Context, outcome upstream.Outcome, spent Spen
 	if outcome.Err != nil {
 		call.Error = outcome.Err.Error()
 	}
-	_ = m.events.Emit(ctx, *m.scope, call)
+	_ = m.runner.Events.Emit(ctx, *m.scope, call)
 }
 
 // endRound notes the messages that a round adds to the input, and returns what the round used.
 func (m *Meter) endRound(added []chat.Message) Spending {
-	m.known.input += m.model.InputBound(weigh(added))
+	if m.request.Bounded() {
+		m.known.input += weight.Of(m.last.call.Model, added).Tokens
+	}
 	used := m.thisRound
 	m.thisRound = Spending{}
 	return used
@@ -193,14 +165,6 @@ func (m *Meter) total() Spending {
 
 // End frees the request's place among concurrent ones. Ending twice is harmless.
 func (m *Meter) End() { m.request.End() }
-
-func weigh(messages []chat.Message) (textBytes, attachments int) {
-	for i := range messages {
-		text, files := messages[i].Weight()
-		textBytes, attachments = textBytes+text, attachments+files
-	}
-	return textBytes, attachments
-}
 
 // OutcomeOf names how an upstream call ended: ok, cancelled, timeout, refused or error.
 func OutcomeOf(outcome upstream.Outcome) string {

@@ -23,9 +23,11 @@ import (
 	"toolgate/internal/control"
 	"toolgate/internal/event"
 	"toolgate/internal/object"
+	"toolgate/internal/prices"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
 	"toolgate/internal/store"
+	"toolgate/internal/weight"
 	"toolgate/toolexec"
 )
 
@@ -46,6 +48,7 @@ type Options struct {
 	Objects  *object.Store
 	Control  *control.Control
 	Ledger   *budgets.Ledger
+	Prices   *prices.Prices
 	Sessions *session.Sessions
 	Tools    *toolexec.Catalogue
 	Masker   *secret.Masker
@@ -55,7 +58,7 @@ type Options struct {
 	// Explain says what a client may know of an error.
 	Explain func(error) *chat.Error
 	// Revive completes a background run's request, on the replica that takes the
-	// run up: with its Key, Router and Prices, and the front's Chat and Voice.
+	// run up: with its Key and Router, and the front's Chat and Voice.
 	Revive func(ctx context.Context, key string, from Background, req *Request) (Client, error)
 }
 
@@ -65,6 +68,9 @@ type Runner struct {
 
 	ctx    context.Context // of every run
 	cancel context.CancelCauseFunc
+
+	counts     weight.Counts
+	precedents precedents
 
 	attached     sync.Map // the ids of recorded runs that have their client here
 	background   sync.WaitGroup

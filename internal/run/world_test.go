@@ -21,6 +21,7 @@ import (
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
+	"toolgate/internal/prices"
 	"toolgate/internal/retry"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
@@ -187,7 +188,7 @@ func (w *world) replica() *replica {
 	sessions := must(session.New(w.Context(), session.Options{Store: records, Blobs: blobs, Pool: new(sandbox.Pool), TTL: 48 * time.Hour, Quota: 1 << 20}))
 	orders := must(control.New(w.Context(), records))
 	r.Runner = NewRunner(Options{
-		Store: records, Blobs: blobs, Control: orders, Ledger: w.ledger, Sessions: sessions,
+		Store: records, Blobs: blobs, Control: orders, Ledger: w.ledger, Prices: prices.New(records, config.Default()), Sessions: sessions,
 		Tools:  must(toolexec.NewCatalogue([]tool.Tool{r.markTool()})),
 		Masker: secret.NewMasker(nil), Events: event.Sinks{}, Log: slog.New(slog.DiscardHandler),
 		Explain: func(err error) *chat.Error { return &chat.Error{Message: err.Error()} },
@@ -300,7 +301,7 @@ func named(r *Request)    { r.Session = "name" }
 func (w *world) request(prompt string, options ...option) *Request {
 	body := fmt.Appendf(nil, `{"model":"m","messages":[{"role":"user","content":%q}]}`, prompt)
 	req := &Request{
-		Caller: Caller{Key: w.key, Router: w, Prices: budgets.NewCatalogue(nil), Upstream: upstream.Caller{CallerToken: "callers-token"}},
+		Caller: Caller{Key: w.key, Router: w, Upstream: upstream.Caller{CallerToken: "callers-token"}},
 		Chat:   must(chat.Parse(body)), Body: body, Voice: plainVoice{},
 	}
 	for _, option := range options {

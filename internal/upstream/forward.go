@@ -25,6 +25,8 @@ type Passage struct {
 	// Repeatable allows retries and fallbacks after attempts that cost nothing.
 	// It is for routes such as embeddings, that change nothing upstream.
 	Repeatable bool
+	// Before, if set, is told of each upstream that is about to be tried. Its error ends Forward unchanged.
+	Before func(upstream string) error
 }
 
 // Forwarded is an upstream's successful response to a Passage.
@@ -58,6 +60,11 @@ func (r *Router) Forward(ctx context.Context, p Passage) (Forwarded, error) {
 		candidates = slices.DeleteFunc(slices.Clone(primary.candidates(nil, time.Now())), func(t *target) bool { return t.model != "" })
 	}
 	err := r.failOver(ctx, candidates, func(t *target) error {
+		if p.Before != nil {
+			if err := p.Before(t.Name); err != nil {
+				return err
+			}
+		}
 		passage := p
 		if result.Upstream = t.Name; t.endpoint != primary {
 			passage.CallerToken = ""

@@ -1,0 +1,48 @@
+package weight
+
+import (
+	"image"
+	_ "image/gif" // for their sizes
+	_ "image/jpeg"
+	_ "image/png"
+	"regexp"
+	"strings"
+
+	"toolgate/internal/rawjson"
+)
+
+// Vendors either scale a picture into a fixed number of tiles, or count it by its area.
+const (
+	tiledTokens    = 5000   // the most that tiles come to, and Claude's largest picture
+	pixelsPerToken = 750    // Claude's rate, which is a little above that of 28-pixel patches
+	unseenTokens   = 16_384 // Qwen's largest picture
+	originalTokens = 40_000 // OpenAI's largest, for "detail": "original"
+
+	// gpt-4o-mini counts a picture at some thirty times the usual number of tokens.
+	miniTokens    = 50_000
+	miniLowTokens = 2900
+)
+
+// byArea matches models that keep a picture's size, whatever detail is asked for.
+var byArea = regexp.MustCompile(`(?i)qwen|glm|kimi|[-_]vl\b`)
+
+func picture(model string, url rawjson.Value, detail string) int64 {
+	low := detail == "low" && !byArea.MatchString(model)
+	switch mini := strings.Contains(model, "gpt-4o-mini"); {
+	case mini && low:
+		return miniLowTokens
+	case mini:
+		return miniTokens
+	case low:
+		return tiledTokens
+	}
+	_, content := inline(url)
+	size, _, err := image.DecodeConfig(content)
+	switch {
+	case err == nil:
+		return min(max(int64(size.Width)*int64(size.Height)/pixelsPerToken, tiledTokens), originalTokens)
+	case detail == "original":
+		return originalTokens
+	}
+	return unseenTokens
+}
