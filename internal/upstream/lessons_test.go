@@ -132,3 +132,17 @@ func TestAcrossProtocolsHintsAreDroppedAndNeedsRefused(t *testing.T) {
 		t.Error(told)
 	}
 }
+
+func TestAPhraseInALongPromptDoesNotSpoilALesson(t *testing.T) {
+	n := &network{replies: map[string][]answer{"a": {refusal("max_tokens is too large: this model supports at most 4096 tokens."), {body: fine}}}}
+	r, call := newRouter(t, n, server("a")), ask(t, "")
+	call.Request.Messages, call.Meter = []chat.Message{chat.User("Write at most ten lines, unless the file is too large for that.")}, &meter{limit: 9000}
+	for range 2 {
+		if _, err := r.Complete(t.Context(), call); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if len(n.seen) != 3 || n.last().body.Get("max_tokens").Int() != 4096 {
+		t.Errorf("after %d calls, sent %s", len(n.seen), n.last().body)
+	}
+}

@@ -1,0 +1,75 @@
+package upstream
+
+import (
+	"slices"
+	"strings"
+
+	"toolgate/internal/rawjson"
+)
+
+// quoteContext is how much of a phrase's surroundings an error must share with the request to be quoting it.
+const quoteContext = 12
+
+// quotes reports whether the error may have one of the phrases only because the
+// request has it. Upstreams quote values that they refuse, and that must teach
+// nothing. Single words prove nothing: they are mostly the names of fields. Nor
+// does a phrase in other company, since a long prompt has most phrases somewhere.
+func (f *failure) quotes(p *plan, phrases []string) bool {
+	texts := strings.FieldsFuncSeq(strings.ToLower(string(rawjson.Unescape(nil, p.encoding.Append(nil)))), func(r rune) bool {
+		return r < ' ' || r > '~' || r == '"' || r == '\\' // what an error would escape
+	})
+	phrases = slices.DeleteFunc(slices.Clone(phrases), func(phrase string) bool { return !strings.ContainsAny(phrase, " -/") || !f.says(phrase) })
+	for text := range texts {
+		for _, phrase := range phrases {
+			if at := strings.Index(text, phrase); at >= 0 && f.says(text[max(0, at-quoteContext):min(len(text), at+len(phrase)+quoteContext)]) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var identifier = pattern(`\$?[A-Za-z_]\w*`)
+
+const maxRefusedFields = 16
+
+// noteRefusedFields takes each word of the error that is an optional field of an assistant's message or call.
+func noteRefusedFields(d *dialect, p *plan, f *failure) bool {
+	present := map[string]bool{}
+	for _, m := range p.Messages {
+		if m.Role != "assistant" {
+			continue
+		}
+		objects := slices.AppendSeq([]rawjson.Value{m.Raw}, m.Field("tool_calls").Items())
+		for _, object := range objects {
+			for name := range object.Members() {
+				present[string(name)] = true
+			}
+		}
+	}
+	essential := []string{"role", "content", "tool_calls", "function_call", "id", "type", "function", "custom", "name"}
+	before := len(d.refusedFields)
+	for _, word := range identifier().FindAllString(f.message+" "+f.param, -1) {
+		if present[word] && !slices.Contains(essential, word) && !slices.Contains(d.refusedFields, word) && len(d.refusedFields) < maxRefusedFields {
+			d.refusedFields = append(slices.Clip(d.refusedFields), word)
+		}
+	}
+	return len(d.refusedFields) > before
+}
+
+// steeringOptions are fields that a front may fill in, and that do not change what a request means.
+var steeringOptions = []string{"reasoning_effort", "verbosity", "parallel_tool_calls", "prompt_cache_key", "prompt_cache_retention", "safety_identifier", "user", "metadata", "store", "top_k"}
+
+// noteRefusedOptions takes each word of the error that is such a field of the request.
+func noteRefusedOptions(d *dialect, p *plan, f *failure) bool {
+	words, before := identifier().FindAllString(f.message+" "+f.param, -1), len(d.refusedOptions)
+	if f.says("reasoning.effort", "reasoning effort", "support thinking") {
+		words = append(words, "reasoning_effort")
+	}
+	for _, name := range steeringOptions {
+		if p.Field(name) != nil && slices.Contains(words, name) {
+			d.refusedOptions = append(slices.Clip(d.refusedOptions), name)
+		}
+	}
+	return len(d.refusedOptions) > before
+}
