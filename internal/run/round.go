@@ -119,7 +119,7 @@ func (l *loop) endCall(r *round, at int, result toolexec.Result) {
 
 func (l *loop) describe(call chat.Call) Call {
 	arguments, _ := l.runner.Masker.Mask(call.Arguments)
-	return Call{ID: call.ID, Name: call.Name, Arguments: arguments, Session: l.turn.ID()}
+	return Call{ID: call.ID, Name: call.Name, Arguments: arguments, Session: l.turn.ID(), UID: l.turn.UID()}
 }
 
 // save adds a round in which every call has its result to the turn.
