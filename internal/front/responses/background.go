@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -42,7 +43,7 @@ type revival struct {
 // start begins a background response.
 func (s server) start(x *front.Exchange, j *job) error {
 	begun := &outset{j.form(x.Request().Header), json.RawMessage(newEnvelope("", j.request).Value())}
-	whole := j.fields.Value().With("input", joinEntries(append(j.earlier, j.input...)))
+	whole := j.fields.Value().With("input", joinEntries(slices.Concat(j.earlier, j.input)))
 	data, err := json.Marshal(revival{begun, j.Model, json.RawMessage(whole), j.Source.Header})
 	if err != nil {
 		return err

@@ -44,6 +44,8 @@ func (in *inputReader) addSummary(sealed rawjson.Value) error {
 		return faultf("encrypted_content", "is damaged; send it as it came")
 	}
 	in.flush()
+	// Stored items may come before it, and it takes the place of the model's part in them.
+	in.Messages = slices.DeleteFunc(in.Messages, func(m chat.Message) bool { return m.Role == "assistant" || m.Role == "tool" })
 	if !slices.ContainsFunc(in.Messages, func(m chat.Message) bool { return m.Role == "user" }) {
 		in.Messages = append(in.Messages, chat.User(beforeSummary))
 	}

@@ -47,6 +47,7 @@ func (t *translation) addInput(r *request, earlier []entry) error {
 		}
 	}
 	in.flush()
+	t.compact = len(r.input) > 0 && r.input[len(r.input)-1].kind == "compaction_trigger"
 	if len(t.Messages) == 0 {
 		return chat.Invalid("input", "The input has no message for the model to answer.")
 	}
@@ -81,8 +82,7 @@ func (in *inputReader) add(e entry) error {
 		in.Messages = append(in.Messages, chat.User(approvalWords(e)))
 	case e.kind == "additional_tools":
 		return in.addDeclaration(e, raw)
-	case e.kind == "compaction_trigger":
-		in.compact = true
+	case e.kind == "compaction_trigger": // it counts only as the request's last item
 	case e.kind == "compaction" && isSealed(e.Get("encrypted_content")):
 		return in.addSummary(e.Get("encrypted_content"))
 	default:
