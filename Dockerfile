@@ -19,7 +19,7 @@ RUN apt-get update \
 # The same as `toolgate sandbox install` gives, and any PYTHON_PACKAGES beside.
 ARG PYTHON_PACKAGES=""
 COPY internal/packages/install.py /tmp/
-RUN python3 /tmp/install.py /opt/toolgate --usual ${PYTHON_PACKAGES} && rm -rf /tmp/*
+RUN if command -v python3; then python3 /tmp/install.py /opt/toolgate --usual ${PYTHON_PACKAGES}; fi && rm -rf /tmp/*
 ENV PATH=/opt/toolgate/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
 USER 1000:1000
 

@@ -2,7 +2,7 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-.PHONY: build test test-cluster bench-cluster test-service lint tools bench real-model text-tools release
+.PHONY: build test test-cluster bench-cluster test-service lint tools bench open-webui real-model text-tools release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
@@ -36,6 +36,11 @@ tools:
 
 bench:
 	go run ./cmd/bench
+
+# Drives the real Open WebUI in Chromium. It needs `make tools`, and installs 1 GB more.
+open-webui:
+	scripts/install-open-webui
+	OPEN_WEBUI=1 go test ./e2e -run RealOpenWebUI -timeout 20m -v
 
 # Needs llama.cpp's server, and downloads a small model into your cache.
 real-model:

@@ -13,9 +13,11 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 
+	"toolgate/internal/retry"
 	"toolgate/internal/scripted"
 	"toolgate/internal/testenv"
 	"toolgate/internal/testenv/sandboxenv"
@@ -122,11 +124,17 @@ func startOpenWebUI(t *testing.T, address string, p *proxy) client {
 		}
 	})
 	app := client{t: t, URL: "http://" + address}
-	testenv.Eventually(t, "Open WebUI to load", func() bool { return strings.Contains(log.String(), "Started server process") })
-	testenv.Eventually(t, "Open WebUI to answer", func() bool {
-		health, err := app.Try(t.Context(), http.MethodGet, "/health", nil)
-		return err == nil && health.Status == http.StatusOK
-	})
+	// On a busy machine it takes longer to start than Eventually waits.
+	starting, cancel := context.WithTimeout(t.Context(), 10*time.Minute)
+	defer cancel()
+	for pause := (retry.Backoff{First: time.Second, Max: time.Second}); ; {
+		if _, err := app.Try(starting, http.MethodGet, "/health", nil); err == nil {
+			break
+		}
+		if pause.Wait(starting) != nil {
+			t.Fatal("Open WebUI did not start")
+		}
+	}
 	return app.As(app.Post("/api/v1/auths/signin", object{"email": appAdmin, "password": appPassword}).Want(http.StatusOK).Get("token").Str)
 }
 
