@@ -148,6 +148,19 @@ func (p *proxy) Run(args ...string) (string, int) {
 // Start starts the process, again if it was stopped, on the same addresses and data.
 func (p *proxy) Start() {
 	p.t.Helper()
+	p.launch()
+	testenv.Eventually(p.t, "the proxy to be ready", func() bool { return p.Ended() || p.ready() })
+	switch {
+	case p.Ended() && strings.Contains(p.Log(), "no sandbox can start"):
+		testenv.Missing(p.t, "this test needs a sandbox:\n%s", p.Log())
+	case p.Ended():
+		p.t.Fatalf("the proxy did not start:\n%s", p.Log())
+	}
+}
+
+// launch starts the process, and does not wait for it.
+func (p *proxy) launch() {
+	p.t.Helper()
 	args := []string{"serve", "--config", p.ConfigFile}
 	if p.setup.Upstream != "" {
 		args = append(args, "--upstream", p.setup.Upstream)
@@ -165,13 +178,6 @@ func (p *proxy) Start() {
 		_ = cmd.Wait()
 		close(ended)
 	}()
-	testenv.Eventually(p.t, "the proxy to be ready", func() bool { return p.Ended() || p.ready() })
-	switch {
-	case p.Ended() && strings.Contains(p.Log(), "no sandbox can start"):
-		testenv.Missing(p.t, "this test needs a sandbox:\n%s", p.Log())
-	case p.Ended():
-		p.t.Fatalf("the proxy did not start:\n%s", p.Log())
-	}
 }
 
 func (p *proxy) ready() bool {

@@ -25,7 +25,7 @@ func (s *Server) public(f *front.Front, h front.Handler) echo.HandlerFunc {
 		defer s.handlers.Done()
 		x := front.NewExchange(c, s.settings.Load(), s.runner)
 		x.Front = cmp.Or(s.owner(c.Request(), f), x.Front)
-		x.End(s.admit(x, h))
+		x.End(survive(x, h))
 		return nil
 	}
 }
@@ -40,18 +40,18 @@ func (s *Server) owner(r *http.Request, routes *front.Front) *front.Front {
 	return routes
 }
 
-// admit runs h if there is room for one more request.
-func (s *Server) admit(x *front.Exchange, h front.Handler) (err error) {
+// survive runs h, and returns a panic as an error.
+func survive(x *front.Exchange, h front.Handler) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
 	}()
-	if err := s.load.Admit(x); err != nil {
-		return err
-	}
 	return h(x)
 }
+
+// admit counts a request as in flight, if there is room for one more of its key's.
+func (s *Server) admit(x *front.Exchange) error { return s.load.Admit(x, s.opts.Keys.Several()) }
 
 // authenticated runs a handler for a caller who is allowed in.
 func (s *Server) authenticated(h front.Handler) front.Handler {
@@ -60,6 +60,9 @@ func (s *Server) authenticated(h front.Handler) front.Handler {
 			return errCircle
 		}
 		if err := s.authenticate(x); err != nil {
+			return err
+		}
+		if err := s.admit(x); err != nil {
 			return err
 		}
 		_ = s.opts.Events.Emit(x.Ctx(), x.Scope, event.RequestStart{

@@ -6,12 +6,15 @@ import (
 	"net/http"
 	"slices"
 
+	"toolgate/internal/chat"
 	"toolgate/internal/front"
 	"toolgate/internal/policy"
 	"toolgate/internal/session"
 )
 
 const filesPerPage = 1000
+
+var errNoWorkspace = chat.Invalid("", "this key has no tools, so nothing could read a file in its workspace; give it some, or attach the file to a message")
 
 // listFiles lists a page of files in the order of their paths. ?after= takes the page's next.
 func (s *Server) listFiles(x *front.Exchange, own *session.Session) error {
@@ -44,6 +47,9 @@ func (s *Server) getFile(x *front.Exchange, own *session.Session) error {
 }
 
 func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
+	if len(x.Key.Profile.Tools) == 0 {
+		return errNoWorkspace
+	}
 	if err := x.IdentifyUser(""); err != nil {
 		return err
 	}
@@ -66,6 +72,9 @@ func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
 
 // serveLink serves a file that an answer linked to. The link's signature stands for the key.
 func (s *Server) serveLink(x *front.Exchange) error {
+	if err := s.admit(x); err != nil { // all links count as one key
+		return err
+	}
 	content, err := s.opts.Sessions.OpenLink(x.Ctx(), x.Request().URL.Path)
 	if err != nil {
 		return err

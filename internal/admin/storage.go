@@ -29,7 +29,8 @@ func (s server) purgeKey(c echo.Context, name string) error {
 	if unknown != nil && !errors.Is(unknown, keys.ErrNotFound) {
 		return unknown
 	}
-	if err := errors.Join(s.Control.Stop(ctx, name), s.Sessions.Purge(ctx, name)); err != nil {
+	// Stopping would save the sandboxes that are left. A run may begin a session until it is stopped.
+	if err := errors.Join(s.Sessions.Purge(ctx, name), s.Control.Stop(ctx, name), s.Sessions.Purge(ctx, name)); err != nil {
 		return err
 	}
 	switch blobs, err := s.Guard.Purge(ctx, name); {

@@ -23,7 +23,7 @@ func putBuffer(buffer *[]byte) {
 	}
 }
 
-// Canonical writes what identifies the message, in one Write, without all that
+// Canonical writes what identifies the message, without all that
 // clients change when they send history back: escapes, white space around the
 // text, text as parts, null for empty, re-serialised arguments, and reasoning
 // that was dropped or inlined. Every field carries its length, so no two lists
@@ -31,11 +31,12 @@ func putBuffer(buffer *[]byte) {
 func (m Message) Canonical(w io.Writer) {
 	buffer := buffers.Get().(*[]byte)
 	defer putBuffer(buffer)
-	*buffer = m.index().appendCanonical((*buffer)[:0])
+	*buffer = m.index().appendCanonical((*buffer)[:0], func(piece []byte) { _, _ = w.Write(piece) })
 	_, _ = w.Write(*buffer)
 }
 
-func (m Message) appendCanonical(dst []byte) []byte {
+// appendCanonical passes on to spill, with all before it, an attachment that is too large to copy.
+func (m Message) appendCanonical(dst []byte, spill func([]byte)) []byte {
 	dst = appendField(dst, 'r', m.Role)
 	dst = appendFieldFunc(dst, 't', m.appendCanonicalText)
 	if m.Role == "tool" {
@@ -43,8 +44,12 @@ func (m Message) appendCanonical(dst []byte) []byte {
 	}
 	if m.Role != "assistant" {
 		for part := range m.content.Items() {
-			if partText(part) == nil {
+			switch {
+			case partText(part) != nil:
+			case len(part) <= maxPooled || part.Kind() != rawjson.Map:
 				dst = appendFieldFunc(dst, 'p', func(dst []byte) []byte { return appendSorted(dst, part.With("cache_control", nil), 0) })
+			default:
+				dst = spillPart(dst, part, spill)
 			}
 		}
 	}
@@ -140,7 +145,7 @@ func appendSorted(dst []byte, v rawjson.Value, depth int) []byte {
 		return append(dst, ']')
 	case rawjson.Map:
 		members := v.Object()
-		slices.SortStableFunc(members, func(a, b rawjson.Member) int { return strings.Compare(a.Name, b.Name) })
+		slices.SortStableFunc(members, byName)
 		dst = append(dst, '{')
 		for _, member := range members {
 			dst = appendSorted(appendField(dst, ':', member.Name), member.Value, depth+1)
@@ -149,3 +154,37 @@ func appendSorted(dst []byte, v rawjson.Value, depth int) []byte {
 	}
 	return append(dst, v...)
 }
+
+func spillPart(dst []byte, part rawjson.Value, spill func([]byte)) []byte {
+	members := part.Object()
+	members.Delete("cache_control")
+	pieces, size := sortedPieces(nil, members, 0), 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	spill(binary.BigEndian.AppendUint32(append(dst, 'p'), uint32(size)))
+	for _, piece := range pieces {
+		spill(piece)
+	}
+	return dst[:0]
+}
+
+// sortedPieces is appendSorted for an object, in pieces that share its large strings.
+func sortedPieces(pieces [][]byte, members rawjson.Object, depth int) [][]byte {
+	slices.SortStableFunc(members, byName)
+	pieces = append(pieces, []byte("{"))
+	for _, member := range members {
+		name, v := appendField(nil, ':', member.Name), member.Value
+		switch large := len(v) > maxPooled && depth < maxSortDepth; {
+		case large && v.Kind() == rawjson.Map:
+			pieces = sortedPieces(append(pieces, name), v.Object(), depth+1)
+		case large && v.Kind() == rawjson.String && bytes.IndexByte(v, '\\') < 0:
+			pieces = append(pieces, binary.BigEndian.AppendUint32(append(name, '"'), uint32(len(v.Escaped()))), v.Escaped())
+		default:
+			pieces = append(pieces, appendSorted(name, v, depth+1))
+		}
+	}
+	return append(pieces, []byte("}"))
+}
+
+func byName(a, b rawjson.Member) int { return strings.Compare(a.Name, b.Name) }

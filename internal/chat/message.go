@@ -244,9 +244,22 @@ func (m Message) Parts() []Part {
 
 // WithParts returns the message with these parts as its content.
 func (m Message) WithParts(parts []Part) Message {
-	list := make([]rawjson.Value, len(parts))
-	for i, part := range parts {
-		list[i] = part.Raw
+	// The parts may be large, so they are copied only once.
+	fields := rawjson.Value(m.Raw).Object()
+	at := slices.IndexFunc(fields, func(member rawjson.Member) bool { return member.Name == "content" })
+	if at < 0 {
+		at = len(fields)
 	}
-	return m.With("content", rawjson.Array(list...))
+	before, after := fields[:at], slices.Clone(fields[at:])
+	after.Delete("content")
+	head, tail := rawjson.AppendName(before.AppendMembers([]byte("{")), "content"), after.AppendMembers([]byte("]"))
+	size := len(head) + len(tail) + 2
+	for _, part := range parts {
+		size += len(part.Raw) + 1
+	}
+	raw := append(append(make([]byte, 0, size), head...), '[')
+	for _, part := range parts {
+		raw = append(rawjson.AppendComma(raw), part.Raw...)
+	}
+	return m.edited(append(append(raw, tail...), '}'))
 }

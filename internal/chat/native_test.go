@@ -22,7 +22,7 @@ func TestNativeItemsAreStoredButAreNoPartOfTheMessage(t *testing.T) {
 		if native := read.Native(Messages); len(native.Items) != 1 || native.Edited != (m.Text() == "Other.") || read.Native(Responses).Items != nil {
 			t.Errorf("%s has %+v", stored, native)
 		}
-		if !bytes.Equal(read.appendCanonical(nil), Assistant(m.Text()).appendCanonical(nil)) {
+		if !bytes.Equal(read.appendCanonical(nil, nil), Assistant(m.Text()).appendCanonical(nil, nil)) {
 			t.Errorf("%s has another fingerprint", stored)
 		}
 		if _, err := ParseMessage(stored); err == nil {

@@ -193,10 +193,29 @@ func (r *Request) Size() int {
 
 // AppendJSON appends the request. An empty list of tools is left out.
 func (r *Request) AppendJSON(dst []byte) []byte {
-	dst = rawjson.AppendQuote(append(slices.Grow(dst, r.Size()), `{"model":`...), r.Model)
+	return r.appendJSON(slices.Grow(dst, r.Size()), func(dst, message []byte) []byte { return append(dst, message...) })
+}
+
+// Pieces returns what AppendJSON writes, in pieces that share the bytes of large messages.
+func (r *Request) Pieces() (pieces [][]byte) {
+	last := r.appendJSON(nil, func(dst, message []byte) []byte {
+		if len(message) <= maxPooled {
+			return append(dst, message...)
+		}
+		pieces = append(pieces, dst, message)
+		return nil
+	})
+	return append(pieces, last)
+}
+
+func (r *Request) appendJSON(dst []byte, appendMessage func(dst, message []byte) []byte) []byte {
+	dst = rawjson.AppendQuote(append(dst, `{"model":`...), r.Model)
 	dst = append(dst, `,"messages":[`...)
 	for i := range r.Messages {
-		dst = append(rawjson.AppendComma(dst), r.Messages[i].Raw...)
+		if i > 0 {
+			dst = append(dst, ',')
+		}
+		dst = appendMessage(dst, r.Messages[i].Raw)
 	}
 	if slices.ContainsFunc(r.Tools, func(t Tool) bool { return t.Raw != nil }) {
 		dst = append(dst, `],"tools":[`...)

@@ -2,15 +2,15 @@ package front
 
 import (
 	"net/http"
-	"sync/atomic"
 	"time"
 
+	"toolgate/internal/capacity"
 	"toolgate/internal/chat"
 )
 
 var (
-	errTooManyRequests = overloaded("this replica runs as many requests as max_requests_in_flight allows; try again shortly")
-	errTooManyBytes    = overloaded("this replica holds as many request bytes as max_bytes_in_flight allows; try again shortly")
+	errTooManyRequests = overloaded("this replica runs as many requests as max_requests_in_flight allows, or this key's share of them; try again shortly")
+	errTooManyBytes    = overloaded("this replica holds as many request bytes as max_bytes_in_flight allows, or this key's share of them; try again shortly")
 )
 
 func overloaded(message string) *chat.Error {
@@ -20,45 +20,41 @@ func overloaded(message string) *chat.Error {
 // Load counts what is in flight. Past a limit nothing queues: the caller hears
 // at once, and can go to another replica.
 type Load struct {
-	requests atomic.Int64
-	bytes    atomic.Int64
+	requests capacity.Shares
+	bytes    capacity.Shares
 }
 
 // A share is one request's part of the load.
 type share struct {
-	load  *Load
-	bytes int64
+	load   *Load
+	key    string
+	shared bool
+	bytes  int64
 }
 
 // Admit counts an exchange as in flight until it ends, if there is room for it.
-func (l *Load) Admit(x *Exchange) error {
-	if !addWithin(&l.requests, 1, int64(x.Settings.MaxRequestsInFlight)) {
+// shared says that there are other keys, for which its own must leave room.
+func (l *Load) Admit(x *Exchange, shared bool) error {
+	if !l.requests.Take(x.Scope.Key, 1, int64(x.Settings.MaxRequestsInFlight), shared) {
 		return errTooManyRequests
 	}
-	x.share = &share{load: l}
+	x.share = &share{load: l, key: x.Scope.Key, shared: shared}
 	return nil
 }
 
 // charge counts n more bytes against the exchange.
 func (x *Exchange) charge(n int64) error {
-	if !addWithin(&x.share.load.bytes, n, int64(x.Settings.MaxBytesInFlight)) {
+	s := x.share
+	if !s.load.bytes.Take(s.key, n, int64(x.Settings.MaxBytesInFlight), s.shared) {
 		return errTooManyBytes
 	}
-	x.share.bytes += n
+	s.bytes += n
 	return nil
 }
 
 func (s *share) leave() {
 	if s != nil {
-		s.load.requests.Add(-1)
-		s.load.bytes.Add(-s.bytes)
+		s.load.requests.Return(s.key, 1)
+		s.load.bytes.Return(s.key, s.bytes)
 	}
-}
-
-func addWithin(counter *atomic.Int64, n, limit int64) bool {
-	if counter.Add(n) > limit {
-		counter.Add(-n)
-		return false
-	}
-	return true
 }

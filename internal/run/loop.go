@@ -142,6 +142,7 @@ func (l *loop) begin(ctx context.Context) error {
 		Messages:      l.req.Chat.Messages,
 		HistoryTokens: l.req.Key.Profile.Limits.HistoryTokens,
 		Uploads:       readsWorkspace(wanted),
+		UsedUp:        func(totals session.Totals) bool { return l.usedUp(totals) != "" },
 		UserName:      l.req.UserName,
 		Attached:      l.req.Attached,
 	}

@@ -6,6 +6,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
+	"toolgate/internal/session"
 	"toolgate/toolexec"
 )
 
@@ -114,16 +115,22 @@ func (l *loop) offer(wanted *toolexec.Set) (err error) {
 	if wanted.Empty() {
 		return nil
 	}
-	var used string
-	switch totals, limits := l.turn.Totals(), l.req.Key.Profile.Limits; {
-	case totals.ToolCalls >= limits.SessionToolCalls:
-		used = fmt.Sprintf("its %d tool calls (session_tool_calls)", limits.SessionToolCalls)
-	case totals.CostUSD >= limits.SessionUSD:
-		used = fmt.Sprintf("its $%g (session_usd)", limits.SessionUSD)
-	default:
+	used := l.usedUp(l.turn.Totals())
+	if used == "" {
 		return nil
 	}
 	l.report.notice("This conversation has used " + used + ", so it goes on without tools. Start a new one to use them again.")
 	l.tools, err = l.noTools()
 	return err
+}
+
+// usedUp names the limit that a session has reached, if any.
+func (l *loop) usedUp(totals session.Totals) string {
+	switch limits := l.req.Key.Profile.Limits; {
+	case totals.ToolCalls >= limits.SessionToolCalls:
+		return fmt.Sprintf("its %d tool calls (session_tool_calls)", limits.SessionToolCalls)
+	case totals.CostUSD >= limits.SessionUSD:
+		return fmt.Sprintf("its $%g (session_usd)", limits.SessionUSD)
+	}
+	return ""
 }

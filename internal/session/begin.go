@@ -35,6 +35,8 @@ type Request struct {
 	// Uploads says that the model has a tool that reads the workspace, so that
 	// file parts should go there.
 	Uploads bool
+	// UsedUp, if set, reports whether a session with these totals gets no tools after all.
+	UsedUp func(Totals) bool
 }
 
 // Begin finds what is stored of a conversation, and renews its expiry. It reads
@@ -61,8 +63,8 @@ func (s *Sessions) Begin(ctx context.Context, req Request) (*Turn, error) {
 		t.thread.Place(t.parent.Turns, req.Name != "" || req.Chat != "" || t.found.Name != "" || req.Parent != history.Ref{})
 	}
 	t.passOnNotices()
-	if req.Uploads && !req.Workspace.ReadOnly || len(t.parent.Uploads) > 0 {
-		t.thread.Messages, t.uploads = extractUploads(req.Messages)
+	if t.mayLand() || len(t.parent.Uploads) > 0 {
+		t.extractUploads()
 		if req.Attached != nil {
 			t.attachNamed()
 		}

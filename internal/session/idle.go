@@ -3,6 +3,7 @@ package session
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"toolgate/internal/event"
@@ -32,6 +33,9 @@ func (s *Sessions) saveLast(ctx context.Context, key, uid string, sb *sandbox.Sa
 	}
 	files := s.workspace(r, func(ctx context.Context, t workspace.Timeline) error { return s.extend(ctx, r, t) })
 	saved, err := files.SaveLast(ctx, sb)
+	if errors.Is(err, ErrClaimLost) {
+		return s.sweep(ctx, r.Key, r.Family, "") // if it was deleted meanwhile, nothing of it may stay
+	}
 	if saved == nil || err != nil {
 		return err
 	}

@@ -1,11 +1,7 @@
 package session
 
 import (
-	"bytes"
 	"context"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -45,70 +41,74 @@ func UploadLine(path string, size int64) chat.Part {
 // Attach adds an upload that is opened only if it has yet to land, and returns its
 // path, or "" if this turn takes none. identity stands for its contents. It comes before Claim.
 func (t *Turn) Attach(name, identity string, size int64, open func(context.Context) (io.ReadCloser, error)) (path string) {
-	if takes := t.req.Uploads && !t.req.Workspace.ReadOnly || len(t.parent.Uploads) > 0; !takes || len(t.uploads) >= maxUploads {
-		return ""
-	}
 	u := nameUpload(t.uploads, name, identity)
 	u.open = func(ctx context.Context) (io.ReadCloser, int64, error) {
 		contents, err := open(ctx)
 		return contents, size, err
 	}
-	t.uploads = append(t.uploads, u)
+	if !t.accept(u) {
+		return ""
+	}
 	return u.path
+}
+
+// accept adds an upload that is in the workspace, or will be as soon as a tool
+// runs. Of any other, the model must not be told that it is there.
+func (t *Turn) accept(u upload) bool {
+	if len(t.uploads) == maxUploads || !t.mayLand() && !t.parent.Uploads[u.id] {
+		return false
+	}
+	t.uploads = append(t.uploads, u)
+	return true
+}
+
+func (t *Turn) mayLand() bool {
+	return t.req.Uploads && !t.req.Workspace.ReadOnly && (t.req.UsedUp == nil || !t.req.UsedUp(t.Totals()))
 }
 
 // extractUploads replaces each part that carries a file by a line that says
 // where it is. A picture or a PDF, which models can read, also stays. The outcome
 // depends on nothing but the messages, and that of earlier ones not on later
 // ones, so prompt caches keep working.
-func extractUploads(messages []chat.Message) ([]chat.Message, []upload) {
-	var uploads []upload
-	rewritten := messages
-	for i, m := range messages {
-		if _, attachments := m.Weight(); attachments == 0 || m.Role != "user" {
-			continue
-		}
-		var parts, lines []chat.Part
-		before, whole := len(uploads), true
-		for _, part := range m.Parts() {
-			name, data, ok := decodeFile(part)
-			if part.Type == "image_url" {
-				name, data, ok = decodePicture(part)
-			}
-			if !ok || len(uploads) == maxUploads {
-				parts = append(parts, part)
-				continue
-			}
-			contents := sha256.Sum256(data)
-			u := nameUpload(uploads, name, string(contents[:]))
-			size := int64(len(data))
-			u.open = func(context.Context) (io.ReadCloser, int64, error) {
-				return io.NopCloser(bytes.NewReader(data)), size, nil
-			}
-			uploads, lines = append(uploads, u), append(lines, UploadLine(u.path, size))
-			parts = append(parts, UploadLine(u.path, size))
-			if part.Type == "image_url" || bytes.HasPrefix(data, []byte("%PDF-")) {
-				parts = append(parts, part)
-			} else {
-				whole = false
-			}
-		}
-		if len(uploads) == before {
-			continue
-		}
-		if before == 0 {
-			rewritten = slices.Clone(messages)
-		}
-		if !whole || !m.HasNative() {
-			rewritten[i] = m.WithParts(parts)
-			continue
-		}
-		// New parts would lose what only the client's API says of a PDF, such as that it may be cited.
-		for _, line := range lines {
-			rewritten[i] = rewritten[i].WithMoreText(line.Text())
+func (t *Turn) extractUploads() {
+	t.thread.Messages = slices.Clone(t.req.Messages)
+	for i, m := range t.req.Messages {
+		if _, attachments := m.Weight(); attachments > 0 && m.Role == "user" {
+			t.thread.Messages[i] = t.extractFrom(m)
 		}
 	}
-	return rewritten, uploads
+}
+
+func (t *Turn) extractFrom(m chat.Message) chat.Message {
+	var parts, lines []chat.Part
+	whole := true
+	for _, part := range m.Parts() {
+		file, ok := readInline(part)
+		var u upload
+		if ok {
+			u = nameUpload(t.uploads, file.name, file.sum)
+			u.open = func(context.Context) (io.ReadCloser, int64, error) { return io.NopCloser(file.open()), file.size, nil }
+		}
+		if !ok || !t.accept(u) {
+			parts = append(parts, part)
+			continue
+		}
+		line := UploadLine(u.path, file.size)
+		parts, lines = append(parts, line), append(lines, line)
+		if part.Type == "image_url" || file.isPDF() {
+			parts = append(parts, part)
+		} else {
+			whole = false
+		}
+	}
+	if len(lines) > 0 && (!whole || !m.HasNative()) {
+		return m.WithParts(parts)
+	}
+	// New parts would lose what only the client's API says of a PDF, such as that it may be cited.
+	for _, line := range lines {
+		m = m.WithMoreText(line.Text())
+	}
+	return m
 }
 
 // land writes the uploads that no earlier turn has. One that the model has since
@@ -149,27 +149,6 @@ func (u upload) write(ctx context.Context, sb *sandbox.Sandbox) error {
 	}
 	defer content.Close()
 	return sb.WriteFile(ctx, sandbox.Path{Name: u.path}, content, size)
-}
-
-// decodeFile reads file_data as a data URL or as bare base64.
-func decodeFile(part chat.Part) (name string, data []byte, ok bool) {
-	var p struct {
-		File struct {
-			Name string  `json:"filename"`
-			Data *string `json:"file_data"`
-		} `json:"file"`
-	}
-	if part.Type != "file" || json.Unmarshal(part.Raw, &p) != nil || p.File.Data == nil {
-		return "", nil, false
-	}
-	encoded := *p.File.Data
-	if strings.HasPrefix(encoded, "data:") {
-		if _, encoded, ok = strings.Cut(encoded, ";base64,"); !ok {
-			return "", nil, false
-		}
-	}
-	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(encoded, "=\r\n"))
-	return p.File.Name, data, err == nil
 }
 
 // nameUpload numbers a name that an earlier upload has taken for other contents.

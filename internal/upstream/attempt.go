@@ -70,7 +70,7 @@ type transfer struct {
 
 func (x *exchange) outgoing(p *plan, route string) outgoing {
 	out := outgoing{Caller: x.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: x.target.locate(route, p.Model, ""),
-		header: p.encoding.Header, contentType: "application/json", size: p.Size(), render: p.encoding.Append, stream: p.Stream && !p.Count}
+		header: p.encoding.Header, contentType: "application/json", size: p.Size(), render: p.encoding.Append, pieces: p.encoding.Pieces, stream: p.Stream && !p.Count}
 	if p.Source != nil && p.Source.API == out.protocol.API {
 		out.native = p.Source.Header
 	}

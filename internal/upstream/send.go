@@ -37,6 +37,7 @@ type outgoing struct {
 	contentType    string
 	size           int                 // of the body, roughly
 	render         func([]byte) []byte // appends the body; nil for none
+	pieces         func() [][]byte     // the same without copying, if that can be done
 	stream         bool
 }
 
@@ -119,7 +120,11 @@ func (e *endpoint) prepare(request *http.Request, out outgoing) {
 	}
 	if out.render != nil {
 		header.Set("Content-Type", out.contentType)
-		setBody(request, out.size, out.render)
+		if out.size > hugeBody && out.pieces != nil {
+			setPieces(request, out.pieces())
+		} else {
+			setBody(request, out.size, out.render)
+		}
 	}
 }
 

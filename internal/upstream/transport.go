@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -62,6 +63,17 @@ func setBody(request *http.Request, size int, render func([]byte) []byte) {
 	request.Body, request.ContentLength = body, int64(len(body.unread))
 }
 
+// hugeBody is the size from which a body is worth not copying.
+const hugeBody = 2 << 20
+
+func setPieces(request *http.Request, pieces [][]byte) {
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil }
+	request.Body, _ = request.GetBody()
+	for _, piece := range pieces {
+		request.ContentLength += int64(len(piece))
+	}
+}
+
 var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // A largeBody gives its memory back once it has been sent, since net/http holds
@@ -102,7 +114,7 @@ func (b *largeBody) Close() error {
 }
 
 func (b *largeBody) release(err error) {
-	if cap(*b.buffer) <= 2<<20 {
+	if cap(*b.buffer) <= hugeBody {
 		bodyBuffers.Put(b.buffer)
 	}
 	b.buffer, b.unread, b.err = nil, nil, err

@@ -73,7 +73,9 @@ func (c Call) Has(lesson string) bool { return slices.Contains(c.Learned, lesson
 type Encoding struct {
 	// Append appends the body. The output cap depends on the budget, and is set
 	// after Encode: so it is Append that reads MaxOutput. It may run more than once.
-	Append  func(dst []byte) []byte
+	Append func(dst []byte) []byte
+	// Pieces, if set, returns the same without copying large attachments.
+	Pieces  func() [][]byte
 	Header  map[string][]string // by canonical names; replaces the client's of those names
 	Dropped []string            // hints that the protocol has no place for
 }

@@ -28,7 +28,7 @@ func (Codec) Protocol() *codec.Protocol { return &protocol }
 
 // Encode asks for the usage of every stream, whether or not the client wants to see it.
 func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
-	return codec.Encoding{Append: func(dst []byte) []byte {
+	final := func() *chat.Request {
 		request := call.Clone()
 		if takesMarks(call) {
 			request.Messages = withMarks(request)
@@ -38,8 +38,12 @@ func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
 		} else {
 			request.Delete("stream_options")
 		}
-		return request.AppendJSON(dst)
-	}}, nil
+		return request
+	}
+	return codec.Encoding{
+		Append: func(dst []byte) []byte { return final().AppendJSON(dst) },
+		Pieces: func() [][]byte { return final().Pieces() },
+	}, nil
 }
 
 // NewDecoder returns the assembler, which reads this protocol itself.
