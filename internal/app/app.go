@@ -17,7 +17,9 @@ import (
 	"toolgate/internal/event"
 	"toolgate/internal/front"
 	"toolgate/internal/front/completions"
+	"toolgate/internal/front/files"
 	"toolgate/internal/front/messages"
+	"toolgate/internal/front/responses"
 	"toolgate/internal/isolation"
 	"toolgate/internal/keys"
 	"toolgate/internal/logging"
@@ -172,7 +174,8 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 	a.api = proxy.New(proxy.Options{
 		Config: cfg, Router: a.router, Keys: a.keys, Control: a.control, Ledger: a.stores.Ledger, Prices: a.prices, Sessions: a.sessions,
 		Tools: a.tools.Catalogue, Masker: a.masker, Events: a.events, Log: a.log, Health: a.health(),
-		Store: a.stores.Records, Blobs: a.stores.Blobs, Fronts: []front.Front{completions.Front, messages.New(a.objects)},
+		Store: a.stores.Records, Blobs: a.stores.Blobs, Objects: a.objects,
+		Fronts: []front.Front{completions.Front, responses.New(a.objects), messages.New(a.objects), files.New(a.objects)},
 	})
 	return nil
 }
