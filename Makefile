@@ -2,7 +2,7 @@
 
 export PATH := $(PATH):$(CURDIR)/.tools/conda/bin:$(CURDIR)/.tools/lint/bin
 
-.PHONY: build test test-cluster bench-cluster test-service lint tools bench open-webui real-model text-tools release
+.PHONY: build test test-cluster bench-cluster test-service lint tools prices bench open-webui real-model text-tools release
 
 build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
@@ -29,10 +29,16 @@ lint:
 	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
 	mypy --strict --cache-dir /dev/null sandbox/guest/*.py internal/packages/install.py
 	mypy --strict --cache-dir /dev/null --ignore-missing-imports scripts/llama/to_gguf.py deploy/deb/trial/model.py
+	mypy --strict --cache-dir /dev/null --python-executable .tools/prices/bin/python budgets/testdata/reference.py budgets/internal/pricetable/generate/feed.py
 
 # Debian or Ubuntu, as root.
 tools:
 	scripts/install-tools
+
+# Makes the table of prices anew, from the version of genai-prices that is pinned.
+prices:
+	scripts/install-prices
+	go generate ./budgets/internal/pricetable
 
 bench:
 	go run ./cmd/bench

@@ -105,7 +105,7 @@ models:
 		payer.In(t).Chat(billed("unheard-of", millionIn)).WantError(http.StatusBadRequest, "model_not_priced")
 		unlimited := p.As(unlimitedKey).In(t)
 		resp := unlimited.Chat(billed("unheard-of", millionIn)).Want(http.StatusOK)
-		wantEqual(t, "the status", resp.Status, http.StatusOK)
+		wantEqual(t, "the header", resp.Header.Get("X-Toolgate-Unpriced"), "true")
 		reported := unlimited.Chat(billed("unheard-of", `{"prompt_tokens":1,"cost":0.5}`))
 		wantEqual(t, "the header beside a reported cost", reported.Header.Get("X-Toolgate-Unpriced"), "")
 		testenv.Eventually(t, "the report to mark it", func() bool {

@@ -43,7 +43,7 @@ func (s *Server) embed(ctx context.Context, x *front.Exchange) error {
 		return outcome.Err
 	}
 	meter.End()
-	x.SetCost(meter.Spent.Cost.Dollars())
+	x.SetCost(meter.Spent.Cost.Dollars(), meter.Spent.Unpriced)
 	return x.SendBody(http.StatusOK, answer)
 }
 

@@ -25,7 +25,7 @@ func (s *Server) revive(ctx context.Context, key string, from run.Background, re
 		return nil, errKeyGone
 	}
 	settings := s.settings.Load()
-	req.Router, req.Prices = settings.Router, settings.Prices
+	req.Router = settings.Router
 	for _, f := range s.opts.Fronts {
 		if f.Name == from.Front && f.Revive != nil {
 			return f.Revive(ctx, req, from.Data)

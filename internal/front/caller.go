@@ -24,7 +24,7 @@ func (x *Exchange) Caller() run.Caller {
 	return run.Caller{
 		Key: x.Key, User: x.Scope.User, RequestID: x.Scope.Request,
 		Upstream: upstream.Caller{KeyName: x.Key.Name, CallerToken: x.CallerToken, Header: x.Request().Header},
-		Router:   x.Settings.Router, Prices: x.Settings.Prices,
+		Router:   x.Settings.Router,
 	}
 }
 

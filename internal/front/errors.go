@@ -52,8 +52,8 @@ func (x *Exchange) fail(err error) {
 	if e.RetryAfter > 0 {
 		x.Header().Set("Retry-After", strconv.Itoa(int(math.Ceil(e.RetryAfter.Seconds()))))
 	}
-	if x.Summary.CostUSD > 0 {
-		x.SetCost(x.Summary.CostUSD)
+	if x.Summary.CostUSD > 0 || x.Summary.Unpriced {
+		x.SetCost(x.Summary.CostUSD, x.Summary.Unpriced)
 	}
 	if x.Front.Envelope == nil {
 		_ = x.SendBody(e.Status, e.AppendJSON(nil))
@@ -65,7 +65,7 @@ func (x *Exchange) fail(err error) {
 // afterWork makes an error one that SDKs leave to the program to retry, and says where the run's work is.
 func (x *Exchange) afterWork(e *chat.Error, done run.Summary) {
 	e.Status, e.RetryAfter = http.StatusFailedDependency, 0
-	done.Report.CostUSD = done.Spent.Cost.Dollars()
+	done.Report.CostUSD, done.Report.Unpriced = done.Spent.Cost.Dollars(), done.Spent.Unpriced
 	e.Toolgate = ReportJSON(&done.Report)
 	if id := done.Report.Session; id != "" {
 		e.Message += fmt.Sprintf(" (Tools have run, in the session %s. The same request, sent again within ten minutes, continues from there.)", id)

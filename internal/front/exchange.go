@@ -10,7 +10,6 @@ import (
 
 	"github.com/labstack/echo/v4"
 
-	"toolgate/budgets"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
 	"toolgate/internal/openwebui"
@@ -22,7 +21,6 @@ import (
 type Settings struct {
 	*config.Config
 	Router *upstream.Router
-	Prices *budgets.Catalogue
 
 	apps openwebui.Client
 }

@@ -15,8 +15,11 @@ func ReportJSON(report *run.Report) []byte {
 	return field
 }
 
-// SetCost says in a header what the request has cost.
-func (x *Exchange) SetCost(usd float64) {
+// SetCost says in headers what the request has cost, and whether that leaves out a call without a price.
+func (x *Exchange) SetCost(usd float64, unpriced bool) {
+	if unpriced {
+		x.Header().Set("X-Toolgate-Unpriced", "true")
+	}
 	x.Header().Set("X-Toolgate-Cost-Usd", strconv.FormatFloat(usd, 'f', -1, 64))
 }
 

@@ -98,7 +98,7 @@ func (r *relay) setHeaders(e run.Event) {
 	case *run.Ended:
 		if r.timer == nil {
 			r.x.setSession(e.Report.Session)
-			r.x.SetCost(e.Report.CostUSD)
+			r.x.SetCost(e.Report.CostUSD, e.Report.Unpriced)
 		}
 	}
 }

@@ -136,4 +136,5 @@ func (x *Exchange) Start(front string, req *run.Request, data []byte, client run
 // NoteSpending puts what the request's upstream calls used into its summary.
 func (x *Exchange) NoteSpending(spent run.Spending) {
 	x.Summary.Served, x.Summary.Tokens, x.Summary.CostUSD = spent.Served, spent.Tokens(), spent.Cost.Dollars()
+	x.Summary.Unpriced = spent.Unpriced
 }

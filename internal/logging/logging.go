@@ -85,6 +85,9 @@ func requestLine(level slog.Level, scope event.Scope, end event.RequestEnd) slog
 	if end.Tokens.Input > 0 {
 		attrs = append(attrs, slog.Int64("input", end.Tokens.Input), slog.Int64("output", end.Tokens.Output), slog.Float64("usd", end.CostUSD))
 	}
+	if end.Unpriced {
+		attrs = append(attrs, slog.Bool("unpriced", true))
+	}
 	text("session", scope.Session)
 	if end.Iterations > 0 {
 		attrs = append(attrs, slog.Int("iterations", end.Iterations), slog.Int("tool_calls", end.ToolCalls))

@@ -14,6 +14,7 @@ type bill struct {
 	Toolgate struct {
 		CostUSD   float64    `json:"cost_usd"`
 		Estimated bool       `json:"estimated"`
+		Unpriced  bool       `json:"unpriced"`
 		ToolCalls []struct{} `json:"tool_calls"`
 		Notices   []string   `json:"notices"`
 	} `json:"toolgate"`
@@ -40,6 +41,9 @@ func (b bill) summary(total float64) string {
 			cost += " (" + dollars(total) + " in all)"
 		}
 		parts = append(parts, cost)
+	}
+	if b.Toolgate.Unpriced {
+		parts = append(parts, "unpriced")
 	}
 	return strings.Join(parts, ", ")
 }

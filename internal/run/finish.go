@@ -29,6 +29,7 @@ func (l *loop) finish(ctx context.Context, end *ending) (*Ended, error) {
 		return nil, err
 	}
 	l.report.Session, l.report.CostUSD, l.report.Estimated = l.turn.ID(), spent.Cost.Dollars(), spent.Usage.Estimated
+	l.report.Unpriced = spent.Unpriced
 	return &Ended{Answer: answer, Report: *l.report, Stop: end.stop, Turn: l.turn.Ref()}, nil
 }
 

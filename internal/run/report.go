@@ -16,6 +16,7 @@ type Report struct {
 	Iterations    int            `json:"iterations,omitempty"`
 	CostUSD       float64        `json:"cost_usd,omitempty"`
 	Estimated     bool           `json:"estimated,omitempty"`
+	Unpriced      bool           `json:"unpriced,omitempty"` // CostUSD leaves out a call whose price is unknown
 	ContextTokens int64          `json:"context_tokens,omitempty"`
 	ToolCalls     []ReportedCall `json:"tool_calls,omitempty"`
 	Files         []File         `json:"files,omitempty"`

@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 
-	"toolgate/budgets"
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
 	"toolgate/internal/event"
@@ -64,7 +63,6 @@ type Caller struct {
 	Upstream  upstream.Caller
 
 	Router Router
-	Prices *budgets.Catalogue
 }
 
 // Router is what the loop needs of an [upstream.Router].

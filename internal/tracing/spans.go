@@ -59,6 +59,7 @@ func end(span trace.Span, scope event.Scope, e event.RequestEnd) {
 	if e.Model != "" {
 		span.SetAttributes(attribute.Int("toolgate.iterations", e.Iterations), attribute.Float64("toolgate.cost_usd", e.CostUSD))
 	}
+	markUnpriced(span, e.Unpriced)
 	setText(span, "gen_ai.request.model", e.Model)
 	setText(span, "gen_ai.conversation.id", scope.Session)
 	setText(span, "toolgate.stopped", e.Stopped)
@@ -85,6 +86,7 @@ func (t *Tracer) round(request trace.Span, scope event.Scope, e event.LLMCall) {
 			attribute.Float64("toolgate.cost_usd", e.CostUSD),
 			attribute.Bool("toolgate.estimated", e.Estimated),
 		)
+		markUnpriced(span, e.Unpriced)
 		setText(span, "gen_ai.request.model", e.Model)
 		setText(span, "gen_ai.conversation.id", scope.Session)
 		setText(span, "toolgate.upstream_request", e.UpstreamRequest)
@@ -140,3 +142,9 @@ func setText(span trace.Span, key, text string) {
 // clip bounds text that a client or a model chose. One byte that is not UTF-8
 // would make the exporter drop the whole batch.
 func clip(text string) string { return strings.ToValidUTF8(text[:min(len(text), 256)], "?") }
+
+func markUnpriced(span trace.Span, unpriced bool) {
+	if unpriced {
+		span.SetAttributes(attribute.Bool("toolgate.unpriced", true))
+	}
+}
