@@ -109,7 +109,7 @@ func startOpenWebUI(t *testing.T, address string, p *proxy) client {
 		testenv.InCheckout(t, "configs/open-webui.env"), installed(t, "open-webui/bin/open-webui"), port)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = home, log, log
 	cmd.Env = []string{
-		"PATH=/usr/bin:/bin", "HOME=" + home, "DATA_DIR=" + home, "STATIC_DIR=" + home, "OFFLINE_MODE=true", "ANONYMIZED_TELEMETRY=false",
+		"PATH=/usr/bin:/bin", "HOME=" + home, "DATA_DIR=" + home, "STATIC_DIR=" + t.TempDir(), "OFFLINE_MODE=true", "ANONYMIZED_TELEMETRY=false",
 		"OPENAI_API_BASE_URL=" + strings.Replace(p.URL, "127.0.0.1", "localhost", 1) + "/v1", "OPENAI_API_KEY=" + talkerKey,
 		// The browser cannot resolve localhost, so a link works only if this has the effect that it needs in compose.
 		fmt.Sprintf(`OPENAI_API_CONFIGS={"0": {"headers": {"Host": %q}}}`, strings.TrimPrefix(p.URL, "http://")),

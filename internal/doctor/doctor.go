@@ -30,7 +30,7 @@ type examination struct {
 func Examine(ctx context.Context, cfg *config.Config, out io.Writer, log *slog.Logger) error {
 	masker := secret.NewMasker(cfg.Secrets())
 	e := &examination{cfg: cfg, log: slog.New(secret.Handler(log.Handler(), masker)), masker: masker, out: out}
-	for _, check := range []func(context.Context){e.settings, e.forwardedRoutes, e.listeners, e.upstreams, e.stores, e.sandbox} {
+	for _, check := range []func(context.Context){e.settings, e.forwardedRoutes, e.listeners, e.upstreams, e.stores, e.skills, e.sandbox} {
 		if check(ctx); ctx.Err() != nil {
 			return context.Cause(ctx)
 		}

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 
@@ -19,24 +21,37 @@ type skillSets struct {
 	loaded sync.Map // of *skill.Set
 }
 
+// reload reads each list of folders in the settings once.
+func (s *skillSets) reload(cfg *config.Config) {
+	profiles := slices.Collect(maps.Values(cfg.Profiles))
+	for _, key := range cfg.Keys {
+		profiles = append(profiles, key.Profile)
+	}
+	read := map[string]bool{}
+	for _, profile := range profiles {
+		if key := skillsKey(profile); !read[key] {
+			read[key] = true
+			_, _ = s.load(profile) // a list that was read before stays as it was, and of reports any other
+		}
+	}
+}
+
 // load reads a profile's skills afresh, and logs those that are left out.
 func (s *skillSets) load(profile *config.Profile) (*skill.Set, error) {
 	set, err := skill.Load(profile.Skills)
 	if err != nil {
 		return nil, fmt.Errorf("skills: %w", err)
 	}
-	before, known := s.loaded.Swap(skillsKey(profile), set)
-	if !known || fmt.Sprint(before.(*skill.Set).Faults) != fmt.Sprint(set.Faults) {
-		for _, fault := range set.Faults {
-			s.log.Warn("a skill is left out", "error", fault)
-		}
+	s.loaded.Store(skillsKey(profile), set)
+	for _, fault := range set.Faults {
+		s.log.Warn("a skill is left out", "error", fault)
 	}
 	return set, nil
 }
 
 func skillsKey(profile *config.Profile) string { return strings.Join(profile.Skills, "\x00") }
 
-// of also serves a key that another replica made, whose folders were never checked here.
+// of reads the folders only if no profile has had them yet, as for a key from the admin API.
 func (s *skillSets) of(profile *config.Profile) (*skill.Set, error) {
 	if set, ok := s.loaded.Load(skillsKey(profile)); ok {
 		return set.(*skill.Set), nil

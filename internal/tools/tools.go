@@ -78,16 +78,17 @@ func New(opts Options) (*Tools, error) {
 	return t, nil
 }
 
-// Check reads a profile's skills afresh, and reports a tool or a folder that it names in vain.
+// Check reports a tool or a folder of skills that a profile names in vain.
 func (t *Tools) Check(profile *config.Profile) error {
-	if _, err := t.skills.load(profile); err != nil {
+	if _, err := t.skills.of(profile); err != nil {
 		return err
 	}
 	return t.Catalogue.Check(profile)
 }
 
-// CheckConfig applies Check to every profile and key.
+// CheckConfig reads the skills afresh, and applies Check to every profile and key.
 func (t *Tools) CheckConfig(cfg *config.Config) error {
+	t.skills.reload(cfg)
 	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {
 		if err := t.Check(cfg.Profiles[name]); err != nil {
 			return fmt.Errorf("profiles.%s.%w", name, err)

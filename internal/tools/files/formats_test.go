@@ -97,7 +97,9 @@ func TestWhatWasOnlyShownIsNotWrittenBack(t *testing.T) {
 			t.Errorf("%.40q was damaged", raw)
 		}
 	}
-	r.Expect(call("write_file", "path", "f", "content", "the key is [REDACTED]"), tool.OK)
+	put(r, "g", tooltest.Secret)
+	r.Expect(python(`import tools; text = tools.read_file(path="g"); open("g", "w").write(text)`), tool.Failed, "has a secret")
+	r.Expect(call("write_file", "path", "new", "content", "the key is [REDACTED]"), tool.OK)
 }
 
 func TestALineLongerThanAPageCanBeReadToItsEnd(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"strings"
 
+	"toolgate/internal/secret"
 	"toolgate/internal/tool"
 	"toolgate/sandbox"
 )
@@ -31,14 +32,14 @@ func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArg
 	case page.Binary:
 		return look(ctx, env, box, args.Path, page.Entry)
 	case env.FromCode:
-		return pageForCode(page, args)
+		return pageForCode(env, page, args)
 	}
 	return pageForModel(page, max(args.Offset, 1)), nil
 }
 
 // pageForCode gives all that was asked for and nothing else, or an error. A
 // program would take a part for the whole, and a note for a part of the file.
-func pageForCode(page sandbox.Page, args readArguments) (tool.Result, error) {
+func pageForCode(env *tool.Env, page sandbox.Page, args readArguments) (tool.Result, error) {
 	switch {
 	case page.Column > 0:
 		return tool.Result{}, fmt.Errorf("%s has a line of over 2 MiB; use open()", page.Path)
@@ -46,6 +47,8 @@ func pageForCode(page sandbox.Page, args readArguments) (tool.Result, error) {
 		return tool.Result{}, fmt.Errorf("%s goes on past line %d; pass offset and limit, or use open()", page.Path, page.Next-1)
 	case page.Damaged:
 		return tool.Result{}, fmt.Errorf("%s has bytes that are not UTF-8; use open()", page.Path)
+	case env.HasSecret(page.Text):
+		return tool.Result{}, fmt.Errorf("%s has a secret, which would come as %s and could be saved so; use edit_file, or leave those lines out", page.Path, secret.Placeholder)
 	case page.Unended:
 		page.Text = strings.TrimSuffix(page.Text, "\n")
 	}
