@@ -37,14 +37,14 @@ func envelope(id, model string) rawjson.Object {
 
 // An answer is how a run ended, with the last reply as far as that was in this API.
 type answer struct {
-	*run.Ended
+	run.Ended
 	reply  *chat.Reply // never nil
 	native rawjson.Object
 	blocks []rawjson.Value
 }
 
 func newAnswer(end *run.Ended) answer {
-	a := answer{Ended: end, reply: cmp.Or(end.Answer.Reply, &chat.Reply{})}
+	a := answer{Ended: *end, reply: cmp.Or(end.Answer.Reply, &chat.Reply{})}
 	a.native, a.blocks = a.reply.Envelope.Of(chat.Messages).Object(), a.reply.Message.Native(chat.Messages).Items
 	return a
 }

@@ -49,12 +49,12 @@ func (e *encoder) Send(event run.Event) error {
 }
 
 func (e *encoder) finish(a answer, blocks []rawjson.Value) error {
-	message := a.fields(e.id, e.model)
+	var container rawjson.Value
 	if e.hosted != nil {
-		if err := e.hosted.finish(&a.Report, &message); err != nil {
-			return err
-		}
+		container = e.hosted.finish(&a.Report)
 	}
+	message := a.fields(e.id, e.model)
+	message.Set("container", container.Or(message.Get("container")))
 	if e.stream {
 		return e.write(e.appendEnd(e.appendBlocks(e.buffer, append(blocks, a.calls()...)), message))
 	}

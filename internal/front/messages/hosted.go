@@ -52,9 +52,7 @@ type openCall struct{ id, name string }
 // host gives req the sandbox that r asks for, and returns nil if it declares no code_execution tool.
 func host(x *front.Exchange, objects *object.Store, r *request, req *run.Request) (*hosted, error) {
 	if r.container != "" {
-		if _, err := x.Runner.Sessions.Find(x.Ctx(), x.Key.Name, req.User, r.container); errors.Is(err, session.ErrNotFound) {
-			return nil, &chat.Error{Status: http.StatusNotFound, Code: "session_not_found", Message: fmt.Sprintf("The container %.100q does not exist, or has expired.", r.container)}
-		} else if err != nil {
+		if err := findContainer(x, r.container); err != nil {
 			return nil, err
 		}
 		req.Session = r.container
@@ -81,6 +79,17 @@ func host(x *front.Exchange, objects *object.Store, r *request, req *run.Request
 	h := &hosted{Markdown: req.Voice.(front.Markdown), x: x, objects: objects, tool: r.codeTool, open: map[string]openCall{}, files: map[string]string{}}
 	req.Voice = h
 	return h, nil
+}
+
+func findContainer(x *front.Exchange, id string) error {
+	_, err := x.Runner.Sessions.Find(x.Ctx(), x.Key.Name, x.Scope.User, id)
+	switch {
+	case !errors.Is(err, session.ErrNotFound):
+		return err
+	case x.Open && strings.HasPrefix(id, "container_"): // the vendor's
+		return front.ErrPassOn
+	}
+	return &chat.Error{Status: http.StatusNotFound, Code: "session_not_found", Message: fmt.Sprintf("The container %.100q does not exist, or has expired.", id)}
 }
 
 // Postscript links only the files that no result has listed.
@@ -195,20 +204,21 @@ func (h *hosted) release(files []run.File) []rawjson.Value {
 	return []rawjson.Value{result.With("content", content.With("content", rawjson.Array(listed...)))}
 }
 
-// finish stores the listed files as the run has left them, and names the container.
-func (h *hosted) finish(report *run.Report, message *rawjson.Object) error {
+// finish stores the listed files as the run has left them, and returns the
+// container, or nil. A file that cannot be stored does not cost the answer.
+func (h *hosted) finish(report *run.Report) (container rawjson.Value) {
 	expires := time.Now().Add(h.x.Settings.Sessions.TTL)
 	for _, file := range report.Files {
 		if id := h.files[file.Path]; id != "" {
 			if err := h.store(id, file, expires); err != nil {
-				return err
+				report.Notices = append(slices.Clip(report.Notices), fmt.Sprintf("The file %s can be had only by its link: %s", id, front.Explain(err).Message))
 			}
 		}
 	}
-	if report.Session != "" {
-		message.Set("container", rawjson.Build("id", report.Session, "expires_at", expires.UTC().Format(time.RFC3339)))
+	if report.Session == "" {
+		return nil
 	}
-	return nil
+	return rawjson.Build("id", report.Session, "expires_at", expires.UTC().Format(time.RFC3339))
 }
 
 func (h *hosted) store(id string, file run.File, expires time.Time) error {

@@ -40,10 +40,13 @@ func read(x *front.Exchange, counting bool) (*request, error) {
 		return nil, err
 	}
 	r, err := parse(body, x.Request().Header, counting)
-	if err == nil && !r.Source.Fields.Get("thread").Empty() && (x.CallerToken == "" || x.Settings.Router.HasCredentials()) {
-		err = chat.Invalid("thread", "thread is not served, since the vendor would keep it for all keys alike; send the whole conversation.")
+	switch {
+	case err != nil || r.unserved == "":
+		return r, err
+	case x.Open:
+		return nil, front.ErrPassOn
 	}
-	return r, err
+	return nil, chat.Invalid(r.unserved, "%s is not served, since it works only within Anthropic's own servers; leave it out.", r.unserved)
 }
 
 func create(x *front.Exchange, objects *object.Store) error {

@@ -18,6 +18,7 @@ type request struct {
 	thinks    bool   // the client expects blocks of thinking
 	codeTool  string // the type of its code_execution tool, which the proxy serves; "" for none
 	container string
+	unserved  string // names a feature that only the vendor has, if the request uses one
 }
 
 // passedHeaders go on to an upstream of this API.
@@ -42,6 +43,13 @@ func parse(body []byte, header http.Header, counting bool) (*request, error) {
 	r := &request{model: fields.Get("model").Text(), container: container.Get("id").Or(container).Text()}
 	kind := fields.Get("thinking").Get("type").Text()
 	r.thinks = kind != "" && kind != "disabled"
+
+	switch {
+	case !container.Get("skills").Empty():
+		r.unserved = "container.skills"
+	case !fields.Get("thread").Empty(): // the vendor would keep it for all keys alike
+		r.unserved = "thread"
+	}
 
 	tools, err := r.readTools(fields.Get("tools"), &t)
 	if err != nil {
@@ -81,8 +89,6 @@ func check(fields rawjson.Object, messages int, counting bool) error {
 		return chat.Invalid("max_tokens", "max_tokens is required, and must be a whole number that is not negative.")
 	case choice.Kind() == rawjson.Map && innerChoice(choice) == nil:
 		return chat.Invalid("tool_choice", "tool_choice.type must be auto, any, none, or tool with a name.")
-	case !fields.Get("container").Get("skills").Empty():
-		return chat.Invalid("container", "container.skills is not served; the key's profile says which skills the model has.")
 	}
 	return nil
 }
@@ -91,7 +97,7 @@ var (
 	// Fields that have no inner form. Another API caches by itself, and has one tier.
 	idleFields = []string{"cache_control", "service_tier"}
 	// Without these the request would mean something else. Any other only steers the answer.
-	neededFields = []string{"mcp_servers", "inference_geo", "compaction", "thread", "fallbacks", "resumption", "billing_policy"}
+	neededFields = []string{"mcp_servers", "inference_geo", "compaction", "fallbacks", "resumption", "billing_policy"}
 )
 
 // innerFields translates the top-level fields, and notes in source what it cannot.
@@ -176,14 +182,15 @@ func (r *request) readTools(declared rawjson.Value, t *translation) (tools []cha
 			return nil, chat.Invalid("tools", "The request has more than %d tools; send fewer.", chat.MaxTools)
 		case strings.HasPrefix(kind, "code_execution_"):
 			r.codeTool = kind
-		case bytes.Contains(native, []byte(`"allowed_callers"`)) && bytes.Contains(native.Get("allowed_callers"), []byte("code_execution")):
-			return nil, chat.Invalid("tools", "tools[%d].allowed_callers is not served: code in the sandbox cannot call the client's tools.", at)
 		case tool.Name == "" && kind == "":
 			return nil, chat.Invalid("tools", "tools[%d] must be an object with a name and an input_schema.", at)
 		default:
 			tool.Native = native
 			tools = append(tools, tool)
 		}
+	}
+	if r.codeTool != "" && slices.ContainsFunc(tools, isCalledFromCode) {
+		r.unserved = "allowed_callers"
 	}
 	for _, definition := range t.defined {
 		tool, kind := innerTool(definition, t.source)
@@ -195,6 +202,10 @@ func (r *request) readTools(declared rawjson.Value, t *translation) (tools []cha
 		}
 	}
 	return tools, nil
+}
+
+func isCalledFromCode(tool chat.Tool) bool {
+	return bytes.Contains(tool.Native.Get("allowed_callers"), []byte("code_execution"))
 }
 
 // innerTool also returns the type of a tool that is Anthropic's own, and so has no inner form.

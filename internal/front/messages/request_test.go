@@ -135,15 +135,13 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 		user(`[{"text":"a"}]`):           "without a type",
 		user(`[{"type":"text"}]`):        "without a string",
 		user(`[{"type":"tool_result"}]`): "without a tool_use_id",
-		user(`[{"type":"image","source":{},"source":{}}]`):                                    `"source" occurs twice`,
-		user(`[` + strings.Repeat(`{"type":"a"},`, maxBlocks) + `{"type":"a"}]`):              "more than 200000 blocks",
-		`"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"1"}]}]`:          "tool_use without",
-		user(`"a"`) + `,"system":7`:                                                           "system must be",
-		user(`"a"`) + `,"tools":[{}]`:                                                         "tools[0] must be",
-		user(`"a"`) + `,"tool_choice":"auto"`:                                                 "tool_choice must be an object",
-		user(`"a"`) + `,"tool_choice":{"type":"tool"}`:                                        "tool with a name",
-		user(`"a"`) + `,"container":{"skills":[{}]}`:                                          "skills",
-		user(`"a"`) + `,"tools":[{"name":"f","allowed_callers":["code_execution_20250825"]}]`: "allowed_callers",
+		user(`[{"type":"image","source":{},"source":{}}]`):                           `"source" occurs twice`,
+		user(`[` + strings.Repeat(`{"type":"a"},`, maxBlocks) + `{"type":"a"}]`):     "more than 200000 blocks",
+		`"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"1"}]}]`: "tool_use without",
+		user(`"a"`) + `,"system":7`:                                                  "system must be",
+		user(`"a"`) + `,"tools":[{}]`:                                                "tools[0] must be",
+		user(`"a"`) + `,"tool_choice":"auto"`:                                        "tool_choice must be an object",
+		user(`"a"`) + `,"tool_choice":{"type":"tool"}`:                               "tool with a name",
 	} {
 		if _, err := parse(body(fields), nil, false); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.200s: got %v, want %q", fields, err, want)
