@@ -6,6 +6,7 @@ import (
 	"toolgate/budgets"
 	"toolgate/internal/chat"
 	"toolgate/internal/history"
+	"toolgate/internal/tool"
 )
 
 // A Client takes a run's events, one at a time and in order. The run waits for
@@ -52,6 +53,7 @@ type CallEnded struct {
 	Outcome    string // ok, error, invalid, denied or timeout
 	ExitStatus *int
 	Duration   time.Duration
+	Images     []tool.Image `json:",omitempty"`
 }
 
 // RoundEnded follows the results of a round. It lists the files that the turn has left for the user so far.

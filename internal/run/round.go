@@ -114,7 +114,7 @@ func (l *loop) endCall(r *round, at int, result toolexec.Result) {
 	call := l.describe(r.calls[at])
 	r.end(at, call.Arguments, result)
 	l.keepPictures(r, at, result.Images)
-	_ = l.send(&CallEnded{Call: call, Output: toolexec.Undelimited(result.Text), Outcome: result.Outcome, ExitStatus: result.ExitStatus, Duration: result.Duration})
+	_ = l.send(&CallEnded{Call: call, Output: toolexec.Undelimited(result.Text), Outcome: result.Outcome, ExitStatus: result.ExitStatus, Duration: result.Duration, Images: result.Images})
 }
 
 func (l *loop) describe(call chat.Call) Call {

@@ -110,6 +110,8 @@ func (a *answer) takeDelta(d *chat.Delta) {
 		}
 		a.begin()
 		a.pass(d, event)
+	case d.Content != "" && len(a.pending) > 0 && !a.waiting: // what the run had held back of that item
+		a.forward(d, "response.output_text.delta", nil)
 	case !d.Empty():
 		a.begin()
 		a.say(d)
@@ -200,7 +202,7 @@ func (a *answer) returnCalls(calls []chat.Call, reply *chat.Reply) {
 		return
 	}
 	if items := reply.Message.Native(chat.Responses).Items; items != nil {
-		a.endRound(slices.DeleteFunc(slices.Clone(items), func(it rawjson.Value) bool { return it.Get("call_id") == nil }), calls)
+		a.endRound(callsAlone(items), calls)
 		return
 	}
 	if sealed := signaturesOf(reply.Message, a.Model); sealed != nil {
@@ -213,6 +215,22 @@ func (a *answer) returnCalls(calls []chat.Call, reply *chat.Reply) {
 		}
 		a.add(tool.Call(call))
 	}
+}
+
+// callsAlone returns a round's calls. If it had reasoning they lose their ids, under which the vendor would want that back too.
+func callsAlone(items []rawjson.Value) (calls []rawjson.Value) {
+	reasoned := false
+	for _, it := range items {
+		reasoned = reasoned || it.Get("type").Text() == item.Reasoning
+		switch {
+		case it.Get("call_id") == nil:
+		case reasoned:
+			calls = append(calls, it.With("id", nil))
+		default:
+			calls = append(calls, it)
+		}
+	}
+	return calls
 }
 
 // citeFiles makes each link that the proxy has written a citation too, by which the SDKs fetch the file.

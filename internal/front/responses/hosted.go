@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"encoding/base64"
 	"strings"
 
 	"toolgate/internal/rawjson"
@@ -16,6 +17,7 @@ type hosted struct {
 	Code      bool   `json:"code,omitempty"`
 	Shell     bool   `json:"shell,omitempty"`
 	Container string `json:"container,omitempty"` // "" for one that comes with the conversation
+	Pictures  bool   `json:"pictures,omitempty"`  // the client has asked for the code's outputs, which are large with those
 
 	wishes []rawjson.Value // what each says of an automatic container
 }
@@ -117,7 +119,7 @@ func (o *output) startCode(container string, code rawjson.Value) (index int) {
 	return index
 }
 
-func (o *output) endCode(index int, e *run.CallEnded) {
+func (a *answer) endCode(index int, e *run.CallEnded) {
 	status := completed // also if the code has raised an exception
 	switch tool.Outcome(e.Outcome) {
 	case tool.Refused, tool.Malformed:
@@ -125,9 +127,15 @@ func (o *output) endCode(index int, e *run.CallEnded) {
 	case tool.TimedOut:
 		status = incomplete
 	default:
-		o.events.send("code_interpreter_call.completed", o.place(index))
+		a.events.send("code_interpreter_call.completed", a.place(index))
 	}
-	o.close(index, o.items[index].With("status", status).With("outputs", rawjson.Array(rawjson.Build("type", "logs", "logs", e.Output))))
+	outputs := []rawjson.Value{rawjson.Build("type", "logs", "logs", e.Output)}
+	for _, image := range e.Images {
+		if a.Hosted.Pictures {
+			outputs = append(outputs, rawjson.Build("type", "image", "url", "data:"+image.MediaType+";base64,"+base64.StdEncoding.EncodeToString(image.Data)))
+		}
+	}
+	a.close(index, a.items[index].With("status", status).With("outputs", rawjson.Array(outputs...)))
 }
 
 // startShell adds the call, and opens the item for its output.

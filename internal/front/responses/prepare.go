@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"bytes"
 	"net/http"
 	"strings"
 
@@ -121,7 +122,9 @@ func (j *job) offerTools() {
 func (j *job) form(header http.Header) form {
 	// The Agents SDK fails on an approval request from a server that it has not declared.
 	approvals := j.approvals || !strings.HasPrefix(header.Get("User-Agent"), "Agents/")
-	return form{Model: j.model, Stream: j.stream, Tools: j.clientTools, Hosted: j.hosted, Approvals: approvals, Compact: j.compact}
+	f := form{Model: j.model, Stream: j.stream, Tools: j.clientTools, Hosted: j.hosted, Approvals: approvals, Compact: j.compact}
+	f.Hosted.Pictures = bytes.Contains(j.fields.Get("include"), []byte(`"code_interpreter_call.outputs"`))
+	return f
 }
 
 // count serves POST /v1/responses/input_tokens.
