@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
@@ -150,7 +151,10 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 		dst = e.appendOwnStop(e.appendStart(dst))
 		e.relay(theirs, event.Get("content_block"))
 	}
-	if ours, open := e.relayed[theirs]; open && ours != theirs {
+	switch ours, open := e.relayed[theirs]; {
+	case !open && strings.HasPrefix(kind, "content_block_"): // a block of the proxy's has closed it
+		return e.appendOwn(dst, "text", content)
+	case open && ours != theirs:
 		event = event.With("index", rawjson.Int(ours))
 	}
 	if kind == "content_block_stop" {

@@ -48,6 +48,7 @@ func TestRoundsOfAnUpstreamsEventsBecomeOneMessage(t *testing.T) {
 		relayed(`{"type":"content_block_start","index":0,"content_block":{"type":"text"}}`, ""),
 		relayed(`{"type":"content_block_delta","index":0,"delta":{"text":"b"}}`, "\n\nb"),
 		{Content: "Stopped."},
+		relayed(`{"type":"content_block_stop","index":0}`, ""),
 	} {
 		out = e.appendDelta(out, d)
 	}
