@@ -25,7 +25,9 @@ func (x *Executor) admit(ctx context.Context, c *call) (pause *Pause, err error)
 	} else if pause, err = x.examine(ctx, c); pause == nil && err == nil {
 		x.opts.Session.CountCall() // a call that waits is counted when it resumes
 	}
-	if err != nil {
+	if err != nil && c.verdict.Decision == policy.Ask {
+		c.end(tool.Refused, notMade) // nobody approved it, so it is no part of the work done
+	} else if err != nil {
 		c.end(tool.Failed, notMade)
 	}
 	return pause, err

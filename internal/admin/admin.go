@@ -13,6 +13,7 @@ import (
 	"github.com/labstack/echo/v4"
 
 	"toolgate/budgets"
+	"toolgate/internal/activity"
 	"toolgate/internal/admin/console"
 	"toolgate/internal/capacity"
 	"toolgate/internal/config"
@@ -30,6 +31,8 @@ type Options struct {
 	Token    string                     // see Token
 	Tokens   func() []config.AdminToken // the further ones, as they are now
 	Version  string
+	APIURL   func() string // where clients reach the API
+	Activity *activity.Board
 	Keys     *keys.Registry
 	Control  *control.Control
 	Sessions *session.Sessions
@@ -60,6 +63,7 @@ func New(o Options) http.Handler {
 	e.GET("/console/:file", echo.WrapHandler(console.Handler()))
 
 	api := e.Group("/admin", s.authenticate, s.urgently)
+	api.GET("/whoami", getActor)
 	api.GET("/status", s.getStatus)
 	api.GET("/sandboxes", s.getSandboxes)
 	api.POST("/pause", s.pause)
@@ -67,6 +71,8 @@ func New(o Options) http.Handler {
 	api.GET("/approvals", s.listApprovals)
 	api.POST("/approvals/:id", s.decide)
 
+	api.GET("/profiles", s.listProfiles)
+	api.GET("/refusals", s.listRefusals)
 	api.GET("/keys", s.listKeys)
 	api.POST("/keys", s.createKey)
 	api.GET("/keys/:name", s.getKey)
@@ -78,6 +84,8 @@ func New(o Options) http.Handler {
 	api.POST("/keys/:name/credits", s.giveCredit)
 	api.GET("/memory/:name", s.getNotes)
 	api.PUT("/memory/:name", s.putNotes)
+	api.DELETE("/memory/:name", s.deleteNotes)
+	api.GET("/memory/:name/users", s.listNotes)
 
 	api.GET("/teams", s.listTeams)
 	api.POST("/teams", s.createTeam)
@@ -95,7 +103,9 @@ func New(o Options) http.Handler {
 
 	api.GET("/sessions", s.listSessions)
 	api.GET("/sessions/:id", s.withSession(s.getTranscript))
-	api.GET("/sessions/:id/summary", s.withSession(getSummary))
+	api.GET("/sessions/:id/summary", s.withSession(s.getSummary))
+	api.GET("/sessions/:id/files", s.withSession(s.listFiles))
+	api.GET("/sessions/:id/file", s.withSession(s.getFile))
 	api.GET("/sessions/:id/checkpoints/:checkpoint", s.withSession(s.getDiff))
 	api.POST("/sessions/:id/abort", s.withSession(s.abort))
 	api.POST("/sessions/:id/rollback", s.withSession(s.rollBack))
@@ -104,7 +114,7 @@ func New(o Options) http.Handler {
 
 // contentPolicy lets the console load and call only its own origin. Trusted
 // types make the browser refuse any attempt to turn a string into markup.
-const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 // confine keeps other sites from framing, reading or posting to this listener.

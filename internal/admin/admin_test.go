@@ -14,18 +14,21 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/labstack/echo/v4"
 	"github.com/tidwall/gjson"
 
 	"toolgate/budgets"
 	"toolgate/internal/account"
+	"toolgate/internal/activity"
 	"toolgate/internal/admin/adminclient"
 	"toolgate/internal/blob"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
 	"toolgate/internal/event"
 	"toolgate/internal/keys"
+	"toolgate/internal/secret"
 	"toolgate/internal/store"
 	"toolgate/internal/store/storetest"
 	"toolgate/internal/tools/memory"
@@ -59,6 +62,7 @@ func newFixture(t *testing.T) *fixture {
 	records, db := storetest.New(t), must(store.OpenSQLite(filepath.Join(cfg.DataDir, "ledger.db")))
 	f := &fixture{T: t}
 	f.Options = Options{
+		APIURL: func() string { return "http://127.0.0.1:8686" }, Activity: activity.New(records, secret.NewMasker(nil), time.Hour),
 		Token: "token", Tokens: func() []config.AdminToken { return cfg.Admin.Tokens },
 		Log: slog.New(slog.DiscardHandler), Health: http.NotFoundHandler(), Metrics: http.NotFoundHandler(),
 		Keys: must(keys.New(t.Context(), records, cfg)), Control: must(control.New(t.Context(), records)),
@@ -72,6 +76,7 @@ func newFixture(t *testing.T) *fixture {
 	f.Ledger.KeepRows(account.Archive(must(blob.Open(t.Context(), "", cfg.DataDir))), f.Log)
 	f.handler = New(f.Options)
 	t.Cleanup(func() {
+		f.Activity.Close()
 		f.Keys.Close()
 		f.Control.Close()
 		f.Ledger.Close()

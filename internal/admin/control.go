@@ -3,7 +3,9 @@ package admin
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"net/http"
+	"slices"
 
 	"github.com/labstack/echo/v4"
 
@@ -24,11 +26,12 @@ func (s server) getStatus(c echo.Context) error {
 	}
 	return c.JSON(http.StatusOK, echo.Map{
 		"actor":             actorOf(c),
+		"api_url":           s.APIURL(),
 		"version":           s.Version,
 		"open":              s.Keys.Open(),
 		"paused":            s.Control.Paused(),
 		"approvals_pending": len(pending),
-		"profiles":          s.Keys.Profiles(),
+		"profiles":          slices.Sorted(maps.Keys(s.Keys.Profiles())),
 	})
 }
 
@@ -107,5 +110,5 @@ func (s server) decide(c echo.Context) error {
 		return err
 	}
 	s.recordDone(c, body.Decision, call.ID, event.Scope{Key: call.Key, User: call.User, Session: call.Session})
-	return c.JSON(http.StatusOK, echo.Map{"id": call.ID, "decision": body.Decision})
+	return c.JSON(http.StatusOK, echo.Map{"id": call.ID, "decision": body.Decision, "delivered": s.Control.Delivered(c.Request().Context(), call.ID)})
 }

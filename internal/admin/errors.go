@@ -44,6 +44,7 @@ var knownErrors = []struct {
 	{keys.ErrTeamInUse, http.StatusConflict, "team_in_use"},
 	{prices.ErrNotSet, http.StatusNotFound, "price_not_found"},
 	{control.ErrNotPending, http.StatusNotFound, "approval_not_found"},
+	{memory.ErrChanged, http.StatusPreconditionFailed, "notes_changed"},
 	{memory.ErrFull, http.StatusRequestEntityTooLarge, "request_too_large"},
 }
 

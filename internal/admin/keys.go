@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"maps"
 	"net/http"
 	"slices"
 
@@ -33,6 +34,25 @@ func (s server) listKeys(c echo.Context) error {
 		return err
 	}
 	return c.JSON(http.StatusOK, page[adminclient.Key]{described, found.Next})
+}
+
+// A profile is what a key starts from, as far as money goes.
+type profile struct {
+	Name    string            `json:"name"`
+	Budgets []account.Balance `json:"budgets"` // with nothing spent
+}
+
+func (s server) listProfiles(c echo.Context) error {
+	var profiles []profile
+	all := s.Keys.Profiles()
+	for _, name := range slices.Sorted(maps.Keys(all)) {
+		var unspent []budgets.Balance
+		for _, limit := range account.Limits(all[name]) {
+			unspent = append(unspent, budgets.Balance{Limit: limit})
+		}
+		profiles = append(profiles, profile{name, account.Describe(unspent)})
+	}
+	return c.JSON(http.StatusOK, page[profile]{Data: profiles})
 }
 
 func inTeam(k keys.Info, name string) bool {

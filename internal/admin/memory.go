@@ -2,12 +2,14 @@ package admin
 
 import (
 	"net/http"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/labstack/echo/v4"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/event"
+	"toolgate/internal/tools/memory"
 )
 
 const markdown = "text/markdown; charset=utf-8"
@@ -32,7 +34,56 @@ func (s server) getNotes(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	return sendNotes(c, notes)
+}
+
+func sendNotes(c echo.Context, notes string) error {
+	c.Response().Header().Set("ETag", `"`+memory.Version(notes)+`"`)
 	return c.Blob(http.StatusOK, markdown, []byte(notes))
+}
+
+// versionOf returns the version that a write is meant for, or "" for any.
+func versionOf(c echo.Context) string {
+	return strings.Trim(strings.TrimPrefix(c.Request().Header.Get("If-Match"), "W/"), `"*`)
+}
+
+func (s server) listNotes(c echo.Context) error {
+	scope, err := notesScope(c)
+	if err != nil {
+		return err
+	}
+	users, err := s.Notes.Users(c.Request().Context(), scope.Key)
+	if err != nil {
+		return err
+	}
+	p, err := paginate(c, users, func(user string) string { return cursorOf(user) })
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, jsonPage([]column[string]{{"user", func(user string) any { return user }}}, p))
+}
+
+func (s server) deleteNotes(c echo.Context) error {
+	scope, err := notesScope(c)
+	if err != nil {
+		return err
+	}
+	notes, err := s.Notes.Read(c.Request().Context(), scope.Key, scope.User)
+	if err != nil {
+		return err
+	}
+	if notes == "" {
+		return &chat.Error{Status: http.StatusNotFound, Code: "notes_not_found", Message: "there are no notes of that key and user, so nothing was deleted; check both names"}
+	}
+	return s.writeNotes(c, scope, "")
+}
+
+func (s server) writeNotes(c echo.Context, scope event.Scope, notes string) error {
+	if err := s.Notes.Edit(c.Request().Context(), scope.Key, scope.User, versionOf(c), notes); err != nil {
+		return err
+	}
+	s.recordDone(c, "write_memory", scope.Key, scope)
+	return sendNotes(c, notes)
 }
 
 func (s server) putNotes(c echo.Context) error {
@@ -53,9 +104,5 @@ func (s server) putNotes(c echo.Context) error {
 			return err
 		}
 	}
-	if err := s.Notes.Replace(c.Request().Context(), scope.Key, scope.User, string(notes)); err != nil {
-		return err
-	}
-	s.recordDone(c, "write_memory", scope.Key, scope)
-	return c.Blob(http.StatusOK, markdown, notes)
+	return s.writeNotes(c, scope, string(notes))
 }

@@ -43,6 +43,7 @@ func TestSpendIsSummedByAnyField(t *testing.T) {
 		"by=user&team=acme":           `[{"cost_usd":0.5},{"user":"=bob","cost_usd":1},{"user":"ann","cost_usd":3}]`,
 		"by=team,upstream":            `[{"upstream":"azure","cost_usd":0.25},{"team":"data","upstream":"azure","cost_usd":4.5}]`,
 		"by=label.site&user=":         `[{"site":"north","cost_usd":0.5}]`,
+		"by=user&key=etl&sort=cost":   `[{"user":"ann","cost_usd":3},{"user":"=bob","cost_usd":1},{"cost_usd":0.5}]`,
 		"by=key&label.site=south":     `[]`,
 		"by=key&key=&model=m&team=no": `[]`,
 	} {
@@ -140,7 +141,7 @@ func TestEachRoleIsKeptToItsRoutes(t *testing.T) {
 		if route.Method != http.MethodGet {
 			f.do(route.Method+" "+route.Path, http.StatusForbidden, "Authorization", "Bearer looks")
 		}
-		money := slices.ContainsFunc([]string{"status", "usage", "calls", "teams", "models", "credits", "refusals"}, func(word string) bool { return strings.Contains(route.Path, word) })
+		money := slices.ContainsFunc([]string{"whoami", "status", "usage", "calls", "teams", "models", "credits", "refusals"}, func(word string) bool { return strings.Contains(route.Path, word) })
 		if !money && (route.Method != http.MethodGet || !strings.HasPrefix(route.Path, "/admin/keys")) {
 			f.do(route.Method+" "+route.Path, http.StatusForbidden, "Authorization", "Bearer pays")
 		}

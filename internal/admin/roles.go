@@ -32,6 +32,9 @@ func actorOf(c echo.Context) actor {
 	return a
 }
 
+// getActor needs no store, so that the console can sign in during an outage.
+func getActor(c echo.Context) error { return c.JSON(http.StatusOK, actorOf(c)) }
+
 // authenticate admits a known token to the routes of its role.
 func (s server) authenticate(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
@@ -71,7 +74,7 @@ func (a actor) may(method, route string) bool {
 		return a.Role == roleAdmin || reads
 	}
 	switch route {
-	case "/admin/status", "/admin/keys", "/admin/keys/:name", "/admin/keys/:name/users":
+	case "/admin/whoami", "/admin/status", "/admin/refusals", "/admin/keys", "/admin/keys/:name", "/admin/keys/:name/users":
 		return reads
 	case "/admin/usage", "/admin/calls", "/admin/keys/:name/credits":
 		return true

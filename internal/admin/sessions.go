@@ -7,6 +7,7 @@ import (
 
 	"github.com/labstack/echo/v4"
 
+	"toolgate/internal/activity"
 	"toolgate/internal/chat"
 	"toolgate/internal/event"
 	"toolgate/internal/session"
@@ -23,7 +24,11 @@ func (s server) listSessions(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, page[*session.Session]{append([]*session.Session{}, found.Data...), found.Next})
+	summaries, err := s.summarize(c.Request().Context(), found.Data...)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, page[summary]{summaries, found.Next})
 }
 
 // withSession finds the session in the path: by its uid, or by the id that its
@@ -71,31 +76,35 @@ func scopeOf(sess *session.Session) event.Scope {
 	return event.Scope{Key: sess.Key, User: sess.User, Session: sess.UID}
 }
 
-func getSummary(c echo.Context, sess *session.Session) error { return c.JSON(http.StatusOK, sess) }
+func (s server) getSummary(c echo.Context, sess *session.Session) error {
+	summaries, err := s.summarize(c.Request().Context(), sess)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, summaries[0])
+}
 
 func (s server) getTranscript(c echo.Context, sess *session.Session) error {
 	if err := s.record(c, "read_transcript", sess.UID, scopeOf(sess)); err != nil {
+		return err
+	}
+	summaries, err := s.summarize(c.Request().Context(), sess)
+	if err != nil {
 		return err
 	}
 	transcript, err := sess.Transcript(c.Request().Context())
 	if err != nil {
 		return err
 	}
-	return c.JSON(http.StatusOK, transcript)
-}
-
-func (s server) getDiff(c echo.Context, sess *session.Session) error {
-	if err := s.record(c, "read_diff", sess.UID, scopeOf(sess)); err != nil {
-		return err
-	}
-	changes, err := sess.Diff(c.Request().Context(), param(c, "checkpoint"))
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, page[session.Change]{Data: append([]session.Change{}, changes...)})
+	return c.JSON(http.StatusOK, struct {
+		*session.Transcript
+		activityNote
+		Pending *activity.Pending `json:"pending,omitempty"`
+	}{transcript, summaries[0].activityNote, summaries[0].pending})
 }
 
 func (s server) abort(c echo.Context, sess *session.Session) error {
+	_, _ = s.summarize(c.Request().Context(), sess) // only for the answer, so it must not keep the order from going out
 	if err := s.Control.Abort(c.Request().Context(), sess.Key, sess.UID); err != nil {
 		return err
 	}

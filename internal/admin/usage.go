@@ -2,7 +2,9 @@ package admin
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
@@ -24,7 +26,7 @@ const (
 )
 
 func (s server) getUsage(c echo.Context) error {
-	query, err := readQuery(c, "by", "format", "limit", "after")
+	query, err := readQuery(c, "by", "sort", "format", "limit", "after")
 	if err != nil {
 		return err
 	}
@@ -40,6 +42,15 @@ func (s server) getUsage(c echo.Context) error {
 	if err != nil {
 		return err
 	}
+	cursor := func(sum budgets.Sum) string { return cursorOf(sum.Values...) }
+	if order := c.QueryParam("sort"); order == "cost" {
+		slices.SortStableFunc(sums, func(a, b budgets.Sum) int { return cmp.Compare(b.Cost, a.Cost) })
+		cursor = func(sum budgets.Sum) string {
+			return fmt.Sprintf("%020d%s", uint64(math.MaxInt64-sum.Cost), cursorOf(sum.Values...))
+		}
+	} else if order != "" {
+		return chat.Invalid("sort", "sort must be cost, or be left out")
+	}
 	columns, err := s.withUserNames(c.Request().Context(), usageColumns(by, sums), query, by)
 	if err != nil {
 		return err
@@ -53,7 +64,7 @@ func (s server) getUsage(c echo.Context) error {
 			}
 		})
 	}
-	p, err := paginate(c, sums, func(sum budgets.Sum) string { return cursorOf(sum.Values...) })
+	p, err := paginate(c, sums, cursor)
 	if err != nil {
 		return err
 	}

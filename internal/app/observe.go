@@ -6,6 +6,7 @@ import (
 
 	"toolgate/budgets"
 	"toolgate/internal/account"
+	"toolgate/internal/activity"
 	"toolgate/internal/config"
 	"toolgate/internal/metrics"
 	"toolgate/internal/tracing"
@@ -14,16 +15,21 @@ import (
 // lastExportTimeout keeps a dead collector from holding up the exit.
 const lastExportTimeout = 5 * time.Second
 
-type observers struct{ metrics *metrics.Metrics }
+type observers struct {
+	metrics  *metrics.Metrics
+	activity *activity.Board
+}
 
-// observe adds the metrics and the traces to the readers of events.
-func (a *App) observe(ctx context.Context, _ *config.Config) error {
+// observe adds the metrics, the console's board and the traces to the readers of events.
+func (a *App) observe(ctx context.Context, cfg *config.Config) error {
 	a.observeSpend(ctx)
 	a.metrics = metrics.New(metrics.Options{
 		Version: a.version, Ping: a.stores.Records.Ping, Sandboxes: a.pool.Stats, Levels: a.guard.Levels,
 		Approvals: a.pendingApprovals, Ledger: a.stores.Ledger, Accounts: a.accounts, TeamsOf: a.teamsOf,
 	})
-	a.events = append(a.events, a.metrics)
+	a.activity = activity.New(a.stores.Records, a.masker, cfg.Sessions.TTL)
+	a.onStop(a.activity.Close)
+	a.events = append(a.events, a.metrics, a.activity)
 
 	tracer, err := tracing.New(ctx, a.version, a.log)
 	if tracer == nil {

@@ -60,11 +60,11 @@ func (r *Registry) Describe(name string) (Info, error) {
 	return r.describe(rec), nil
 }
 
-// Profiles returns the names of the profiles that a key may have, in order.
-func (r *Registry) Profiles() []string {
+// Profiles returns those that a key may have, by name. The map is read-only.
+func (r *Registry) Profiles() map[string]*config.Profile {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	return slices.Sorted(maps.Keys(r.config.Profiles))
+	return r.config.Profiles
 }
 
 func (r *Registry) describe(rec record) Info {

@@ -175,6 +175,7 @@ func (l *loop) close(err error) {
 	} else {
 		l.turn.Suspend()
 	}
+	l.tellLeft(err)
 }
 
 // bind puts the run under its session, which a claim may have forked.
@@ -183,5 +184,6 @@ func (l *loop) bind() {
 		l.handle.Unbind(l.scope.Session)
 		l.handle.Bind(uid)
 		l.scope.Session = uid
+		l.tellEntered()
 	}
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"unicode/utf8"
@@ -21,48 +22,87 @@ const (
 // A Change is what a checkpoint did to one path.
 type Change struct {
 	Path   string `json:"path"`
-	Before *File  `json:"before"` // nil if it was added
-	After  *File  `json:"after"`  // nil if it was removed
-	// Diff is a unified diff. Binary and large files have none.
-	Diff string `json:"diff,omitempty"`
+	Before *File  `json:"before"`            // nil if it was added
+	After  *File  `json:"after"`             // nil if it was removed
+	Diff   string `json:"diff,omitempty"`    // unified
+	NoDiff string `json:"no_diff,omitempty"` // why a file has none
 }
 
-// Diff compares a checkpoint with the one kept before it, for at most 500 paths.
-func (s *Session) Diff(ctx context.Context, checkpoint string) ([]Change, error) {
+// Diff compares a checkpoint with the one kept before it. It lists at most 500
+// paths, and counts the rest.
+func (s *Session) Diff(ctx context.Context, checkpoint string) (changes []Change, omitted int, err error) {
+	before, after, err := s.trees(ctx, checkpoint, func(_ []workspace.Checkpoint, at int) int { return at - 1 })
+	if err != nil {
+		return nil, 0, err
+	}
+	changes, omitted = compare(before, after)
+	archive, left := s.s.archive(s.rec), int64(maxDiffTotal)
+	for i := range changes {
+		c := &changes[i]
+		switch old, now := before[c.Path], after[c.Path]; {
+		case old.Kind != workspace.File && now.Kind != workspace.File:
+		case old.SHA256 == now.SHA256 || old.Size+now.Size == 0:
+			c.NoDiff = "its contents are empty or the same"
+		case max(old.Size, now.Size) > maxDiffFile:
+			c.NoDiff = "it is larger than 128 KiB"
+		case old.Size+now.Size > left:
+			c.NoDiff = "only the first 2 MiB of a checkpoint's files are compared"
+		default:
+			left -= old.Size + now.Size
+			if c.Diff, err = unified(ctx, archive, c.Path, old, now); err != nil {
+				return nil, 0, err
+			}
+			if c.Diff == "" {
+				c.NoDiff = "it is binary"
+			}
+		}
+	}
+	return changes, omitted, nil
+}
+
+// Preview is Diff for what a rollback to a checkpoint would change, without the contents.
+func (s *Session) Preview(ctx context.Context, checkpoint string) (changes []Change, omitted int, err error) {
+	before, after, err := s.trees(ctx, checkpoint, func(all []workspace.Checkpoint, _ int) int { return len(all) - 1 })
+	changes, omitted = compare(before, after)
+	return changes, omitted, err
+}
+
+// trees reads the files of a checkpoint, and before it those of the one whose index other gives, if any.
+func (s *Session) trees(ctx context.Context, checkpoint string, other func(all []workspace.Checkpoint, at int) int) (before, after workspace.Tree, err error) {
 	archive := s.s.archive(s.rec)
 	timeline, err := archive.Unfold(ctx, s.rec.Timeline)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	all, at := timeline.Checkpoints, timeline.Index(checkpoint)
 	if at < 0 {
-		return nil, chat.Invalid("checkpoint", "the session has no checkpoint %.40q; it may no longer be kept", checkpoint)
+		return nil, nil, chat.Invalid("checkpoint", "the session has no checkpoint %.40q; it may no longer be kept", checkpoint)
 	}
-	after, err := archive.Tree(ctx, all[at])
-	if err != nil {
-		return nil, err
+	if after, err = archive.Tree(ctx, all[at]); err == nil && other(all, at) >= 0 {
+		before, err = archive.Tree(ctx, all[other(all, at)])
 	}
-	var before workspace.Tree
-	if at > 0 {
-		if before, err = archive.Tree(ctx, all[at-1]); err != nil {
-			return nil, err
-		}
-	}
+	return before, after, err
+}
+
+func compare(before, after workspace.Tree) (changes []Change, omitted int) {
 	paths := before.ChangesTo(after).Paths()
-	changes, left := make([]Change, min(len(paths), maxChanges)), int64(maxDiffTotal)
-	for i := range changes {
-		name := paths[i]
-		old, now := before[name], after[name]
-		changes[i] = Change{Path: name, Before: describeIfThere(name, old), After: describeIfThere(name, now)}
-		if old.SHA256 == now.SHA256 || max(old.Size, now.Size) > maxDiffFile || old.Size+now.Size > left {
-			continue
-		}
-		left -= old.Size + now.Size
-		if changes[i].Diff, err = unified(ctx, archive, name, old, now); err != nil {
-			return nil, err
-		}
+	changes = make([]Change, min(len(paths), maxChanges))
+	for i, name := range paths[:len(changes)] {
+		changes[i] = Change{Path: name, Before: describeIfThere(name, before[name]), After: describeIfThere(name, after[name])}
 	}
-	return changes, nil
+	return changes, len(paths) - len(changes)
+}
+
+// OpenFileAt is OpenFile for any checkpoint that is kept, or with "" the last.
+func (s *Session) OpenFileAt(ctx context.Context, checkpoint, path string) (*Content, error) {
+	if checkpoint == "" {
+		return s.OpenFile(ctx, path)
+	}
+	c, err := s.s.checkpoint(ctx, s.rec, checkpoint)
+	if c == nil {
+		return nil, cmp.Or(err, ErrNoFile)
+	}
+	return s.open(ctx, *c, path)
 }
 
 func describeIfThere(name string, e workspace.Entry) *File {

@@ -154,13 +154,13 @@ func TestTranscriptDiffAndList(t *testing.T) {
 		same(t, "the fork's", said(fork), "Apples (tool) old re:Apples plain chat edited (tool) fork re:edited")
 
 		session := must(s.Locate(ctx, id))
-		changes := must(session.Diff(ctx, must(session.Transcript(ctx)).Steps[2].Checkpoint))
-		if len(changes) != 2 || changes[0].Before != nil || changes[0].Diff != "" || !strings.HasSuffix(changes[1].Diff, "-old\n+new\n") {
+		changes, _, err := session.Diff(ctx, must(session.Transcript(ctx)).Steps[2].Checkpoint)
+		if err != nil || len(changes) != 2 || changes[0].Before != nil || changes[0].Diff != "" || changes[0].NoDiff == "" || !strings.HasSuffix(changes[1].Diff, "-old\n+new\n") {
 			t.Errorf("changes: %+v", changes)
 		}
 
 		for query, want := range map[Query]string{
-			{Limit: 1}: "Pears Apples Apples", {Search: "aPPle"}: "Apples Apples", {Live: true}: "Pears", {Key: "k2"}: "Pears", {Search: fork}: "Apples",
+			{Limit: 1}: "Pears Apples Apples", {Search: "aPPle"}: "Apples Apples", {Search: "pears k2"}: "Pears", {Live: true}: "Pears", {Key: "k2"}: "Pears", {Search: fork}: "Apples",
 		} {
 			var titles []string
 			for more := true; more; more = query.After != "" {

@@ -27,7 +27,7 @@ func member(uid, key string) string { return uid + "/" + key }
 // A Query selects sessions. The zero Query is the first page of all.
 type Query struct {
 	Key    string
-	Search string // in any letter case, part of an id, key, end user, model or title
+	Search string // words in any order and letter case, each part of an id, key, end user, model or title
 	Live   bool   // only those that a request is working in
 	After  string // a Page's Next
 	Limit  int    // 50 if zero, at most 200
@@ -107,6 +107,11 @@ func (s *Sessions) listed(ctx context.Context, entries []store.Entry, onlyKey st
 }
 
 func (q Query) matches(s *Session) bool {
-	text := strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.UserName, s.Model, s.Title}, "\n")
-	return (s.Live || !q.Live) && strings.Contains(strings.ToLower(text), strings.ToLower(q.Search))
+	text := strings.ToLower(strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.Model, s.Title}, "\n"))
+	for word := range strings.FieldsSeq(strings.ToLower(q.Search)) {
+		if !strings.Contains(text, word) {
+			return false
+		}
+	}
+	return s.Live || !q.Live
 }

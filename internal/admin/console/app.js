@@ -1,50 +1,68 @@
 // The frame around the pages: signing in, navigation, the theme and the pause switch.
 
-import { call, get, token } from "./api.js";
+import { call, get, may, request, user } from "./api.js";
 import { approvalsPage } from "./approvals.js";
+import { dialog } from "./dialog.js";
 import { fill, h, icon } from "./dom.js";
+import { keyPage } from "./key.js";
 import { keysPage } from "./keys.js";
+import { live, refresh, sentence } from "./live.js";
 import { memoryPage } from "./memory.js";
 import { overviewPage } from "./overview.js";
+import { place } from "./place.js";
+import { pricesPage } from "./prices.js";
 import { sessionsPage } from "./sessions.js";
+import { spendPage } from "./spend.js";
+import { teamPage, teamsPage } from "./teams.js";
 import { timelinePage } from "./timeline.js";
-import { button, dialog, field, live, refresh } from "./widgets.js";
+import { button, empty, field, heading } from "./widgets.js";
 
 const app = document.getElementById("app");
 
 const PAGES = {
-  overview: ["Overview", overviewPage],
-  sessions: ["Sessions", (query, id) => (id ? timelinePage(id) : sessionsPage(query))],
-  approvals: ["Approvals", approvalsPage],
-  keys: ["Keys", keysPage],
-  memory: ["Memory", memoryPage],
+  overview: { label: "Overview", all: overviewPage },
+  sessions: { label: "Sessions", all: sessionsPage, one: timelinePage, needs: "look" },
+  approvals: { label: "Approvals", all: approvalsPage, needs: "look" },
+  spend: { label: "Spend", all: spendPage },
+  keys: { label: "Keys", all: keysPage, one: keyPage },
+  teams: { label: "Teams", all: teamsPage, one: teamPage },
+  prices: { label: "Prices", all: pricesPage },
+  memory: { label: "Memory", all: memoryPage, needs: "look" },
 };
 
-function route() {
-  const [place, query] = location.hash.slice(2).split("?");
-  const [name, id = ""] = place.split("/");
-  return { name: Object.hasOwn(PAGES, name) ? name : "overview", id: decodeURIComponent(id), query: new URLSearchParams(query) };
-}
+const MISSING = {
+  label: "Not found",
+  all: () => [heading("Not found"), h("section.card", empty("There is no such page, or your role may not see it", "Choose one from the menu."))],
+};
+
+const allowed = () => new Map(Object.entries(PAGES).filter(([, { needs }]) => !needs || may(needs)));
+
+const current = () => allowed().get(place().page) ?? MISSING;
 
 const brand = () => h("div.brand", h("img", { src: "console/logo.svg", alt: "", width: 28, height: 28 }), "Toolgate");
 
 function signIn(problem) {
   const input = h("input", { id: "token", type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password" });
-  const onsubmit = (event) => {
+  async function onsubmit(event) {
     event.preventDefault();
-    token.set(input.value.trim());
-    start();
-  };
+    const token = input.value.trim();
+    try {
+      user.set({ ...(await (await request("GET", "whoami", { token, patience: 8000 })).json()), token });
+      start();
+    } catch (error) {
+      signIn(error.status === 401 ? "That is not the admin token, nor one of admin.tokens." : sentence(error.message));
+    }
+  }
   fill(app, h("form.card.sign-in.stack", { onsubmit },
     brand(),
-    field("Admin token", input, "The admin.token setting, or else the file admin-token in the data folder."),
+    field("Admin token", input, "Your own from admin.tokens, the admin.token setting, or else the file admin-token in the data folder."),
     problem && h("p.notice.bad", { role: "alert" }, problem),
     h("button.primary", { type: "submit" }, "Sign in")));
   input.focus();
 }
 
 function signOut(problem) {
-  token.clear();
+  user.clear();
   document.querySelector("dialog")?.close();
   signIn(problem);
 }
@@ -52,7 +70,8 @@ function signOut(problem) {
 function switchTheme() {
   const root = document.documentElement;
   const dark = root.dataset.theme ? root.dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-  localStorage.setItem("theme", (root.dataset.theme = dark ? "light" : "dark"));
+  root.dataset.theme = dark ? "light" : "dark";
+  localStorage.setItem("theme", root.dataset.theme);
 }
 
 const pauseAll = () => dialog({
@@ -63,44 +82,60 @@ const pauseAll = () => dialog({
   submit: () => call("POST", "pause"),
 });
 
-function navigation(status) {
-  const current = route().name;
-  const waiting = status.approvals_pending;
-  document.title = `${waiting ? `(${waiting}) ` : ""}${PAGES[current][0]} · Toolgate`;
+function pauseSwitch({ paused, version }) {
   return [
-    h("nav", Object.entries(PAGES).map(([name, [label]]) =>
-      h("a", { href: "#/" + name, "aria-current": name === current && "page" },
-        icon(name), label, name === "approvals" && waiting > 0 && h("span.count", waiting)))),
-    h("footer",
-      status.paused.all
-        ? h("div.paused.stack", h("strong", "Everything is paused"), button(".primary.resume", [icon("play"), "Resume"], () => call("POST", "resume")))
-        : button(".pause", [icon("pause"), "Pause everything"], pauseAll),
-      button(".quiet", [icon("theme"), "Light or dark"], switchTheme),
-      button(".quiet", [icon("leave"), "Sign out"], () => signOut()),
-      h("small.muted", status.version)),
+    paused.all && h("div.paused.stack", h("strong", "Everything is paused"),
+      may("change") && button(".primary.resume", [icon("play"), "Resume"], () => call("POST", "resume"))),
+    !paused.all && may("change") && button(".pause", [icon("pause"), "Pause everything"], pauseAll),
+    h("small.muted.version", version),
   ];
+}
+
+async function loadStatus() {
+  const status = await get("status");
+  const waiting = may("look") ? status.approvals_pending : 0;
+  document.title = `${waiting ? `(${waiting}) ` : ""}${current().label} · Toolgate`;
+  for (const count of app.querySelectorAll("nav .count")) fill(count, waiting).hidden = !waiting;
+  // A reload of the settings may have given the token another role.
+  if (user.get() && status.actor.role !== user.get().role) {
+    user.set({ ...user.get(), ...status.actor });
+    start();
+  }
+  return status;
 }
 
 function show() {
   const main = app.querySelector("main");
   if (!main) return;
-  const { name, id, query } = route();
+  const [{ page, id, query }, { all, one }] = [place(), current()];
+  for (const link of app.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#/" + page ? "page" : null;
+  const focused = document.activeElement.id;
   fill(main);
-  refresh(); // ends the old page's regions, and moves the mark in the navigation
-  fill(main, PAGES[name][1](query, id));
-  scrollTo(0, 0);
+  refresh(); // ends the old page's regions
+  fill(main, id && one ? one(id) : all(query));
+  const same = document.getElementById(focused);
+  (same ?? main.querySelector("h1") ?? main).focus({ preventScroll: true });
+  if (!same) scrollTo(0, 0);
 }
 
+/** The menu needs nothing of the server, so it is there whatever else fails. */
 function start() {
-  const status = live(async () => ({ ...(await get("status")), page: route().name }), navigation);
-  fill(app, h("div.shell", h("aside", brand(), status), h("main.stack")));
+  const { name, role } = user.get();
+  const link = ([page, { label }]) => h("a", { href: "#/" + page }, icon(page), label, page === "approvals" && h("span.count", { hidden: true }));
+  fill(app, h("div.shell",
+    h("aside", brand(), h("nav", [...allowed()].map(link)),
+      h("footer", live(loadStatus, pauseSwitch),
+        h("button.quiet", { type: "button", onclick: switchTheme }, icon("theme"), "Light or dark"),
+        button(".quiet", [icon("leave"), "Sign out"], () => signOut()),
+        h("small.muted.clip.who", `${name} · ${role}`))),
+    h("main.stack", { tabindex: -1 })));
   show();
 }
 
 addEventListener("hashchange", show);
-addEventListener("refused", () => token.get() && signOut("That is not the admin token."));
+addEventListener("refused", () => user.get() && signOut("Your token is no longer accepted."));
 document.addEventListener("visibilitychange", refresh);
 
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
-if (token.get()) start();
+if (user.get()) start();
 else signIn();

@@ -1,27 +1,30 @@
 // Calls that wait for an operator.
 
-import { call, list, path } from "./api.js";
+import { call, list, may, path } from "./api.js";
 import { showArguments } from "./calls.js";
 import { h } from "./dom.js";
-import { button, empty, heading, live, toast, when } from "./widgets.js";
+import { live } from "./live.js";
+import { button, empty, heading, rest, toast, when } from "./widgets.js";
 
-export function approvalCard(approval) {
-  const decide = (decision, done) => async () => {
-    await call("POST", path`approvals/${approval.id}`, { decision });
-    toast(`${done} ${approval.tool}.`);
-  };
-  // Cards move up when one goes, so a click that was aimed at another must not approve this one.
-  const approve = button(".primary.approve", "Approve", decide("approve", "Approved"));
-  approve.disabled = true;
-  setTimeout(() => (approve.disabled = false), 600);
+function decision(approval, verdict, label, done) {
+  const element = button(verdict === "approve" ? ".primary.approve" : ".deny", label, async () => {
+    const { delivered } = await call("POST", path`approvals/${approval.id}`, { decision: verdict });
+    if (delivered) toast(`${done} ${approval.tool}.`);
+    else toast(`No replica has taken the decision up, so ${approval.tool} has not run. The one that asked may have died.`, "bad");
+  });
+  rest(element);
+  return element;
+}
+
+/** A card that has moved is a new one, whose buttons rest: a click that was aimed at another must not decide on it. */
+export function approvalCard(approval, position) {
   const session = path`#/sessions/${approval.session}`;
-  return h("article.card.call.approval",
+  return h("article.card.call.approval", { "data-key": `${approval.id} ${position}` },
     h("header", h("code.tool", approval.tool), h("span.grow", approval.reason), h("small.muted", "asked ", when(approval.created_at))),
     showArguments(approval.arguments),
-    h("footer.row",
-      h("span.muted.grow", h("a", { href: session }, [approval.key, approval.user].filter(Boolean).join(" / ")), " · denied ", when(approval.expires_at), " unless you decide"),
-      button(".deny", "Deny", decide("deny", "Denied")),
-      approve));
+    h("footer.row.wrap",
+      h("span.muted.grow", h("a", { href: session }, [approval.key, approval.user].filter(Boolean).join(" / ")), " · denied ", when(approval.expires_at), " unless an admin decides"),
+      may("change") && [decision(approval, "deny", "Deny", "Denied"), decision(approval, "approve", "Approve", "Approved")]));
 }
 
 const draw = ({ items }) => items.length

@@ -9,8 +9,9 @@ export function h(selector, ...rest) {
   const element = tag === "svg" || tag === "path" ? document.createElementNS(SVG, tag) : document.createElement(tag);
   if (classes.length) element.classList.add(...classes);
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
+  element.handlers = attributes; // looked up at each event, since patch replaces them
   for (const [name, value] of Object.entries(attributes)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
+    if (name.startsWith("on")) element.addEventListener(name.slice(2), (event) => element.handlers[name]?.(event));
     else if (name === "style") Object.assign(element.style, value);
     else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
   }
@@ -40,6 +41,9 @@ const ICONS = {
   sessions: "M4 5h16v14H4zM8 10l3 2-3 2M13 15h3",
   approvals: "M12 3l8 3v6c0 5-3.5 8-8 9-4.5-1-8-4-8-9V6zM9 12l2 2 4-4",
   keys: "M11 13l9-9M17 7l3 3M12 16a4 4 0 1 1-8 0 4 4 0 0 1 8 0z",
+  spend: "M12 2v20M17 7c-1-1.5-3-2-5-2-2.5 0-4.5 1.2-4.5 3.3 0 4.7 9.5 2.2 9.5 7.2 0 2.2-2.3 3.5-5 3.5-2.3 0-4.3-.8-5.3-2.5",
+  teams: "M9 3h6v5H9zM3 16h6v5H3zM15 16h6v5h-6zM12 8v4M6 16v-4h12v4",
+  prices: "M3 3h8l10 10-8 8L3 11zM7.5 7.5h.01",
   memory: "M6 3h12v18l-6-4-6 4z",
   pause: "M9 5v14M15 5v14",
   play: "M7 5l12 7-12 7z",

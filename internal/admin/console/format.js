@@ -6,10 +6,9 @@ export const count = (n) => (n < 10000 ? n.toLocaleString("en") : compact.format
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
-/** Small sums keep two significant digits, since most calls cost less than a cent. */
-export function usd(amount = 0) {
-  const digits = amount > 0 && amount < 0.1 ? { maximumSignificantDigits: 2 } : {};
-  return amount.toLocaleString("en", { style: "currency", currency: "USD", ...digits });
+/** Small sums keep their fractions of a cent, since most calls cost less than one and their sum must add up. */
+export function usd(amount = 0, digits = amount >= 100 ? 2 : amount >= 1 ? 4 : amount >= 0.0001 ? 6 : 9) {
+  return amount.toLocaleString("en", { style: "currency", currency: "USD", maximumFractionDigits: digits });
 }
 
 export const milliseconds = (ms) => (ms < 1000 ? `${ms} ms` : `${(ms / 1000).toFixed(1)} s`);
@@ -29,4 +28,4 @@ export const day = (daysAgo = 0) => new Date(Date.now() - daysAgo * 86400e3).toI
 
 export const shortDay = (text) => new Date(text).toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
 
-export const sum = (rows, field) => rows.reduce((total, row) => total + row[field], 0);
+export const sum = (rows, field) => rows.reduce((total, row) => total + (row[field] ?? 0), 0);

@@ -1,33 +1,75 @@
 // Who spent what, and what the models just did.
 
-import { get, list } from "./api.js";
+import { get, list, may } from "./api.js";
+import { dailyChart, measure, shareBar, tokens } from "./charts.js";
 import { h } from "./dom.js";
-import { count, day, plural, sum, usd } from "./format.js";
+import { count, day, plural, sum } from "./format.js";
+import { newKeyButton } from "./keys.js";
+import { live } from "./live.js";
+import { address } from "./place.js";
+import { priceWarning } from "./prices.js";
+import { refusals } from "./refusals.js";
 import { sessionTable } from "./sessions.js";
-import { dailyChart, ranking, tokens, usage } from "./spend.js";
-import { card, heading, live } from "./widgets.js";
+import { card, cost, heading, tile } from "./widgets.js";
 
-const tile = (label, value, detail) => h("div.card.tile", h("span.muted", label), h("strong", value), h("small.muted", detail));
+const LEADERS = 5;
 
-function drawSpend([days, keys, models, pool]) {
-  const today = days.filter((row) => row.day === day());
+/** The API's address, with the host by which the console was reached if it listens on all. */
+function baseURL({ api_url }) {
+  const url = new URL(api_url);
+  if (url.hostname === "0.0.0.0" || url.hostname === "[::]") url.hostname = location.hostname;
+  return url.href.replace(/\/$/, "") + "/v1";
+}
+
+function firstSteps(status) {
+  const curl = [
+    `curl ${baseURL(status)}/chat/completions -H 'Content-Type: application/json'`,
+    !status.open && `-H "Authorization: Bearer $KEY"`,
+    `-d '{"model": "MODEL", "messages": [{"role": "user", "content": "Use Python to find the 1000th prime."}]}'`,
+  ];
+  return card("No model has been called yet", null, h("ol.body.steps",
+    h("li", "Point any OpenAI client at the base URL ", h("code", baseURL(status)), "."),
+    h("li", status.open ? "This proxy is open to this machine. To give an app a budget, make it a key. " : "Give it a key as its API key. ", newKeyButton()),
+    h("li", "Or paste this, with one of your upstream's models:", h("pre.secret", curl.filter(Boolean).join(" \\\n  "))),
+    h("li", "Its cost appears here", may("look") && ", and each command that the model ran under Sessions", ".")));
+}
+
+function ranking(by, { items }) {
+  const { name, of, show } = measure(items);
+  const most = Math.max(...items.map(of));
+  const entry = (row) => h("div.rank",
+    h("a.clip", { href: address("spend", { [by]: row[by], by: by === "key" ? "user" : "key" }) }, row[by]),
+    h("span.number", name === "Spend" ? cost(row.cost_usd, row.unpriced_calls) : [row.unpriced_calls > 0 && cost(0, row.unpriced_calls), show(of(row))]),
+    shareBar(of(row), most));
+  return card(`${name} by ${by}`, h("a", { href: address("spend", { by }) }, `All ${by}s`), h("div.body.stack", items.map(entry)));
+}
+
+function draw([status, prices, { items: days }, keys, models, pool]) {
+  const spent = (label, rows) => tile(label, cost(sum(rows, "cost_usd"), sum(rows, "unpriced_calls")), plural(sum(rows, "calls"), "model call"));
   return [
+    priceWarning(prices.table),
+    !days.length && firstSteps(status),
     h("div.tiles",
-      tile("Today", usd(sum(today, "cost_usd")), plural(sum(today, "calls"), "model call")),
-      tile("Last 30 days", usd(sum(days, "cost_usd")), plural(sum(days, "calls"), "model call")),
+      spent("Today", days.filter((row) => row.day === day())),
+      spent("Last 30 days", days),
       tile("Tokens, 30 days", count(days.reduce((total, row) => total + tokens(row), 0)), `${count(sum(days, "cached_input_tokens"))} from the cache`),
-      tile("Sandboxes in use", `${pool.busy + pool.idle} of ${pool.max}`, `${pool.backend}, ${pool.warm} warm, on this replica`)),
-    dailyChart(days),
-    h("div.pair", ranking("key", keys), ranking("model", models)),
+      pool && tile("Sandboxes in use", `${pool.busy + pool.idle} of ${pool.max}`, `${pool.backend}, ${pool.warm} warm, on this replica`)),
+    days.length > 0 && [
+      dailyChart(days, day(29), day(), h("a", { href: "#/spend" }, "Any period")),
+      h("div.pair", ranking("key", keys), ranking("model", models)),
+    ],
   ];
 }
 
-function drawRecent({ items }) {
-  return card("Latest sessions", h("a", { href: "#/sessions" }, "All sessions"), sessionTable(items.slice(0, 5)));
-}
+const load = () => Promise.all([
+  get("status"), get("models"), list("usage?by=day"), list("usage?by=key&sort=cost", LEADERS), list("usage?by=model&sort=cost", LEADERS), may("look") && get("sandboxes"),
+]);
+
+const drawRecent = ({ items }) => card("Latest sessions", h("a", { href: "#/sessions" }, "All sessions"), sessionTable(items.slice(0, LEADERS)));
 
 export const overviewPage = () => [
   heading("Overview", "Who spent what, and what the models just did."),
-  live(() => Promise.all([usage("day"), usage("key"), usage("model"), get("sandboxes")]), drawSpend, 15000),
-  live(() => list("sessions", 5), drawRecent, 3000),
+  refusals(),
+  live(load, draw, 15000),
+  may("look") && live(() => list("sessions", LEADERS), drawRecent, 3000),
 ];

@@ -1,45 +1,50 @@
 // The list of live and past sessions.
 
-import { list, path } from "./api.js";
+import { path } from "./api.js";
 import { h } from "./dom.js";
-import { count, usd } from "./format.js";
-import { badge, button, empty, heading, live, refresh, search, table, when } from "./widgets.js";
-
-const PAGE = 50;
+import { count } from "./format.js";
+import { refresh } from "./live.js";
+import { place, remember } from "./place.js";
+import { badge, cost, empty, heading, liveList, nothing, search, table, when } from "./widgets.js";
 
 export function stateBadge(session) {
   if (session.live) return badge("live", "live");
+  if (session.failure) return badge("failed", "bad", session.failure);
   if (session.stopped === "approval" || session.stopped === "question") return badge("asks the user", "warn");
   if (session.stopped === "aborted") return badge("aborted", "bad");
   if (session.stopped) return badge("stopped: " + session.stopped.replace("_", " "), "warn");
   return session.unfinished ? badge("unfinished", "warn") : badge("done");
 }
 
-function row(session) {
-  return h("tr.linked",
-    h("td.wide", h("a.clip", { href: path`#/sessions/${session.uid}` }, session.title || session.id),
-      h("small.muted.clip", [session.id, session.model].filter(Boolean).join(" · "))),
-    h("td", session.key, session.user && h("small.muted.clip", session.user)),
-    h("td", stateBadge(session)),
-    h("td.number", count(session.tool_calls)),
-    h("td.number", usd(session.cost_usd)),
-    h("td.number.muted", when(session.updated_at)));
-}
+const COLUMNS = [
+  ["Session", ".wide", (session) => [
+    h("a.clip", { href: path`#/sessions/${session.uid}` }, session.title || session.id),
+    h("small.muted.clip", [session.id, session.model].filter(Boolean).join(" · ")),
+  ]],
+  ["Key", "", (session) => [h("span.clip", session.key), session.user && h("small.muted.clip", session.user_name || session.user)]],
+  ["State", "", stateBadge],
+  ["Calls", ".number", (session) => count(session.tool_calls)],
+  ["Cost", ".number", (session) => cost(session.billed_usd, session.unpriced)],
+  ["Active", ".number.muted", (session) => when(session.updated_at)],
+];
 
 export function sessionTable(sessions) {
-  if (!sessions.length) return empty("No sessions", "A session begins when a model calls its first tool.");
-  return table([h("th", "Session"), h("th", "Key"), h("th", "State"), h("th.number", "Calls"), h("th.number", "Cost"), h("th.number", "Active")], sessions.map(row));
+  if (sessions.length) return table(COLUMNS, sessions, (session) => session.uid, ".linked");
+  const { query } = place();
+  return query.has("live") && !query.has("search") ? empty("No session is live", "Untick Live only to see the past ones.")
+    : nothing("No sessions", "A session begins when a model calls its first tool.");
 }
 
 export function sessionsPage(query) {
-  const words = search("Search titles, ids, keys, users and models", query.get("search"));
-  const onlyLive = h("input", { type: "checkbox", onchange: refresh });
-  let wanted = PAGE;
-  const load = () => list(path`sessions?search=${words.value.trim()}&live=${onlyLive.checked}&key=${query.get("key")}`, wanted);
-  const draw = ({ items, more }) => [h("section.card", sessionTable(items)), more && button(".more", "Show more", () => (wanted += PAGE))];
+  const key = query.get("key");
+  const onchange = ({ target }) => {
+    remember("live", target.checked);
+    refresh();
+  };
+  const route = () => path`sessions?search=${place().query.get("search")}&live=${place().query.has("live")}&key=${key}`;
   return [
-    heading("Sessions", query.get("key") ? `Conversations of the key ${query.get("key")} that used tools.` : "Conversations that used tools, the latest first."),
-    h("div.row", words, h("label.row.check", onlyLive, "Live only")),
-    live(load, draw, 3000),
+    heading("Sessions", key ? `Conversations of the key ${key} that used tools.` : "Conversations that used tools, the latest first."),
+    h("div.row.wrap", search("Search titles, ids, keys, users and models"), h("label.row.check", h("input", { type: "checkbox", checked: query.has("live"), onchange }), "Live only")),
+    liveList(route, (sessions) => h("section.card", sessionTable(sessions)), 3000),
   ];
 }

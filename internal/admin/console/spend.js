@@ -1,58 +1,86 @@
-// Charts of what was spent.
+// Spend for any period, summed by anything, down to single calls.
 
-import { get, list, path } from "./api.js";
+import { download, list, path } from "./api.js";
+import { dailyChart, shareBar, tokens } from "./charts.js";
 import { h, icon } from "./dom.js";
-import { count, day, plural, shortDay, sum, usd } from "./format.js";
-import { button, card, empty } from "./widgets.js";
+import { count, day, sum, usd } from "./format.js";
+import { live } from "./live.js";
+import { address } from "./place.js";
+import { badge, button, cost, empty, field, heading, liveList, table, tile } from "./widgets.js";
 
-const DAYS = 30;
+/** In the order in which a reader goes down to the calls. */
+const FIELDS = ["team", "key", "user", "model", "upstream", "day"];
 
-/** The last 30 days, summed by day, key or model. */
-export const usage = async (by) => (await list(path`usage?by=${by}&from=${day(DAYS - 1)}`)).items;
+const titleOf = (by) => by.replace(/^label\./, "label ").replace(/^./, (first) => first.toUpperCase());
 
-export const tokens = (row) => row.input_tokens + row.output_tokens;
-
-/** Money, unless nothing cost any, as with local models: then tokens. */
-function measure(rows) {
-  return sum(rows, "cost_usd") > 0 || !rows.length
-    ? { name: "Spend", of: (row) => row.cost_usd, show: usd }
-    : { name: "Tokens", of: tokens, show: count };
-}
-
-/** The least of 1, 2, 4, 6, 8 or 10 times a power of ten that is at least n. */
-function roundUp(n) {
-  const power = 10 ** Math.floor(Math.log10(n));
-  return power * ([1, 2, 4, 6, 8].find((step) => step * power >= n) ?? 10);
-}
-
-async function downloadCSV() {
-  const href = URL.createObjectURL(new Blob([await get("usage?format=csv")], { type: "text/csv" }));
-  h("a", { href, download: `toolgate-usage-${day()}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60000);
-}
-
-export function dailyChart(rows) {
-  const { name, of, show } = measure(rows);
-  const top = roundUp(Math.max(0, ...rows.map(of)) || 1);
-  const days = Array.from({ length: DAYS }, (_, i) => day(DAYS - 1 - i));
-  const column = (date) => {
-    const row = rows.find((candidate) => candidate.day === date);
-    const label = `${shortDay(date)}: ${row ? `${show(of(row))}, ${plural(row.calls, "call")}` : "nothing"}`;
-    return h("div.column", { "data-label": label, role: "img", "aria-label": label },
-      h("div.bar", { style: { height: `${row ? Math.max(1, (100 * of(row)) / top) : 0}%` } }));
+function periods() {
+  const monthStart = (date) => date.slice(0, 8) + "01";
+  const lastMonthEnd = new Date(new Date(monthStart(day())) - 1).toISOString().slice(0, 10);
+  return {
+    Today: [day(), day()], "7 days": [day(6), day()], "30 days": [day(29), day()],
+    "This month": [monthStart(day()), day()], "Last month": [monthStart(lastMonthEnd), lastMonthEnd],
   };
-  return card(`${name}, last ${DAYS} days`, button(".quiet.small", [icon("download"), "CSV"], downloadCSV),
-    h("div.chart",
-      h("div.axis-y", [top, top / 2, 0].map((value) => h("span", show(value)))),
-      h("div.plot", days.map(column)),
-      h("div.axis-x", h("span", shortDay(days[0])), h("span", shortDay(days[DAYS / 2])), h("span", "Today (UTC)"))));
 }
 
-export function ranking(field, rows) {
-  const { name, of, show } = measure(rows);
-  const leaders = rows.toSorted((a, b) => of(b) - of(a)).slice(0, 5);
-  const entry = (row) => h("div.rank",
-    h("span.clip", row[field]), h("span.number", show(of(row))),
-    h("div.meter", h("div", { style: { width: `${(100 * of(row)) / (of(leaders[0]) || 1)}%` } })));
-  return card(`${name} by ${field}`, null, leaders.length ? h("div.body.stack", leaders.map(entry)) : empty("Nothing yet", "Calls to a model are counted here."));
+const totalTiles = (days) => [
+  tile("Spent", cost(sum(days, "cost_usd"), sum(days, "unpriced_calls")), sum(days, "estimated_usd") > 0 ? `${usd(sum(days, "estimated_usd"))} of it estimated` : "Nothing estimated"),
+  tile("Model calls", count(sum(days, "calls")), sum(days, "unpriced_calls") > 0 ? `${count(sum(days, "unpriced_calls"))} without a price` : "All priced"),
+  tile("Tokens", count(days.reduce((total, row) => total + tokens(row), 0)), `${count(sum(days, "cached_input_tokens"))} from the cache`),
+];
+
+const CALL_COLUMNS = [
+  ["Call", ".wide", (call) => [
+    h("div.row.wrap", h("strong", call.model), call.lapsed ? badge("replica died", "bad", "It was charged all that it held") : call.estimated && badge("estimated", "warn")),
+    h("small.muted", [call.time.slice(0, 19).replace("T", " ") + " UTC", call.upstream, call.request].filter(Boolean).join(" · ")),
+  ]],
+  ["Key", ".name", (call) => [h("a", { href: path`#/keys/${call.key}` }, call.key), h("small.muted", [call.team, call.user].filter(Boolean).join(" · "))]],
+  ["In", ".number", (call) => [count(call.input_tokens), call.cached_input_tokens > 0 && h("small.muted", `${count(call.cached_input_tokens)} cached`)]],
+  ["Out", ".number", (call) => count(call.output_tokens)],
+  ["Cost", ".number", (call) => cost(call.cost_usd, call.unpriced)],
+];
+
+export function spendPage(query) {
+  const { from = day(29), to = day(), by = "key", estimated, ...filters } = Object.fromEntries(query);
+  const view = { ...filters, from, to };
+  const link = (changes) => address("spend", { ...view, by, ...changes });
+  const selection = new URLSearchParams(view);
+  const route = by === "calls" ? `calls?${selection}` + path`&estimated=${estimated}` : `usage?${selection}` + path`&by=${by}`;
+
+  const date = (name, label, value) => field(label, h("input", {
+    id: name, type: "date", value, min: day(400), max: day(),
+    onchange: ({ target }) => target.value && target.validity.valid && (location.hash = link({ [name]: target.value })),
+  }));
+  const choice = (label, changes, chosen) => h("a.chip", { id: "choose " + label, href: link(changes), "aria-current": chosen && "true" }, label);
+  const filter = ([name, value]) => h("a.chip.filter", { href: link({ [name]: null }), title: "Remove this filter" },
+    `${titleOf(name)}: ${value || "none"}${name === "team" && value ? " and below" : ""} ✕`);
+
+  const labels = h("span.contents");
+  list("keys").then(({ items }) => labels.append(...[...new Set(items.flatMap((key) => Object.keys(key.labels ?? {})))].sort()
+    .map((name) => choice(titleOf("label." + name), { by: "label." + name }, by === "label." + name))), () => {});
+
+  function sumTable(rows) {
+    const next = FIELDS.slice(FIELDS.indexOf(by) + 1, 4).find((name) => !(name in filters)) ?? "calls";
+    const down = (row) => link(by === "day" ? { from: row.day, to: row.day, by: "calls" } : { [by]: row[by] ?? "", by: next });
+    const most = Math.max(...rows.map((row) => row.cost_usd));
+    return table([
+      [titleOf(by), ".wide", (row) => h("div.rank", h("a.clip", { href: down(row) }, row.user_name || (row[by] ?? `No ${titleOf(by).toLowerCase()}`)), shareBar(row.cost_usd, most))],
+      ["Calls", ".number", (row) => count(row.calls)],
+      ["In", ".number", (row) => count(row.input_tokens)],
+      ["Out", ".number", (row) => count(row.output_tokens)],
+      ["Cost", ".number", (row) => cost(row.cost_usd, row.unpriced_calls)],
+    ], rows, (row) => row[by] ?? "", ".linked");
+  }
+  const draw = (rows) => h("section.card", !rows.length ? empty("No calls", "None in this period that fit the filters.")
+    : by === "calls" ? table(CALL_COLUMNS, rows, ({ id }) => id) : sumTable(rows));
+
+  return [
+    heading("Spend", "Choose a row to see what it is made of.", button(".export", [icon("download"), "Export CSV"], () => download(route + "&format=csv", `toolgate-${by}-${from}-${to}.csv`))),
+    h("div.row.wrap.picker", date("from", "From", from), date("to", "To", to),
+      h("div.row.wrap", Object.entries(periods()).map(([label, [first, last]]) => choice(label, { from: first, to: last }, first === from && last === to)))),
+    h("div.row.wrap", Object.entries(filters).map(filter)),
+    live(() => list(`usage?${selection}&by=day`), ({ items }) => [h("div.tiles", totalTiles(items)), from !== to && dailyChart(items, from, to)], 15000),
+    h("div.row.wrap", FIELDS.map((name) => choice(titleOf(name), { by: name }, by === name)), labels,
+      choice("Single calls", { by: "calls" }, by === "calls" && !estimated), choice("Estimated calls", { by: "calls", estimated: true }, by === "calls" && Boolean(estimated))),
+    liveList(() => (by === "calls" || by === "day" ? route : route + "&sort=cost"), draw, by === "calls" ? 60000 : 15000),
+  ];
 }

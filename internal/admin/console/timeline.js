@@ -1,23 +1,16 @@
 // One session, round by round.
 
-import { call, get, list, path } from "./api.js";
+import { call, get, list, may, path } from "./api.js";
 import { approvalCard } from "./approvals.js";
 import { showArguments, showResult, textOf } from "./calls.js";
-import { fill, h, icon, reveal } from "./dom.js";
-import { count, milliseconds, plural, usd } from "./format.js";
+import { h, icon } from "./dom.js";
+import { count, milliseconds, plural, sum, usd } from "./format.js";
+import { live, sentence } from "./live.js";
 import { stateBadge } from "./sessions.js";
-import { badge, button, card, dialog, heading, live, toast, when } from "./widgets.js";
+import { badge, button, card, cost, heading, toast, when } from "./widgets.js";
+import { CAUSES, changes, checkpoints, files, rollBack } from "./workspace.js";
 
 const TONES = { ok: "good", error: "bad", denied: "bad", invalid: "warn", timeout: "warn" };
-
-const CAUSES = {
-  start: "At the start",
-  upload: "After an upload",
-  round: "After a round",
-  rollback: "After a rollback",
-  idle: "While idle",
-  outside: "Changed from outside",
-};
 
 const entry = (kind, label, details, ...body) =>
   h(`li.${kind}`, h("div.byline", h("strong", label), h("span.muted", details)), h("div.stack.tight", body));
@@ -25,7 +18,7 @@ const entry = (kind, label, details, ...body) =>
 function said(message) {
   const text = h("div.speech", textOf(message));
   if (message.role === "user") return entry("user", "User", null, text);
-  return entry("earlier", h("span", String(message.role)), null, h("details", h("summary.muted", plural(textOf(message).length, "character")), text));
+  return entry("earlier", String(message.role), null, h("details", h("summary.muted", plural(textOf(message).length, "character")), text));
 }
 
 function toolCall(made, result) {
@@ -39,90 +32,71 @@ function toolCall(made, result) {
     showResult(result));
 }
 
-function diffLine(line) {
-  const kind = { "+": ".added", "-": ".removed", "@": ".hunk" }[line[0]] ?? "";
-  return h("div" + kind, line || " ");
-}
-
-function fileChange({ path: name, before, after, diff }) {
-  const [verb, tone] = !before ? ["added", "good"] : !after ? ["removed", "bad"] : ["changed", "warn"];
-  const hunks = diff?.slice(Math.max(0, diff.search(/^@@/m))).trimEnd();
-  return h("div.card.call",
-    h("header", h("code.grow", reveal(name)), h("small.muted", after?.type === "file" && plural(after.size, "byte")), badge(verb, tone)),
-    hunks && h("pre.diff", hunks.split("\n").map(diffLine)));
-}
-
-/** The files that a checkpoint changed. Reading them is audited, so they load when opened. */
-function changes(session, id) {
-  const total = session.checkpoints.find((checkpoint) => checkpoint.id === id)?.paths_changed;
-  if (total === undefined) return null;
-  const files = h("div.stack.tight");
-  const load = () => get(path`sessions/${session.uid}/checkpoints/${id}`).then(
-    ({ data }) => fill(files, data.map(fileChange)),
-    (error) => fill(files, h("p.notice.bad", error.message)));
-  const details = h("details.changes", h("summary", `${plural(total, "path")} changed`), files);
-  details.addEventListener("toggle", load, { once: true });
-  return details;
-}
-
 function bill({ model, tokens, cost_usd }) {
   return [model, tokens && `${count(tokens.input)} in, ${count(tokens.output)} out`, cost_usd && usd(cost_usd)].filter(Boolean).join(" · ");
 }
 
-function round(session, step, number) {
+/** Numbers the rounds, and finds the checkpoint that each has made. A step also names one that came before it, such as an upload's. */
+function withRounds(session) {
+  const causes = new Map(session.checkpoints.map(({ id, cause }) => [id, cause]));
+  let rounds = 0;
+  return session.steps.map((step) => {
+    const number = step.calls?.length ? ++rounds : 0;
+    const own = number && step.checkpoint && (causes.get(step.checkpoint) ?? "round") === "round";
+    return { ...step, number, checkpoint: own ? step.checkpoint : null };
+  });
+}
+
+function drawStep(session, step) {
   const [request, ...rest] = step.messages ?? [];
   const results = rest.filter((message) => message.role === "tool");
-  return entry("round", `Round ${number}`, bill(step),
-    textOf(request) && h("div.prose", textOf(request)),
-    step.calls.map((made, i) => toolCall(made, results[i])),
-    changes(session, step.checkpoint));
+  return [
+    step.prompt?.map(said),
+    step.number > 0 && entry("round", `Round ${step.number}`, bill(step),
+      textOf(request) && h("div.prose", textOf(request)),
+      step.calls.map((made, i) => toolCall(made, results[i])),
+      step.checkpoint && changes(session, step.checkpoint)),
+    step.answer && entry("answer", "Answer", when(step.at), h("div.speech", textOf(step.answer))),
+  ];
 }
 
-/** Returns a function that draws the steps, and keeps those that it drew before as they are. */
-function stepDrawer() {
-  const drawn = new Map();
-  return (session) => {
-    let rounds = 0;
-    return (session.steps ?? []).map((step) => {
-      if (step.calls?.length) rounds++;
-      const id = JSON.stringify(step);
-      if (!drawn.has(id)) {
-        drawn.set(id, [
-          step.prompt?.map(said),
-          step.calls?.length ? round(session, step, rounds) : step.checkpoint && entry("earlier", "Workspace", null, changes(session, step.checkpoint)),
-          step.answer && entry("answer", "Answer", when(step.at), h("div.speech", textOf(step.answer))),
-        ]);
-      }
-      return drawn.get(id);
-    });
-  };
+/** A change to the files that no round made. */
+function drawCheckpoint(session, { id, cause, created_at }, earlier) {
+  const undo = cause === "rollback" && may("change") && button(".small.undo", [icon("undo"), "Undo"], () => rollBack(session, earlier.id));
+  return entry("workspace", cause === "rollback" ? "Rolled back" : CAUSES[cause] ?? cause, when(created_at), changes(session, id), undo && h("div.row", undo));
 }
 
-async function rollBack(session, checkpoint) {
-  const rewind = await dialog({
-    title: "Roll the workspace back?",
-    body: h("p", "Its files go back to checkpoint ", h("code", checkpoint.id), ". The conversation stays, and so do the later checkpoints, so this can be undone."),
-    confirm: "Roll back",
-    submit: () => call("POST", path`sessions/${session.uid}/rollback`, { checkpoint: checkpoint.id }),
-  });
-  if (!rewind) return;
-  toast(`Rolled back ${plural(rewind.changed?.length ?? 0, "path")}.`);
-  if (rewind.refused) toast(`Left alone, as someone else changed them: ${rewind.refused.join(", ")}`, "bad");
+function drawPast(session, steps) {
+  const others = session.checkpoints.map((checkpoint, i) => ({ checkpoint, earlier: session.checkpoints[i - 1] }))
+    .filter(({ checkpoint, earlier }) => earlier && !steps.some((step) => step.checkpoint === checkpoint.id));
+  return [
+    ...steps.map((step) => [step.at, drawStep(session, step)]),
+    ...others.map(({ checkpoint, earlier }) => [checkpoint.created_at, drawCheckpoint(session, checkpoint, earlier)]),
+  ].sort(([a], [b]) => new Date(a) - new Date(b)).map(([, drawn]) => drawn);
 }
 
-function checkpoints(session) {
-  const item = (checkpoint, i) => h("li.row",
-    h("div.grow", CAUSES[checkpoint.cause] ?? checkpoint.cause, h("small.muted", h("code", checkpoint.id), " · ", when(checkpoint.created_at))),
-    i === 0 ? badge("current", "good") : button(".small.rollback", [icon("undo"), "Roll back"], () => rollBack(session, checkpoint)));
-  return card("Checkpoints", null, h("ul.checkpoints", session.checkpoints.toReversed().map(item)));
+/** What the latest request has said and begun that no step holds yet. */
+function drawPresent({ pending, steps, live: working, failure }, waiting) {
+  const calls = pending?.calls ?? [];
+  const running = (made) => h("div.card.call.running", h("header", h("code.tool", made.name), h("span.grow"), badge("running", "live")), showArguments(made.arguments));
+  return [
+    pending?.prompt && !steps.some((step) => step.request === pending.request) && entry("user", "User", null, h("div.speech", pending.prompt)),
+    calls.length > 0 && entry("round", "Now", null, calls.map(running)),
+    waiting.map((approval, i) => entry("round", "Waiting for an admin", null, approvalCard(approval, i))),
+    working && !calls.length && !waiting.length && entry("earlier", "Waiting for the model"),
+    failure && !working && entry("earlier", "Failed", null, h("p.notice.bad.failure", sentence(failure))),
+  ];
 }
 
 function facts(session) {
+  const inRounds = sum(session.steps, "cost_usd");
   const rows = [
-    ["Key", h("a", { href: path`#/sessions?key=${session.key}` }, session.key)],
-    ["User", session.user],
+    ["Key", h("a", { href: path`#/keys/${session.key}` }, session.key)],
+    ["User", session.user_name || session.user],
     ["Model", session.model],
-    ["Cost", usd(session.cost_usd)],
+    ["Cost", cost(session.billed_usd, session.unpriced)],
+    ["– of rounds", inRounds > 0 && usd(inRounds)],
+    ["– of answers", inRounds > 0 && h("span", { title: "The model's last words in each turn, with tools or without" }, usd(Math.max(0, session.billed_usd - inRounds)))],
     ["Rounds", count(session.rounds)],
     ["Tool calls", count(session.tool_calls)],
     ["Started", when(session.created_at)],
@@ -132,12 +106,24 @@ function facts(session) {
 }
 
 async function abort(session) {
-  await call("POST", path`sessions/${session.uid}/abort`);
-  toast("Aborted. The model call and the tool are being stopped.");
+  const { aborted } = await call("POST", path`sessions/${session.uid}/abort`);
+  if (aborted) toast("Aborted. The model call and the tool are being stopped.");
+  else toast("There was nothing to stop: the request had already ended.", "warn");
+}
+
+function draw({ session, waiting }) {
+  const steps = withRounds(session);
+  return [
+    heading(session.title || session.id, [h("a", { href: "#/sessions" }, "Sessions"), " / ", h("code", session.id)],
+      session.live && may("change") && button(".danger.abort", "Abort", () => abort(session))),
+    session.steps_omitted && h("p.notice.warn", `${plural(session.steps_omitted, "step")} of this long session are left out.`),
+    h("div.split",
+      h("ol.timeline", drawPast(session, steps), drawPresent(session, waiting)),
+      h("div.side.stack", facts(session), files(session), checkpoints(session, new Map(steps.map((step) => [step.checkpoint, step.number]))))),
+  ];
 }
 
 export function timelinePage(id) {
-  const drawSteps = stepDrawer();
   let seen, transcript;
 
   // Each reading of a transcript is audited, so it is read only when its summary has changed.
@@ -148,14 +134,5 @@ export function timelinePage(id) {
     const waiting = approvals.items.filter((approval) => approval.session === summary.uid);
     return { session: { ...transcript, messages: null }, waiting };
   }
-
-  const draw = ({ session, waiting }) => [
-    heading(session.title || session.id, [h("a", { href: "#/sessions" }, "Sessions"), " / ", h("code", session.id)],
-      session.live && button(".danger.abort", "Abort", () => abort(session))),
-    session.steps_omitted && h("p.notice.warn", `${plural(session.steps_omitted, "step")} of this long session are left out.`),
-    h("div.split",
-      h("ol.timeline", drawSteps(session), waiting.map((approval) => entry("round", "Waiting for you", null, approvalCard(approval)))),
-      h("div.side.stack", facts(session), checkpoints(session))),
-  ];
-  return live(load, draw);
+  return live(load, draw, 1000);
 }

@@ -1,122 +1,108 @@
 // The parts that several pages share.
 
-import { fill, h } from "./dom.js";
-import { ago } from "./format.js";
+import { list } from "./api.js";
+import { h } from "./dom.js";
+import { ago, usd } from "./format.js";
+import { live, refresh, sentence } from "./live.js";
+import { place, remember } from "./place.js";
 
 export const heading = (title, subtitle, ...actions) =>
-  h("header.heading", h("div", h("h1", title), h("p.muted", subtitle)), h("div.row", actions));
+  h("header.heading", h("div.grow", h("h1", { tabindex: -1 }, title), h("p.muted", subtitle)), h("div.row.wrap", actions));
 
-export const card = (title, action, ...body) => h("section.card", h("header", h("h2", title), action), body);
+export const card = (title, action, ...body) => h("section.card", { "data-key": title }, h("header", h("h2", title), action), body);
 
-export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
+export const tile = (label, value, detail) => h("div.card.tile", h("span.muted", label), h("strong", value), h("small.muted", detail));
+
+export const badge = (text, tone = "plain", title) => h(`span.badge.${tone}`, { title }, text);
 
 export const empty = (title, hint) => h("div.empty", h("strong", title), h("p.muted", hint));
 
+/** What an empty list says: that the search found nothing, or else that there is nothing. */
+export function nothing(title, hint) {
+  const words = place().query.get("search");
+  return words ? empty(`Nothing matches “${words}”`, "Try fewer words, or clear the search.") : empty(title, hint);
+}
+
 export const field = (label, control, hint) => h("label.field", h("span", label), control, hint && h("small.muted", hint));
 
-export const table = (columns, rows) => h("div.scroll", h("table", h("thead", h("tr", columns)), h("tbody", rows)));
+/** A choice is its value, or [value, label]. */
+export const select = (attributes, choices, chosen) => h("select", attributes,
+  choices.map((choice) => [choice].flat()).map(([value, label = value]) => h("option", { value, selected: value === chosen }, label)));
+
+/** A column is [title, classes, function of an item]. On a narrow screen each row becomes a block. */
+export function table(columns, items, keyOf, rowClass = "") {
+  const row = (item) => h("tr" + rowClass, { "data-key": keyOf(item) }, columns.map(([title, style, cell]) => h("td" + style, { "data-label": title }, [cell(item)])));
+  return h("div.scroll", h("table", h("thead", h("tr", columns.map(([title, style]) => h("th" + style, title)))), h("tbody", items.map(row))));
+}
 
 export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, ago(time));
 
 setInterval(() => {
-  for (const time of document.querySelectorAll("time")) time.textContent = ago(time.dateTime);
+  for (const time of document.querySelectorAll("time")) time.firstChild.data = ago(time.dateTime);
 }, 5000);
+
+/** An amount, marked if it leaves out calls that have no price. */
+export const cost = (amount = 0, unpriced = 0) => [
+  unpriced > 0 && [badge("unpriced", "warn", "Calls to a model that has no price count as $0"), " "],
+  !(unpriced > 0 && amount === 0) && h("span", { title: usd(amount, 9) }, usd(amount)),
+];
 
 export function toast(text, tone = "good") {
   const note = h(`div.toast.${tone}`, text);
   document.getElementById("toasts").append(note);
-  setTimeout(() => note.remove(), tone === "bad" ? 8000 : 3500);
+  setTimeout(() => note.remove(), tone === "good" ? 4000 : 10000);
 }
 
-/** Makes every live region look again now. */
-export const refresh = () => dispatchEvent(new Event("refresh"));
+const DOUBLE_CLICK = 600;
 
-/** A button that is disabled while its action runs, and reports the action's failure. */
+/** Disables a button until `work` has ended and a double click is over. It keeps its focus. */
+export async function rest(element, work) {
+  const focused = document.activeElement === element;
+  element.disabled = true;
+  await Promise.all([work, new Promise((resolve) => setTimeout(resolve, DOUBLE_CLICK))]);
+  element.disabled = false;
+  if (focused && document.activeElement === document.body) element.focus({ preventScroll: true });
+}
+
+// The second click of a double click lands on whatever the first has put there.
+document.addEventListener("click", (event) => {
+  if (event.detail < 2 || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}, true);
+
+/** A button that acts once for each click or double click, and reports the action's failure. */
 export function button(style, label, action) {
-  const element = h("button" + style, { type: "button" }, label);
-  element.addEventListener("click", async () => {
-    element.disabled = true;
+  async function act() {
     try {
       await action();
     } catch (error) {
-      toast(error.message, "bad");
+      toast(sentence(error.message), "bad");
     }
-    element.disabled = false;
     refresh();
-  });
-  return element;
-}
-
-/**
- * A region that loads its data again every so often, for as long as it is on
- * the page, and is drawn again only when the data has changed.
- */
-export function live(load, draw, every = 2000) {
-  const problem = h("p.notice.bad", { hidden: true });
-  const content = h("div.stack", h("div.loading"));
-  const region = h("div.stack", problem, content);
-  let shown, timer, latest = 0;
-
-  async function update() {
-    clearTimeout(timer);
-    if (latest && !region.isConnected) return removeEventListener("refresh", update);
-    const turn = ++latest;
-    try {
-      const data = await load();
-      if (turn !== latest) return;
-      const text = JSON.stringify(data);
-      if (text !== shown) fill(content, draw(data));
-      shown = text;
-      problem.hidden = true;
-    } catch (error) {
-      if (turn !== latest) return;
-      if (!shown) fill(content);
-      fill(problem, error.message).hidden = false;
-    }
-    timer = setTimeout(update, document.hidden ? Math.max(every, 10000) : every);
   }
-  addEventListener("refresh", update);
-  update();
-  return region;
+  return h("button" + style, { type: "button", onclick: (event) => rest(event.currentTarget, Promise.resolve().then(act)) }, label);
 }
 
-/** A search box that refreshes the page's regions once typing pauses. */
-export function search(placeholder, value) {
+/** A search box whose words are in the address, as `search`. */
+export function search(placeholder) {
   let timer;
-  const oninput = () => {
+  const oninput = ({ target }) => {
+    remember("search", target.value.trim());
     clearTimeout(timer);
     timer = setTimeout(refresh, 200);
   };
-  return h("input.search", { type: "search", placeholder, "aria-label": placeholder, value, oninput });
+  return h("input.search", { type: "search", placeholder, "aria-label": placeholder, value: place().query.get("search"), oninput });
 }
 
-/**
- * Opens a form over the page. It resolves to what `submit` returns, or to
- * undefined if dismissed. A failure of `submit` is shown, and the form stays.
- */
-export function dialog({ title, body, confirm, tone = "primary", cancel = "Cancel", submit = () => true }) {
-  return new Promise((resolve) => {
-    const problem = h("p.notice.bad", { hidden: true, role: "alert" });
-    const proceed = h(`button.${tone}`, { type: "submit" }, confirm);
-    let result;
-    const onsubmit = async (event) => {
-      event.preventDefault();
-      proceed.disabled = true;
-      try {
-        result = await submit(Object.fromEntries(new FormData(event.target)));
-        box.close();
-      } catch (error) {
-        fill(problem, error.message).hidden = false;
-      }
-      proceed.disabled = false;
-    };
-    const onclose = () => {
-      box.remove();
-      resolve(result);
-    };
-    const dismiss = cancel && h("button", { type: "button", onclick: () => box.close() }, cancel);
-    const box = h("dialog", { onclose, "aria-label": title }, h("form.stack", { onsubmit }, h("h2", title), body, problem, h("footer.row", dismiss, proceed)));
-    document.body.append(box);
-    box.showModal();
-  });
+const PAGE = 50;
+
+/** A live region with the first items of a list, and a button for more. */
+export function liveList(route, draw, every) {
+  let wanted = PAGE;
+  const load = async () => {
+    const asked = route();
+    return { asked, ...(await list(asked, wanted)) };
+  };
+  return live(load, ({ items, more }) => [draw(items), more && button(".more", "Show more", () => (wanted += PAGE))], every);
 }

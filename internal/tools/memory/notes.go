@@ -43,17 +43,6 @@ func (n *Notes) Read(ctx context.Context, key, user string) (string, error) {
 	return decode(key, values[0])
 }
 
-// Replace overwrites the notes. Blank text deletes them.
-func (n *Notes) Replace(ctx context.Context, key, user, markdown string) error {
-	if len(markdown) > MaxSize {
-		return fmt.Errorf("%w: shorten them from %d bytes to %d", ErrFull, len(markdown), MaxSize)
-	}
-	if strings.TrimSpace(markdown) == "" {
-		return n.store.Delete(ctx, key, name(user))
-	}
-	return n.store.Put(ctx, key, name(user), encode(markdown), 0)
-}
-
 // add appends one list item, unless it is there already. Writers that race,
 // on any replica, each get theirs in.
 func (n *Notes) add(ctx context.Context, key, user, note string) (added bool, err error) {
@@ -78,6 +67,9 @@ func (n *Notes) add(ctx context.Context, key, user, note string) (added bool, er
 		added = true
 		return encode(markdown), 0, nil
 	})
+	if err == nil {
+		n.list(ctx, key, user, true)
+	}
 	return added && err == nil, err
 }
 
