@@ -89,7 +89,7 @@ func (f *storm) checkNothingLeaked() {
 func (f *storm) checkDeletingLeavesNoBlobs() {
 	p, deleted := f.replicas[0], map[string]bool{}
 	for after, more := "", true; more; more = after != "" {
-		page := p.Admin.Get("/admin/sessions?after=" + after).Want(http.StatusOK)
+		page := p.Admin.Get("/admin/sessions?key=talker&after=" + after).Want(http.StatusOK)
 		for _, session := range page.Get("data").Array() {
 			p.As(talkerKey).Do(http.MethodDelete, "/v1/sessions/"+session.Get("id").Str, nil).Want(http.StatusOK)
 			deleted[session.Get("uid").Str] = true

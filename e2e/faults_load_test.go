@@ -20,7 +20,7 @@ import (
 // fickleModel takes prompts of the form "KIND ID MISHAP ROUND". A turn has two
 // calls, each of which adds its own mark to a file. Its answer tells which marks
 // the file then held, and which turns the model could see the hidden calls of.
-func fickleModel(ctx context.Context, req *scripted.Request) scripted.Reply {
+func (f *storm) fickleModel(ctx context.Context, req *scripted.Request) scripted.Reply {
 	var kind, id, mishap string
 	var round int
 	_, _ = fmt.Sscan(req.Prompt(), &kind, &id, &mishap, &round)
@@ -29,6 +29,8 @@ func fickleModel(ctx context.Context, req *scripted.Request) scripted.Reply {
 		reply.Output = min(reply.Output, int(limit.Int()))
 	}
 	switch {
+	case kind == "hog":
+		return hog(ctx, req)
 	case kind == "chat":
 	case req.Round() == 0:
 		reply.Calls = []scripted.Call{scripted.Bash("echo " + id + ".a >> /workspace/marks")}
@@ -37,7 +39,7 @@ func fickleModel(ctx context.Context, req *scripted.Request) scripted.Reply {
 	default:
 		reply.Text = fmt.Sprintf("%s history:%s marks:%s", id, hiddenTurns(req), savedMarks(req.Last()))
 	}
-	if req.Round() != round {
+	if _, resent := f.resent.Load(id); resent || req.Round() != round {
 		return reply
 	}
 	switch mishap {
@@ -64,7 +66,7 @@ func hiddenTurns(req *scripted.Request) (ids string) {
 // savedMarks is "unknown" if the model was told that the call failed or that its work was lost.
 func savedMarks(result string) string {
 	_, marks, _ := strings.Cut(result, "((")
-	if marks, _, ran := strings.Cut(marks, "))"); ran && !strings.Contains(result, "not saved") {
+	if marks, _, ran := strings.Cut(marks, "))"); ran && !strings.Contains(result, "not saved") && !strings.Contains(result, "may be lost") {
 		return marks
 	}
 	return "unknown"
@@ -76,6 +78,7 @@ type thread struct {
 	messages []object
 	turns    []string // answered
 	marks    []string // the file began with these
+	wipes    int      // the count of "wipes" when it began
 }
 
 // A worker is one client after another.
@@ -119,7 +122,7 @@ func (w *worker) chat(ctx context.Context) {
 // converse continues each of its answers but the last, and a session without a
 // name also from an earlier one, as a regenerate does.
 func (w *worker) converse(ctx context.Context) {
-	threads, sessions := []thread{{}}, map[string]bool{}
+	threads, sessions := []thread{{wipes: w.count("wipes", 0)}}, map[string]bool{}
 	if w.rng.IntN(3) == 0 {
 		threads[0].name = w.newID()
 	}
@@ -159,7 +162,8 @@ func (w *worker) insist(ctx context.Context, from thread) (next thread, session 
 	for patience := time.Now().Add(3 * time.Minute); time.Now().Before(patience) && !w.t.Failed(); {
 		via, id := w.anyReplica().As(talkerKey), w.newID()
 		if from.name != "" {
-			via = via.With("X-Toolgate-Session", from.name)
+			// Only a key finds an answer that was lost on its way, and a named session has no fork to hide a second run.
+			via = via.With("X-Toolgate-Session", from.name).With("Idempotency-Key", id)
 		}
 		if got = w.send(via, from.messages, "turn "+id, ctx.Err() == nil); got.report.Exists() {
 			w.count("turns answered", 1)
@@ -176,6 +180,10 @@ func (w *worker) checkTurn(from thread, id string, got outcome) thread {
 	next := from
 	next.messages = append(slices.Clip(from.messages), user(got.prompt), assistant(got.text))
 	next.turns = append(slices.Clip(from.turns), id)
+	if from.wipes%2 == 1 || from.wipes != w.count("wipes", 0) {
+		w.count("turns answered that had lost their blobs", 1) // going on is all that they can promise
+		return next
+	}
 	_, told, _ := strings.Cut(got.text, " history:,")
 	history, marks, _ := strings.Cut(told, " marks:")
 	if want := strings.Join(next.turns, ","); history != want {
@@ -204,6 +212,7 @@ func (w *worker) checkTurn(from thread, id string, got outcome) thread {
 type outcome struct {
 	prompt, text string
 	status       int
+	code         string       // of an error, also one in a stream
 	report       gjson.Result // only of a whole answer
 }
 
@@ -222,15 +231,37 @@ func (w *worker) send(via client, history []object, prompt string, risky bool) o
 		round = w.rng.IntN(3)
 	}
 	got := outcome{prompt: fmt.Sprint(prompt, " ", mishap, " ", round)}
+	body := with(completion(append(slices.Clip(history), user(got.prompt))...), "stream", stream)
+	greed := w.count("greed", 0)
+	got = w.post(via, body, got.prompt, patience)
+	if greed%2 == 1 && greed == w.count("greed", 0) && mishap == "none" && got.status != http.StatusPaymentRequired && !got.report.Exists() {
+		w.t.Errorf("a greedy key cost another its answer: %+v", got)
+	}
+	// As an SDK does, it sends the very same again: on any replica, and marked as a retry or not.
+	stopButton := stream && mishap == "vanish"
+	for tries := 1; tries <= 3 && strings.HasPrefix(prompt, "turn") && !got.report.Exists() && !stopButton; tries++ {
+		w.resent.Store(strings.Fields(prompt)[1], true)
+		time.Sleep(time.Duration(w.rng.IntN(500)) * time.Millisecond)
+		via.URL = w.anyReplica().URL
+		got = w.post(via.With("X-Stainless-Retry-Count", fmt.Sprint(tries*w.rng.IntN(2))), body, got.prompt, 2*time.Minute)
+		w.count(fmt.Sprint("requests sent again, answered: ", got.report.Exists()), 1)
+	}
+	return got
+}
+
+func (w *worker) post(via client, body object, prompt string, patience time.Duration) outcome {
 	ctx, cancel := context.WithTimeout(w.t.Context(), patience)
 	defer cancel()
-	resp, err := via.Try(ctx, http.MethodPost, chatPath, with(completion(append(slices.Clip(history), user(got.prompt))...), "stream", stream))
+	got, stream := outcome{prompt: prompt}, body["stream"] == true
+	resp, err := via.Try(ctx, http.MethodPost, chatPath, body)
 	if err != nil {
 		w.count("no answer", 1)
 		return got
 	}
-	got.status, got.text, got.report = resp.Status, resp.Text(), resp.Get("toolgate")
-	code := resp.Get("error.code").Str
+	got.status, got.code = resp.Status, resp.Get("error.code").Str
+	if resp.Status == http.StatusOK {
+		got.text, got.report = resp.Text(), resp.Get("toolgate")
+	}
 	if stream && resp.Status == http.StatusOK {
 		whole, err := chattest.Check([]byte(resp.Body))
 		if err != nil {
@@ -238,10 +269,10 @@ func (w *worker) send(via client, history []object, prompt string, risky bool) o
 			return outcome{}
 		}
 		if got.text, got.report = whole.Content, gjson.ParseBytes(whole.Fields["toolgate"]); whole.Error != nil {
-			code = whole.Error.Code
+			got.code, got.report = whole.Error.Code, gjson.Result{}
 		}
 	}
-	w.count(strings.TrimSpace(fmt.Sprint("status ", resp.Status, " ", code)), 1)
+	w.count(strings.TrimSpace(fmt.Sprint("status ", resp.Status, " ", got.code)), 1)
 	if (resp.Status == 409 || resp.Status == 429 || resp.Status >= 500) && resp.Header.Get("X-Should-Retry") != "false" {
 		w.mu.Lock()
 		defer w.mu.Unlock()
