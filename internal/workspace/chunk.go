@@ -64,6 +64,9 @@ func (e Entry) isIn(blobs map[string]bool) bool {
 func (t Tree) blobs() map[string]int64 {
 	sizes := map[string]int64{}
 	for _, e := range t {
+		if pack, _, _ := strings.Cut(e.stored, ":"); e.Size <= smallFile && sizes[pack] > 0 {
+			continue
+		}
 		for c := range e.chunks {
 			sizes[c.blob] = c.blobSize
 		}

@@ -56,7 +56,11 @@ func (e Entry) hasContents() bool { return e.Kind == File && e.Size > 0 }
 type Tree map[string]Entry
 
 // Paths lists the tree in order, so every folder comes before what it holds.
-func (t Tree) Paths() []string { return slices.Sorted(maps.Keys(t)) }
+func (t Tree) Paths() []string {
+	paths := slices.AppendSeq(make([]string, 0, len(t)), maps.Keys(t))
+	slices.Sort(paths)
+	return paths
+}
 
 // ChangesTo returns what must change to make t look like other.
 func (t Tree) ChangesTo(other Tree) Tree { return t.differences(other, Entry.Same) }

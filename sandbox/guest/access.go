@@ -5,7 +5,6 @@ package guest
 import (
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -53,14 +52,23 @@ func (a *access) reach(name string, need fs.FileMode) bool {
 // parent returns a descriptor of the folder that holds name, and name's last
 // element. The folder stays open for its other files, which mostly come next.
 func (a *access) parent(name string) (fd int, base string, err error) {
-	if dir := path.Dir(name); !a.isOpen(dir) {
+	dir, base := split(name)
+	if !a.isOpen(dir) {
 		_ = a.folder.Close()
 		a.name = dir
 		if a.folder, err = a.root.OpenFile(dir, os.O_RDONLY|unix.O_DIRECTORY, 0); err != nil {
 			return 0, "", err
 		}
 	}
-	return int(a.folder.Fd()), path.Base(name), nil
+	return int(a.folder.Fd()), base, nil
+}
+
+// split is path.Dir and path.Base for a path that is clean already.
+func split(name string) (dir, base string) {
+	if i := strings.LastIndexByte(name, '/'); i >= 0 {
+		return name[:i], name[i+1:]
+	}
+	return ".", name
 }
 
 func (a *access) isOpen(dir string) bool { return a.folder != nil && a.name == dir }

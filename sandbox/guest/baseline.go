@@ -4,7 +4,9 @@ package guest
 
 import (
 	"context"
+	"crypto/sha256"
 	"os"
+	"runtime/debug"
 	"sync"
 	"time"
 
@@ -12,6 +14,9 @@ import (
 
 	"toolgate/sandbox/internal/wire"
 )
+
+// busyGCPercent paces the collector while records are made by the thousand, and nearly all live on.
+const busyGCPercent = 200
 
 // A baseline is the state of the workspace that the proxy has stored.
 type baseline struct {
@@ -44,15 +49,24 @@ func (b *baseline) record(name string) *record {
 	return r
 }
 
+// expect sizes an empty baseline for n paths.
+func (b *baseline) expect(n int) {
+	if len(b.records) == 0 {
+		b.records = make(map[string]*record, n)
+	}
+}
+
 // enter takes the lock and returns an access, until leave is called.
 func (b *baseline) enter() (a *access, leave func()) {
 	b.mu.Lock()
+	usual := debug.SetGCPercent(busyGCPercent)
 	a = &access{root: b.root}
 	if unix.Access(b.dir, unix.R_OK|unix.X_OK) != nil {
 		_ = os.Chmod(b.dir, 0o755) // no snapshot holds the mode of the workspace itself
 	}
 	return a, func() {
 		a.revoke()
+		debug.SetGCPercent(usual)
 		b.mu.Unlock()
 	}
 }
@@ -63,13 +77,13 @@ func (b *baseline) enter() (a *access, leave func()) {
 func (b *baseline) changes(ctx context.Context, options wire.Scan, report func(wire.Entry, []byte) error) error {
 	access, leave := b.enter()
 	defer leave()
-	reader := examiner{ctx: ctx, Scan: options, access: access, began: time.Now(), firsts: map[string]wire.Entry{}}
+	reader := examiner{ctx: ctx, Scan: options, access: access, began: time.Now(), firsts: map[string]wire.Entry{}, sha: sha256.New()}
 	found, err := b.survey(access, options)
 	if err != nil {
 		return err
 	}
 	for _, found := range found {
-		r := b.records[found.name]
+		r := found.record
 		entry, contents, err := reader.examine(found, r)
 		if err != nil {
 			return err
@@ -88,8 +102,8 @@ func (b *baseline) changes(ctx context.Context, options wire.Scan, report func(w
 }
 
 // survey lists all paths that are in the workspace or the baseline, and sees that each has a record.
-func (b *baseline) survey(access *access, options wire.Scan) ([]stamped, error) {
-	s := scan{Scan: options, access: access, found: make([]stamped, 0, len(b.records))}
+func (b *baseline) survey(access *access, options wire.Scan) ([]*stamped, error) {
+	s := scan{Scan: options, access: access, found: make([]*stamped, 0, len(b.records))}
 	omitted, err := s.folder(unix.AT_FDCWD, b.dir, ".", ignoreRules{})
 	if err != nil {
 		return nil, err
@@ -98,20 +112,22 @@ func (b *baseline) survey(access *access, options wire.Scan) ([]stamped, error) 
 		return nil, explain(b.dir, unix.EACCES)
 	}
 	b.scans++
+	b.expect(len(s.found))
 	for _, found := range s.found {
-		b.record(found.name).scan = b.scans
+		found.record = b.record(found.name)
+		found.record.scan = b.scans
 	}
 	for name, r := range b.records {
 		switch {
 		case r.scan == b.scans:
 		case r.stored.Kind != 0:
-			s.found = append(s.found, stamped{name: name, removed: true})
+			s.found = append(s.found, &stamped{name: name, removed: true, record: r})
 		default:
 			delete(b.records, name)
 		}
 	}
 	s.order()
-	return s.found, s.fit(func(name string) int64 { return b.records[name].held })
+	return s.found, s.fit()
 }
 
 func (b *baseline) acknowledge(entries []wire.Entry) {

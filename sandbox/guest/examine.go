@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"hash"
 	"io/fs"
 	"time"
 
@@ -22,11 +23,13 @@ type examiner struct {
 	began  time.Time
 	firsts map[string]wire.Entry // of the files with several names
 	buffer []byte
+	sha    hash.Hash
+	sum    [sha256.Size]byte
 }
 
 // examine returns a path's entry. If that is to be reported with its contents,
 // they come too, and are good until the next call.
-func (x *examiner) examine(found stamped, r *record) (entry wire.Entry, contents []byte, err error) {
+func (x *examiner) examine(found *stamped, r *record) (entry wire.Entry, contents []byte, err error) {
 	name := wire.Name(found.name)
 	switch {
 	case found.removed:
@@ -70,7 +73,7 @@ func (x *examiner) omit(name wire.Name, reason string) wire.Entry {
 	return wire.Entry{Path: name, Kind: wire.KindOmitted, Reason: reason}
 }
 
-func (x *examiner) read(found stamped) (wire.Entry, []byte, error) {
+func (x *examiner) read(found *stamped) (wire.Entry, []byte, error) {
 	entry := wire.Entry{Path: wire.Name(found.name), Mode: found.mode & uint32(fs.ModePerm)}
 	switch found.mode & unix.S_IFMT {
 	case unix.S_IFDIR:
@@ -99,7 +102,7 @@ func (x *examiner) read(found stamped) (wire.Entry, []byte, error) {
 }
 
 // open also returns the stamp that the file keeps for as long as nobody writes to it.
-func (x *examiner) open(found stamped) (fd int, opened stamp, err error) {
+func (x *examiner) open(found *stamped) (fd int, opened stamp, err error) {
 	dir, base, err := x.access.parent(found.name)
 	if err != nil {
 		return 0, opened, err
@@ -123,7 +126,7 @@ func (x *examiner) hash(fd int, size int64) (sum string, read int64, err error) 
 	if want := min(size, max(x.Inline, 64<<10)); int64(len(x.buffer)) < want {
 		x.buffer = make([]byte, want)
 	}
-	hash := sha256.New()
+	x.sha.Reset()
 	for read < size {
 		if x.ctx.Err() != nil {
 			return "", 0, context.Cause(x.ctx)
@@ -136,9 +139,8 @@ func (x *examiner) hash(fd int, size int64) (sum string, read int64, err error) 
 		if n == 0 {
 			break
 		}
-		hash.Write(part[:n])
+		x.sha.Write(part[:n])
 		read += int64(n)
 	}
-	var raw [sha256.Size]byte
-	return hex.EncodeToString(hash.Sum(raw[:0])), read, nil
+	return hex.EncodeToString(x.sha.Sum(x.sum[:0])), read, nil
 }

@@ -47,6 +47,7 @@ func (b *baseline) restore(changes []wire.Entry, contents io.Reader) (reply wire
 		reply.Why = cmp.Or(reply.Why, faultFrom(explain(string(changes[i].Path), err)))
 	}
 	r.makeRoom(changes, fail)
+	b.expect(len(changes))
 
 	stamps := make([]stamp, len(changes))
 	for i, entry := range changes {
@@ -135,8 +136,8 @@ func (r *restorer) remove(name string) error {
 // put first tries for an empty place, which is all that a new sandbox has.
 func (r *restorer) put(entry wire.Entry) error {
 	name := string(entry.Path)
-	if !r.access.isOpen(path.Dir(name)) && !r.access.reach(name, 0o700) {
-		if err := r.put(wire.Entry{Path: wire.Name(path.Dir(name)), Kind: wire.KindDir, Mode: 0o755}); err != nil {
+	if dir, _ := split(name); !r.access.isOpen(dir) && !r.access.reach(name, 0o700) {
+		if err := r.put(wire.Entry{Path: wire.Name(dir), Kind: wire.KindDir, Mode: 0o755}); err != nil {
 			return err
 		}
 	}

@@ -58,7 +58,7 @@ func (s stamp) settled(now time.Time) bool {
 type scan struct {
 	wire.Scan
 	access  *access
-	found   []stamped
+	found   []*stamped
 	crowded string // the folder that is being left out for holding too much
 }
 
@@ -69,11 +69,12 @@ type stamped struct {
 	link    string   // the first of those names, if this is a further one
 	omitted string   // why it is left out
 	removed bool     // it is only in the baseline
+	record  *record
 }
 
 type identity struct{ device, inode uint64 }
 
-func (s stamped) isFile() bool { return s.mode&unix.S_IFMT == unix.S_IFREG && s.omitted == "" }
+func (s *stamped) isFile() bool { return s.mode&unix.S_IFMT == unix.S_IFREG && s.omitted == "" }
 
 var errTooManyEntries = &wire.Fault{
 	Code:    wire.TooLarge,
@@ -113,7 +114,7 @@ func (s *scan) folder(parent int, base, name string, rules ignoreRules) (omitted
 func (s *scan) add(parent int, base, name string, rules ignoreRules) error {
 	var st unix.Stat_t
 	err := unix.Fstatat(parent, base, &st, unix.AT_SYMLINK_NOFOLLOW)
-	found, kind := stamped{name: name, stamp: stampOf(&st)}, st.Mode&unix.S_IFMT
+	found, kind := &stamped{name: name, stamp: stampOf(&st)}, st.Mode&unix.S_IFMT
 	switch {
 	case err != nil:
 		if found.omitted, err = excuse(name, err); found.omitted != wire.Unreadable {
@@ -137,7 +138,7 @@ func (s *scan) add(parent int, base, name string, rules ignoreRules) error {
 }
 
 // note adds a path, after all that is below it.
-func (s *scan) note(found stamped) error {
+func (s *scan) note(found *stamped) error {
 	switch {
 	case found.name == s.crowded:
 		found.omitted, s.crowded = wire.Crowded, ""
@@ -174,8 +175,8 @@ func (s *scan) thin() error {
 	if s.Plain || held[worst] < wire.MaxEntries/100 {
 		return errTooManyEntries
 	}
-	s.found = slices.DeleteFunc(s.found, func(found stamped) bool { return found.name != worst && isWithin(found.name, worst) })
-	if i := slices.IndexFunc(s.found, func(found stamped) bool { return found.name == worst }); i >= 0 {
+	s.found = slices.DeleteFunc(s.found, func(found *stamped) bool { return found.name != worst && isWithin(found.name, worst) })
+	if i := slices.IndexFunc(s.found, func(found *stamped) bool { return found.name == worst }); i >= 0 {
 		s.found[i].omitted = wire.Crowded
 	} else {
 		s.crowded = worst // the scan is still inside it
@@ -189,10 +190,10 @@ func isWithin(name, folder string) bool {
 
 // order sorts by path, and points each further name of a file to its first.
 func (s *scan) order() {
-	slices.SortFunc(s.found, func(a, b stamped) int { return strings.Compare(a.name, b.name) })
+	slices.SortFunc(s.found, func(a, b *stamped) int { return strings.Compare(a.name, b.name) })
 	first := map[identity]string{}
-	for i := range s.found {
-		if found := &s.found[i]; found.shared != (identity{}) {
+	for _, found := range s.found {
+		if found.shared != (identity{}) {
 			if found.link = first[found.shared]; found.link == "" {
 				first[found.shared] = found.name
 			}
@@ -202,11 +203,11 @@ func (s *scan) order() {
 
 // fit leaves out files until the rest are within the quota: first those that
 // have grown most beyond the size at which they are held, and then the largest.
-func (s *scan) fit(held func(name string) int64) error {
+func (s *scan) fit() error {
 	var total int64
 	var files []*stamped
-	for i := range s.found {
-		if found := &s.found[i]; found.isFile() && found.link == "" {
+	for _, found := range s.found {
+		if found.isFile() && found.link == "" {
 			total, files = total+found.size, append(files, found)
 		}
 	}
@@ -217,7 +218,7 @@ func (s *scan) fit(held func(name string) int64) error {
 		message := fmt.Sprintf("the workspace holds %d bytes, over the quota of %d; remove files, or keep them in /tmp", total, s.Quota)
 		return &wire.Fault{Code: wire.TooLarge, Message: message}
 	}
-	growth := func(f *stamped) int64 { return max(f.size-held(f.name), 0) }
+	growth := func(f *stamped) int64 { return max(f.size-f.record.held, 0) }
 	slices.SortStableFunc(files, func(a, b *stamped) int {
 		return cmp.Or(cmp.Compare(growth(b), growth(a)), cmp.Compare(b.size, a.size))
 	})

@@ -79,6 +79,7 @@ func (entries *Entries) UnmarshalText(encoded []byte) error {
 		}
 		return field
 	}
+	*entries = make(Entries, 0, min(len(raw)/64, Batch))
 	for err == nil && len(raw) > 0 {
 		if len(*entries) == MaxEntries {
 			return ErrMalformed
