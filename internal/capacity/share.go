@@ -21,6 +21,9 @@ type Shares struct {
 // Take counts n more against a key, and reports whether that is within limit.
 // If others may want some, a key that holds much must also leave some free.
 func (s *Shares) Take(key string, n, limit int64, shared bool) bool {
+	if n == 0 {
+		return true
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if left := limit - s.total - n; left < 0 || shared && s.held[key] > leverage*left {

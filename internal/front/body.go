@@ -18,6 +18,9 @@ const (
 	minReadRate = 16 << 10
 )
 
+// trustedBody is the most that is allocated before any of a body has arrived.
+const trustedBody = 1 << 20
+
 // unsizedBody is the first buffer for a body that does not announce its length.
 const unsizedBody = 16 << 10
 
@@ -42,6 +45,7 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 		return nil, tooLarge(x)
 	}
 	var body []byte
+	var charged int64
 	for {
 		if len(body) == cap(body) {
 			// One spare byte shows the end of the body, or that it goes on.
@@ -49,8 +53,12 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 			if req.ContentLength < 0 {
 				size = min(max(2*int64(len(body)), unsizedBody), limit+1)
 			}
-			if err := x.charge(size - int64(len(body))); err != nil {
+			if err := x.charge(size - charged); err != nil {
 				return nil, err
+			}
+			charged = size
+			if body == nil && size > trustedBody {
+				size = unsizedBody // a client that only announces much gets no memory for it
 			}
 			body = append(make([]byte, 0, size), body...)
 		}
