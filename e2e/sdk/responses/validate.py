@@ -21,7 +21,7 @@ SPEC_EVENTS = {
 
 
 def is_plain(value: dict[str, Any]) -> bool:
-    response = value.get("response", value)
+    response = value if value.get("object") == "response" else value.get("response", {})
     items = response.get("output", []) + ([value["item"]] if "item" in value else [])
     parts = [part for item in items for part in item.get("content") or []] + [value.get("part", {})]
     return (
@@ -46,6 +46,6 @@ def check(value: dict[str, Any]) -> str:
 for line in sys.stdin:
     try:
         verdict = check(json.loads(line))
-    except ValueError as error:
+    except Exception as error:
         verdict = str(error)[:3000]
     print(json.dumps(verdict), flush=True)

@@ -132,6 +132,9 @@ func (a *answer) takeReply(reply *chat.Reply) {
 		if a.relayed {
 			a.noteReturned(calls)
 		}
+		if len(reply.Calls) > 0 {
+			a.sendTail()
+		}
 	case hidden: // what a vendor's own tools did is no narration
 		for _, raw := range items {
 			if it := raw.Object(); it.Get("call_id") == nil && item.Type(it) != item.Message && item.Type(it) != item.Reasoning {
@@ -160,7 +163,7 @@ func (a *answer) end(e *run.Ended) {
 	case a.Compact && e.Stop == nil:
 		a.add(compaction(e.Answer.Text, e.Turn))
 	case a.withheld:
-		a.sayAll(e.Answer, reply)
+		a.sayAll(e, reply)
 	}
 	a.citeFiles(e)
 	a.conclusion(e, reply)
@@ -180,14 +183,27 @@ func (a *answer) draftStatus(e *run.Ended) rawjson.Value {
 }
 
 // sayAll adds the last round's words, and the proxy's after them.
-func (a *answer) sayAll(whole chat.Answer, reply *chat.Reply) {
-	items := reply.Message.Native(chat.Responses).Items
-	rest, ownWords := strings.CutPrefix(whole.Text, reply.Text)
-	if items != nil && ownWords && whole.Refusal == reply.Refusal && len(whole.Calls) == len(reply.Calls) {
-		a.endRound(items, whole.Calls)
-		a.noteReturned(whole.Calls)
-		a.write(textPart, rest)
-		return
+func (a *answer) sayAll(e *run.Ended, reply *chat.Reply) {
+	whole, items := e.Answer, reply.Message.Native(chat.Responses).Items
+	if items != nil && whole.Refusal == reply.Refusal && len(whole.Calls) == len(reply.Calls) {
+		before, last := items[:len(items)-1], items[len(items)-1].Object()
+		part := onlyText(last)
+		rest, same := strings.CutPrefix(whole.Text, strings.TrimSuffix(reply.Text, part.Get("text").Text()))
+		switch plain := whole.Text == reply.Text && len(e.Report.Files) == 0; {
+		case plain, part == nil && same:
+			a.endRound(items, whole.Calls)
+			a.noteReturned(whole.Calls)
+			a.write(textPart, whole.Text[len(reply.Text):])
+			return
+		case same && len(whole.Calls) == 0: // the last message goes on with the proxy's words
+			for _, it := range before {
+				a.add(it.Object())
+			}
+			a.startDraft(textPart, last)
+			a.draft.annotations = slices.Collect(part.Get("annotations").Items())
+			a.write(textPart, rest)
+			return
+		}
 	}
 	if reply.Message.Raw != nil {
 		a.write(summaryPart, reply.Message.Field("reasoning_content").Or(reply.Message.Field("reasoning")).Text())

@@ -29,7 +29,7 @@ func translated(t testing.TB, body string) (*request, *translation) {
 }
 
 // relayed passes attempts of an upstream's events through the codec and an answer, and returns the client's events.
-func relayed(t *testing.T, reword func(string) string, attempts ...string) (got []gjson.Result) {
+func relayed(t *testing.T, reword func(string) string, postscript string, attempts ...string) (got []gjson.Result) {
 	r, inner := translated(t, `{"model":"m","input":"Go.","stream":true,"tools":[{"type":"function","name":"f"}]}`)
 	a := newAnswer(form{Stream: true, Tools: inner.clientTools}, newEnvelope("resp_tg1", r), &events{write: func(frame []byte) {
 		_, data, _ := strings.Cut(string(frame), "\ndata: ")
@@ -50,6 +50,7 @@ func relayed(t *testing.T, reword func(string) string, attempts ...string) (got 
 		reply = decoder.Reply()
 	}
 	a.take(&run.Replied{Reply: reply})
+	a.take(&run.Delta{Delta: chat.Delta{Content: reword(postscript)}})
 	a.take(&run.Ended{Answer: chat.Answer{Reply: reply, Text: reply.Text, Calls: reply.Calls}})
 	a.conclude(a.response())
 	return got
@@ -87,7 +88,7 @@ func TestAnyUpstreamsStreamBecomesAStrictOne(t *testing.T) {
 			same, `[["reasoning","incomplete"],["message","completed","Hi"]]`},
 		"words that the run has changed": {[]string{created + spoken + ended}, strings.ToUpper, `[["message","completed","HI"]]`},
 	} {
-		got := relayed(t, c.reword, c.attempts...)
+		got := relayed(t, c.reword, "", c.attempts...)
 		if output := got[len(got)-1].Get("response.output.#.[type,status,content.0.text]").Raw; output != c.want {
 			t.Errorf("%s: the output is %s, want %s", name, output, c.want)
 		}
@@ -101,9 +102,22 @@ func TestAnyUpstreamsStreamBecomesAStrictOne(t *testing.T) {
 }
 
 func TestAnUnknownEventPasses(t *testing.T) {
-	got := relayed(t, same, created+`novel","sequence_number":90,"of":{"a":1}`+"\n"+spoken+ended)
+	got := relayed(t, same, "", created+`novel","sequence_number":90,"of":{"a":1}`+"\n"+spoken+ended)
 	if want := `{"type":"response.novel","sequence_number":2,"of":{"a":1}}`; strings.TrimSpace(got[2].Raw) != want {
 		t.Errorf("got %s, want %s", got[2], want)
+	}
+}
+
+func TestTheProxysWordsJoinTheUpstreamsLastMessage(t *testing.T) {
+	got := relayed(t, same, " there", created+strings.Replace(spoken, "\n\t\toutput_item.done", `
+		output_text.done","output_index":0,"text":"Hi"
+		output_item.done`, 1)+ended)
+	var texts []string
+	for _, event := range got {
+		texts = append(texts, event.Get("[delta,text,item.content.0.text].0").Str)
+	}
+	if said, want := strings.Join(texts, "|"), "|||Hi| there|Hi there||Hi there|"; said != want || got[len(got)-1].Get("response.output.#.id").Raw != `["msg_1"]` {
+		t.Errorf("the events say %s, want %s, and end with %s", said, want, got[len(got)-1])
 	}
 }
 

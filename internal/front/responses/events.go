@@ -35,6 +35,14 @@ func (e *events) send(kind string, at rawjson.Object, pairs ...any) {
 	}
 }
 
+// relay sends an upstream's event of any type.
+func (e *events) relay(kind string, event rawjson.Object) {
+	if e != nil {
+		event.Delete("type", "sequence_number")
+		e.end(event.AppendMembers(e.beginAs("", kind)))
+	}
+}
+
 // appendMembers adds an object's members to one that is being written. Line
 // breaks can stand only between JSON's tokens, and would end the event.
 func appendMembers(dst []byte, object rawjson.Value) []byte {

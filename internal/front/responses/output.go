@@ -26,6 +26,7 @@ type output struct {
 	events *events
 	items  []rawjson.Value // each as it was last told of
 	draft  *draft          // the item that text is being added to
+	tail   tail
 }
 
 // A partForm is how one type of part stands in its item and in events.
@@ -63,6 +64,7 @@ type draft struct {
 	at          rawjson.Object // what places its events
 	text        strings.Builder
 	annotations []rawjson.Value
+	announced   int // of those
 
 	deltaEvent string
 	deltaHead  []byte // all that is the same in each delta
@@ -91,6 +93,7 @@ func (o *output) close(index int, it rawjson.Value) {
 
 // abandon closes an item that will never be whole.
 func (o *output) abandon(index int) {
+	o.sendTail()
 	o.close(index, o.items[index].With("encrypted_content", nil).With("status", incomplete))
 }
 
@@ -114,34 +117,51 @@ func (o *output) write(form *partForm, text string) {
 	if text == "" {
 		return
 	}
-	if o.draft == nil || o.draft.form != form {
-		o.startDraft(form)
-	}
+	o.needDraft(form)
 	o.draft.text.WriteString(text)
 	if e := o.events; e != nil {
 		e.end(rawjson.AppendQuote(append(e.begin(o.draft.deltaEvent), o.draft.deltaHead...), text))
 	}
 }
 
-func (o *output) startDraft(form *partForm) {
-	o.endDraft(completed)
+// needDraft sees to it that the draft is of a form.
+func (o *output) needDraft(form *partForm) {
+	if form == textPart {
+		o.reopenTail()
+	}
+	if o.draft != nil && o.draft.form == form {
+		return
+	}
 	var role rawjson.Value
 	if form.item == item.Message {
 		role = rawjson.Quote("assistant")
 	}
-	d := &draft{form: form}
-	d.index = o.open(rawjson.Build("id", o.nextID(form.item), "type", form.item, "status", inProgress, "role", role, form.list, emptyList))
-	if o.draft = d; o.events == nil {
-		return
+	o.startDraft(form, rawjson.Build("type", form.item, "role", role).Object())
+}
+
+// startDraft opens an item, without any parts that it has, as the draft.
+func (o *output) startDraft(form *partForm, it rawjson.Object) {
+	o.endDraft(completed)
+	it = o.identify(it)
+	it.Set("status", inProgress)
+	it.Set(form.list, emptyList)
+	o.newDraft(form, o.open(it.Value()))
+	o.events.send(form.partEvent+".added", o.draft.at, "part", form.part(emptyText))
+}
+
+func (o *output) newDraft(form *partForm, index int) {
+	d := &draft{form: form, index: index}
+	if o.events != nil {
+		d.at = o.placePart(index, form, 0)
+		d.deltaEvent = form.textEvent + ".delta"
+		d.deltaHead = append(appendMembers(appendMembers(nil, d.at.Value()), rawjson.Build("logprobs", form.logprobs())), `,"delta":`...)
 	}
-	d.at = o.placePart(d.index, form, 0)
-	d.deltaEvent = form.textEvent + ".delta"
-	d.deltaHead = append(appendMembers(appendMembers(nil, d.at.Value()), rawjson.Build("logprobs", form.logprobs())), `,"delta":`...)
-	o.events.send(form.partEvent+".added", d.at, "part", form.part(emptyText))
+	o.draft = d
 }
 
 // endDraft closes the item that text was being added to, if there is one.
 func (o *output) endDraft(status rawjson.Value) {
+	o.sendTail()
 	d := o.draft
 	if d == nil {
 		return
@@ -151,19 +171,21 @@ func (o *output) endDraft(status rawjson.Value) {
 	if d.annotations != nil {
 		part = part.With("annotations", rawjson.Array(d.annotations...))
 	}
-	o.endPart(d.form, d.at, part)
+	o.endPart(d.form, d.at, part, d.announced)
 	it := o.items[d.index].Object()
 	it.Set("status", status)
 	it.Set(d.form.list, rawjson.Array(part))
 	o.close(d.index, it.Value())
 }
 
-func (o *output) endPart(form *partForm, at rawjson.Object, part rawjson.Value) {
+func (o *output) endPart(form *partForm, at rawjson.Object, part rawjson.Value, announced int) {
 	if o.events == nil {
 		return
 	}
 	for i, annotation := range slices.Collect(part.Get("annotations").Items()) {
-		o.events.send("output_text.annotation.added", at, "annotation_index", rawjson.Int(i), "annotation", annotation)
+		if i >= announced {
+			o.events.send("output_text.annotation.added", at, "annotation_index", rawjson.Int(i), "annotation", annotation)
+		}
 	}
 	o.events.send(form.textEvent+".done", at, form.member, part.Get(form.member), "logprobs", form.logprobs())
 	o.events.send(form.partEvent+".done", at, "part", part)
@@ -171,9 +193,7 @@ func (o *output) endPart(form *partForm, at rawjson.Object, part rawjson.Value) 
 
 // cite annotates the last mention of words in the text, or else its start.
 func (o *output) cite(words string, annotation rawjson.Value) {
-	if o.draft == nil || o.draft.form != textPart {
-		o.startDraft(textPart)
-	}
+	o.needDraft(textPart)
 	start, end := 0, 0
 	if text := o.draft.text.String(); strings.Contains(text, words) {
 		start = utf8.RuneCountInString(text[:strings.LastIndex(text, words)])
@@ -228,7 +248,7 @@ func (o *output) spellParts(index int, parts rawjson.Value) {
 		at := o.placePart(index, form, position)
 		o.events.send(form.partEvent+".added", at, "part", form.part(emptyText))
 		o.events.send(form.textEvent+".delta", at, "delta", part.Get(form.member), "logprobs", form.logprobs())
-		o.endPart(form, at, part)
+		o.endPart(form, at, part, 0)
 	}
 }
 

@@ -112,7 +112,7 @@ func (r *relay) settle(it rawjson.Object, at int) {
 	if kind == item.Reasoning {
 		r.reasoning, r.reasoningIndex = it, index
 	} else {
-		r.close(index, withDefaults(it).Value())
+		r.closeRelayed(index, withDefaults(it))
 	}
 }
 
@@ -149,10 +149,7 @@ func (r *relay) forward(d *chat.Delta, kind string, event rawjson.Object) {
 		fillEvent(&event, kind)
 		r.pending[at].reword(&event, kind, d.Content)
 	}
-	if e := r.events; e != nil {
-		event.Delete("type", "sequence_number")
-		e.end(event.AppendMembers(e.beginAs("", kind)))
-	}
+	r.relayEvent(kind, event)
 }
 
 // reword makes an event about a message's text agree with content, which is what the run says of it.
