@@ -39,6 +39,7 @@ func TestWrongAnswersAreCaught(t *testing.T) {
 		ok       bool
 	}{
 		"a good stream":      {handler: mock, load: streamed, ok: true},
+		"a response":         {handler: mock, load: responsesProtocol(false).load(responsesModel, order{kind: reply}, 1000, 3), ok: true},
 		"a lost chunk":       {handler: tampered(chunkText, ""), load: streamed},
 		"an unended stream":  {handler: tampered("data: [DONE]", ""), load: streamed},
 		"another's answer":   {handler: tampered("ticket ", "ticket 9"), load: smallLoad},

@@ -46,6 +46,6 @@ def check(value: dict[str, Any]) -> str:
 for line in sys.stdin:
     try:
         verdict = check(json.loads(line))
-    except Exception as error:
+    except (ValueError, LookupError, AttributeError) as error:
         verdict = str(error)[:3000]
     print(json.dumps(verdict), flush=True)
