@@ -13,7 +13,8 @@ func feedOf(model, prices string) string {
 }
 
 func TestAFeedLiesOnTopOfTheBuiltInTable(t *testing.T) {
-	const text = `{"units":{},"providers":[{"id":"openai","models":[
+	const text = `{"units":{},"providers":[{"id":"OpenAI","models":[
+		{"id":"Mine","prices":{"input_mtok":1,"output_mtok":1}},
 		{"id":"gpt-4o","match":{"or":[{"equals":"GPT-4o"},{"and":[{"starts_with":"gpt-4o"},{"ends_with":"-x"}]}]},"prices":[
 			{"prices":{"input_mtok":"3","output_mtok":{"base":9,"tiers":[{"start":50,"price":20},{"start":10,"price":12}]},"new_unit":1}},
 			{"constraint":{"start_time":"23:00:00+01:00","end_time":"02:00:00Z"},"prices":{"input_mtok":1,"output_mtok":2}}]},
@@ -25,7 +26,7 @@ func TestAFeedLiesOnTopOfTheBuiltInTable(t *testing.T) {
 	}
 	stored, _ := feed.MarshalText()
 	feed = new(Feed)
-	if err := feed.UnmarshalText(stored); err != nil || feed.Len() != 1 {
+	if err := feed.UnmarshalText(stored); err != nil || feed.Len() != 2 {
 		t.Fatalf("the stored form is %q: %v", stored, err)
 	}
 	catalogue := Sources{Feed: feed}.Catalogue()
@@ -38,6 +39,7 @@ func TestAFeedLiesOnTopOfTheBuiltInTable(t *testing.T) {
 		{"gpt-4o", noon, fromFeed, price(3, 3, 0, 12)},
 		{"gpt-4o-new-x", noon, fromFeed, price(3, 3, 0, 12)},
 		{"gpt-4o", noon.Add(10 * time.Hour), fromFeed, price(1, 1, 0, 2)},
+		{"mine", noon, fromFeed, price(1, 1, 0, 1)},
 		{"gpt-4.1", noon, fromBuiltIn, price(2, 0.5, 0, 8)},
 	} {
 		m := catalogue.Find(Target{Model: c.model}, c.at)

@@ -7,12 +7,14 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 
 	"toolgate/internal/scripted"
+	"toolgate/internal/testenv"
 )
 
 // dearModel costs what Claude Opus once did: $1 buys 66,666 tokens in, or 13,333 out.
@@ -165,6 +167,22 @@ func TestAPromptIsCountedBeforeItIsRefused(t *testing.T) {
 		payer.Ask(prose(50))
 		payer.Chat(completion(user(prose(50)), assistant("done"), user(prose(20)))).Want(http.StatusOK)
 	})
+}
+
+func TestAMinutesBudgetThatIsUsedUpIsARateLimit(t *testing.T) {
+	t.Parallel()
+	for _, budget := range []string{"tokens: 500", "usd: 0.002"} {
+		payer := startProxy(t, setup{Upstream: startTill(t).URL, Config: payerConfig("", "budgets: [{"+budget+", per: minute}]")}).As(payerKey)
+		var resp response
+		testenv.Eventually(t, "a refusal", func() bool {
+			resp = payer.Chat(completion(user("go")))
+			return resp.Status != http.StatusOK
+		})
+		resp.WantError(http.StatusTooManyRequests, "rate_limit_exceeded")
+		if wait, _ := strconv.Atoi(resp.Header.Get("Retry-After")); wait < 1 || wait > 60 || resp.Header.Get("X-Should-Retry") != "" {
+			t.Errorf("%s: the headers are %v", budget, resp.Header)
+		}
+	}
 }
 
 func TestAForwardedRouteKeepsToTheListOfModels(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -79,8 +80,11 @@ func FromFeed(feed []byte, date time.Time) (*Table, error) {
 	return t, err
 }
 
+var vendorID = regexp.MustCompile(`^[\w.-]{0,63}[a-z0-9]$`)
+
 func (v feedVendor) write(text *strings.Builder) error {
-	if !isWord(v.ID) || v.ID == Catwalk {
+	v.ID = strings.ToLower(v.ID)
+	if !vendorID.MatchString(v.ID) || v.ID == Catwalk {
 		return fmt.Errorf("%.80q is not a provider's id", v.ID)
 	}
 	fallbacks := slices.DeleteFunc(v.Fallbacks, func(id string) bool { return !isWord(id) })
@@ -98,6 +102,9 @@ func (v feedVendor) write(text *strings.Builder) error {
 func (m feedModel) line() (string, error) {
 	// A line that began with @ would be a vendor's, and an id is only shown.
 	id, names := strings.TrimLeft(strings.ToLower(m.ID), "@"), m.Match.pattern()
+	if reflect.ValueOf(m.Match).IsZero() { // as in a feed that was written by hand
+		names = "=" + strings.ToLower(m.ID)
+	}
 	if !isWord(id) || names == "" {
 		return "", errUnusable
 	}
