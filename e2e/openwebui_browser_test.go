@@ -203,7 +203,7 @@ keys:
 	wantWorkbook(t, b.on("a", "the workbook", "e.href"))
 
 	t.Log("She regenerates, and edits an earlier turn")
-	b.send("$ echo x >> log; echo lines $(wc -l < log) id $RANDOM$RANDOM")
+	b.send("$ echo x | tee -a log; echo lines $(wc -l < log) id $RANDOM$RANDOM")
 	first := b.await(`lines 1 id (\d+)`)[1]
 	b.Eval(`[...document.querySelectorAll(".regenerate-response-button")].at(-1).click()`)
 	testenv.Eventually(t, "another answer", func() bool { return b.await(`lines 1 id (\d+)`)[1] != first })

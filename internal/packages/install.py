@@ -51,7 +51,7 @@ def main(destination: Path, named: list[str]) -> None:
     (folder / "requirements.txt").write_text("".join(f"{requirement}\n" for requirement in requirements))
     if bundle := ssl.get_default_verify_paths().cafile:  # the system's, which a company adds its own authority to
         os.environ.setdefault("PIP_CERT", bundle)
-    options = ["--quiet", "--no-cache-dir", "--prefer-binary", "--no-warn-conflicts", "--target", folder / "packages"]
+    options = ["--quiet", "--no-cache-dir", "--prefer-binary", "--no-warn-conflicts", f"--target={folder}/packages"]
     if subprocess.run([*pip(), "install", *options, "--", *requirements], check=False).returncode:
         sys.exit(1)
     make_environment(folder)
