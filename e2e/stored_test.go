@@ -54,7 +54,7 @@ func TestMakeFixtures(t *testing.T) {
 		p := startProxy(t, setup{Upstream: startModel(t, handyModel).URL, Config: config, DataDir: filepath.Join(dir, "data")})
 		kept, err := json.MarshalIndent(useEveryFormat(p), "", "  ")
 		p.Stop()
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "client.json"), kept, 0o600))
+		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "client.json"), kept, 0o600), os.RemoveAll(filepath.Join(dir, "data", "ballast")))
 		if server != nil {
 			err = errors.Join(err, askRedis(t, server, "SAVE"), os.Rename(filepath.Join(server.Dir, "dump.rdb"), filepath.Join(dir, "dump.rdb")))
 		}

@@ -148,6 +148,40 @@ func TestRandomTreesComeBackExactly(t *testing.T) {
 	}
 }
 
+func TestRandomTreesUnderStrainComeBackOrAreNamed(t *testing.T) {
+	testenv.Need(t, "python3")
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
+			t.Parallel()
+			b, rng := newBench(t, ""), rand.New(rand.NewPCG(seed, 2))
+			python := func(arg any) string { return b.run(fmt.Sprintf("python3 -S - %v <<'END'\n%s\nEND", arg, trees)) }
+			for range 8 {
+				python(rng.Uint32())
+			}
+			b.Quota = 200_000 << rng.IntN(5)
+			b.run(`mkfifo pipe; (while :; do seq $RANDOM > rewritten; echo $RANDOM >> appended; done) >/dev/null 2>&1 &`)
+			must(b.Save(t.Context(), b.sb, Round))
+			must(b.SaveLast(t.Context(), b.sb))
+
+			named := Tree{}
+			for _, paths := range must(b.Tree(t.Context())).omissions() {
+				for _, name := range paths {
+					named[name] = Entry{}
+				}
+			}
+			allElse := func() string {
+				check(b.sb.Restore(t.Context(), named.forGuest(), nil))
+				return python("list")
+			}
+			want := allElse()
+			b.wantSaid(b.restart(), "pipe (a socket")
+			if got := allElse(); got != want {
+				t.Errorf("without %q, the workspace is\n%s\nwant\n%s", named.Paths(), got, want)
+			}
+		})
+	}
+}
+
 func TestOnlyNewContentsAreStored(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, "")
