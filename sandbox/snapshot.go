@@ -34,7 +34,7 @@ type ScanOptions struct {
 
 // Scan visits, in order of path, what differs from the baseline, with a Removed
 // entry for every path that has gone and an Omitted one for each that it leaves
-// out. The baseline starts empty, and only Acknowledge and Restore move it.
+// out. The baseline starts empty, and only acknowledging and Restore move it.
 // Contents are good until visit returns, and visit must not use the sandbox.
 //
 // It fails with [ErrTooLarge] only if leaving out folders does not bring the
@@ -123,6 +123,14 @@ func (s *Sandbox) Acknowledge(ctx context.Context, entries []Entry) error {
 		return nil
 	}
 	_, err := s.sendEntries(ctx, wire.OpAcknowledge, entries, func(io.Writer) error { return nil })
+	return err
+}
+
+// AcknowledgeScan is Acknowledge for all that the last Scan reported, without
+// sending it back. Entries in instead take the place of those of their paths.
+// Nothing else may have moved the baseline since that Scan.
+func (s *Sandbox) AcknowledgeScan(ctx context.Context, instead []Entry) error {
+	_, err := s.sendEntries(ctx, wire.OpAccept, instead, func(io.Writer) error { return nil })
 	return err
 }
 

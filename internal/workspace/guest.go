@@ -21,6 +21,7 @@ type Guest interface {
 type source interface {
 	Scan(ctx context.Context, o sandbox.ScanOptions, visit func(sandbox.Entry, []byte) error) error
 	Acknowledge(ctx context.Context, entries []sandbox.Entry) error
+	AcknowledgeScan(ctx context.Context, instead []sandbox.Entry) error
 	Open(ctx context.Context, path string) (io.ReadCloser, error)
 	Freeze(ctx context.Context) (thaw func(), err error)
 }

@@ -34,6 +34,10 @@ func (l *liar) Scan(_ context.Context, _ sandbox.ScanOptions, visit func(sandbox
 	return nil
 }
 
+func (l *liar) AcknowledgeScan(ctx context.Context, _ []sandbox.Entry) error {
+	return l.Acknowledge(ctx, l.reports)
+}
+
 func (l *liar) Freeze(context.Context) (func(), error)    { return func() {}, nil }
 func (l *liar) Stop(context.Context, time.Duration) error { return nil }
 

@@ -111,6 +111,7 @@ func (u upload) Scan(_ context.Context, _ sandbox.ScanOptions, visit func(sandbo
 	return nil
 }
 
-func (upload) Open(context.Context, string) (io.ReadCloser, error) { return nil, fs.ErrNotExist }
-func (upload) Acknowledge(context.Context, []sandbox.Entry) error  { return nil }
-func (upload) Freeze(context.Context) (func(), error)              { return func() {}, nil }
+func (upload) Open(context.Context, string) (io.ReadCloser, error)    { return nil, fs.ErrNotExist }
+func (upload) AcknowledgeScan(context.Context, []sandbox.Entry) error { return nil }
+func (upload) Acknowledge(context.Context, []sandbox.Entry) error     { return nil }
+func (upload) Freeze(context.Context) (func(), error)                 { return func() {}, nil }

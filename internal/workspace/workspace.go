@@ -7,6 +7,8 @@ import (
 	"maps"
 	"strings"
 	"time"
+
+	"toolgate/sandbox"
 )
 
 // StopGrace is how long processes get to finish writing before the last checkpoint.
@@ -127,7 +129,21 @@ func (b *batch) save(ctx context.Context, cause Cause) (saved *Saved, err error)
 		}
 		saved.Bytes, saved.Collect, saved.Notice = bytes, collect, b.notice(saved.Changes, wasLost && !first)
 	}
-	return saved, b.guest.Acknowledge(ctx, b.changes.forGuest())
+	return saved, b.acknowledge(ctx)
+}
+
+// acknowledge moves the guest's baseline to what has been recorded.
+func (b *batch) acknowledge(ctx context.Context) error {
+	if len(b.changes) == 0 {
+		return nil
+	}
+	var omitted []sandbox.Entry
+	for name, e := range b.changes {
+		if e.Omitted != "" {
+			omitted = append(omitted, e.forGuest(name))
+		}
+	}
+	return b.guest.AcknowledgeScan(ctx, omitted)
 }
 
 // prepare stores the contents of the next tree, and returns it with the timeline

@@ -22,9 +22,10 @@ const busyGCPercent = 200
 type baseline struct {
 	*workspace
 
-	mu      sync.Mutex
-	records map[string]*record
-	scans   int
+	mu       sync.Mutex
+	records  map[string]*record
+	scans    int
+	reported []wire.Entry // by the last scan, unless the baseline has moved since
 }
 
 // A record is what is known of one path.
@@ -82,6 +83,7 @@ func (b *baseline) changes(ctx context.Context, options wire.Scan, report func(w
 	if err != nil {
 		return err
 	}
+	b.reported = nil
 	for _, found := range found {
 		r := found.record
 		entry, contents, err := reader.examine(found, r)
@@ -94,6 +96,7 @@ func (b *baseline) changes(ctx context.Context, options wire.Scan, report func(w
 		if entry.Kind == wire.KindFile && !options.Plain {
 			entry.Stamp = r.stamp
 		}
+		b.reported = append(b.reported, entry)
 		if err := report(entry, contents); err != nil {
 			return err
 		}
@@ -130,17 +133,26 @@ func (b *baseline) survey(access *access, options wire.Scan) ([]*stamped, error)
 	return s.found, s.fit()
 }
 
-func (b *baseline) acknowledge(entries []wire.Entry) {
+// acknowledge folds entries, and with rest also what the last scan reported of other paths.
+func (b *baseline) acknowledge(entries []wire.Entry, rest bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	reported, given := b.reported, map[wire.Name]bool{}
 	for _, entry := range entries {
 		b.fold(entry)
+		given[entry.Path] = true
+	}
+	for _, entry := range reported {
+		if rest && !given[entry.Path] {
+			b.fold(entry)
+		}
 	}
 }
 
 // fold moves the baseline. An entry's stamp, which may be an earlier guest's,
 // saves reading the file for as long as it holds.
 func (b *baseline) fold(entry wire.Entry) {
+	b.reported = nil
 	switch entry.Kind {
 	case wire.KindRemoved:
 		delete(b.records, string(entry.Path))

@@ -165,7 +165,7 @@ func (g *guest) perform(c *call) (reply wire.Reply, err error) {
 		return c.inTime(g.files.grep)
 	case wire.OpScan:
 		return g.scan(c)
-	case wire.OpWrite, wire.OpAcknowledge, wire.OpRestore:
+	case wire.OpWrite, wire.OpAcknowledge, wire.OpAccept, wire.OpRestore:
 		return g.receive(c)
 	}
 	return reply, fmt.Errorf("the guest does not know the operation %q", c.Op)

@@ -57,8 +57,8 @@ func (g *guest) receive(c *call) (reply wire.Reply, err error) {
 		}
 		entries = append(entries, batch...)
 	}
-	if c.Op == wire.OpAcknowledge {
-		g.baseline.acknowledge(entries)
+	if c.Op == wire.OpAcknowledge || c.Op == wire.OpAccept {
+		g.baseline.acknowledge(entries, c.Op == wire.OpAccept)
 		return reply, nil
 	}
 	contents := &io.LimitedReader{R: r, N: c.File.Size}

@@ -174,6 +174,14 @@ var snapshotRows = map[string]func(box){
 			return nil
 		}))
 		b.equal(strings.Join(got, " "), "a=small\n b=a huge=quota large= pipe=special")
+
+		b.must(b.AcknowledgeScan(b.Context(), []sandbox.Entry{{Path: "large", Kind: sandbox.Omitted, Reason: sandbox.Busy}}))
+		got = nil
+		b.must(b.Scan(b.Context(), sandbox.ScanOptions{Quota: 1 << 20}, func(e sandbox.Entry, _ []byte) error {
+			got = append(got, e.Path)
+			return nil
+		}))
+		b.equal(strings.Join(got, " "), "large")
 	},
 
 	"a restore makes hard links and holes, and goes on past a failure": func(b box) {
@@ -185,9 +193,9 @@ var snapshotRows = map[string]func(box){
 		if partial, ok := errors.AsType[*sandbox.RestoreError](err); !ok || !slices.Equal(partial.Paths, []string{impossible.Path}) {
 			b.Errorf("got %v", err)
 		}
-		b.equal(b.sh("stat -c '%h %a %s' twin"), "2 666 8388608")
+		b.equal(b.sh("find twin -printf '%n %m %s'"), "2 666 8388608")
 		if !b.onGVisor() { // which reports no holes
-			b.equal(b.sh("stat -c %b twin"), "0")
+			b.equal(b.sh("find twin -printf %b"), "0")
 		}
 	},
 

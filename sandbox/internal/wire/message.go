@@ -30,6 +30,7 @@ const (
 	OpScan        Op = "scan"        // Scan; replies continue while More is set, each followed by the contents that it carries
 	OpAcknowledge Op = "acknowledge" // Count; frames of Entries follow, that many in all
 	OpRestore     Op = "restore"     // Count; the same, and then the files' contents in their order
+	OpAccept      Op = "accept"      // as OpAcknowledge, and then for all else that the last scan reported
 )
 
 // Request opens a stream from the proxy.
