@@ -36,6 +36,8 @@ type release struct {
 	node      string // the address at which pods reach this process
 	witness   string // the URL of a server that sandboxes may call
 
+	upgraded atomic.Bool
+
 	mu    sync.Mutex
 	calls map[string]int // that the witness got, by path
 }
@@ -68,9 +70,10 @@ func TestClusterServesFromTheHelmChart(t *testing.T) {
 	})
 	t.Run("an upgrade under load drops nothing", func(t *testing.T) {
 		pods, audited := r.kubectl("get pods --output jsonpath={.items[*].metadata.uid} --selector app.kubernetes.io/name=toolgate"), r.audited(0)
-		finish := r.load(t)
+		background, finish := r.workInBackground(t), r.load(t)
 		r.helm("upgrade", "--reuse-values", "--set", "config.log.level=warn")
 		finish()
+		background()
 		for pod := range strings.FieldsSeq(r.kubectl("get pods --output jsonpath={.items[*].metadata.uid}")) {
 			if strings.Contains(pods, pod) {
 				t.Errorf("the pod %s was not replaced", pod)
@@ -152,6 +155,42 @@ func (r *release) load(t *testing.T) (finish func()) {
 	}
 }
 
+const longJob = "work until the upgrade is over"
+
+// model is handyModel, but for the long job, of which each round calls the witness.
+func (r *release) model(ctx context.Context, req *scripted.Request) scripted.Reply {
+	switch {
+	case req.Prompt() != longJob:
+		return handyModel(ctx, req)
+	case r.upgraded.Load():
+		return scripted.Say(fmt.Sprint("rounds: ", req.Round()))
+	}
+	return scripted.Do(scripted.Bash(fmt.Sprintf("%s; echo round %d; sleep 2", fetching(fmt.Sprint(r.witness, "/round/", req.Round())), req.Round())))
+}
+
+// workInBackground starts a response that outlasts both replicas. The function
+// returned lets it finish, and checks that each of its calls ran once.
+func (r *release) workInBackground(t *testing.T) (finish func()) {
+	service := r.service().In(t)
+	id := service.Post("/v1/responses", object{"model": scripted.Model, "input": longJob, "background": true}).Want(http.StatusOK).Get("id").Str
+	return func() {
+		r.upgraded.Store(true)
+		var answer response
+		testenv.Eventually(t, "the background response to end", func() bool {
+			answer = service.Get("/v1/responses/" + id).Want(http.StatusOK)
+			return answer.Get("status").Str != "in_progress"
+		})
+		var rounds int
+		if _, err := fmt.Sscanf(answer.Get(`output.#(type=="message").content.0.text`).Str, "rounds: %d", &rounds); err != nil || rounds < 2 || answer.Get("status").Str != "completed" {
+			t.Fatalf("the background response is %s", answer.Body)
+		}
+		for round := range rounds {
+			wantEqual(t, fmt.Sprint("the count of round ", round), r.count(fmt.Sprint("/round/", round)), 1)
+		}
+		t.Logf("the background response took %d rounds", rounds)
+	}
+}
+
 func install(t *testing.T) *release {
 	r := &release{Cluster: clusterenv.Enter(t), t: t, calls: map[string]int{}}
 	r.namespace, r.node = r.Namespace(), r.Kubectl("get nodes --output jsonpath={.items[0].status.addresses[0].address}")
@@ -170,10 +209,10 @@ func install(t *testing.T) *release {
 
 	witness := []string{strings.TrimPrefix(r.witness, "http://")}
 	config, _ := json.Marshal(object{
-		"upstreams": []object{{"name": "scripted", "base_url": r.serve(scripted.Script(handyModel)) + "/v1"}},
+		"upstreams": []object{{"name": "scripted", "base_url": r.serve(scripted.Script(r.model)) + "/v1"}},
 		"blobs":     "s3://" + s3.Host + "?endpoint=" + r.serve(httputil.NewSingleHostReverseProxy(endpoint)),
 		"sandbox":   object{"image": sandboxenv.Image, "pool_size": 1},
-		"profiles":  object{"default": object{"policy": object{"egress": witness, "web_allow_private": witness}, "limits": object{"session_tool_calls": 100_000}}},
+		"profiles":  object{"default": object{"policy": object{"egress": witness, "web_allow_private": witness}, "limits": object{"session_tool_calls": 100_000, "iterations": 1000}}},
 	})
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -200,7 +239,7 @@ func (r *release) loadImages() {
 	p := newProxy(r.t, setup{
 		Backend: "kubernetes",
 		Config:  fmt.Sprintf("sandbox: {image: %q, kubernetes: {namespace: %s}}", sandboxenv.Image, outside),
-		Env:     []string{"KUBECONFIG=" + r.Kubeconfig, "XDG_CACHE_HOME=" + filepath.Join(root, "cache"), "GOCACHE=" + goEnv(r.t, "GOCACHE")},
+		Env:     []string{"KUBECONFIG=" + r.Kubeconfig, "XDG_CACHE_HOME=" + filepath.Join(root, "cache"), goEnv(r.t, "GOCACHE"), goEnv(r.t, "GOMODCACHE")},
 	})
 	if out, status := p.Run("sandbox", "exec", "--config", p.ConfigFile, "true"); status != 0 {
 		r.t.Fatalf("from outside the cluster, the program says:\n%s", out)
@@ -213,7 +252,7 @@ func goEnv(t *testing.T, name string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.TrimSpace(string(value))
+	return name + "=" + strings.TrimSpace(string(value))
 }
 
 // files returns a tar archive of a folder, with a program at its top and the libraries that it needs.
