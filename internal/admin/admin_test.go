@@ -136,6 +136,7 @@ func TestEveryRouteIsDocumented(t *testing.T) {
 	docs := string(must(os.ReadFile("../../docs/admin.md")))
 	for _, route := range newFixture(t).apiRoutes() {
 		line := route.Method + " " + regexp.MustCompile(`:(\w+)`).ReplaceAllString(route.Path, "{$1}")
+		line = strings.Replace(line, "*", "{name}", 1)
 		if !strings.Contains(docs, "`"+line+"`") {
 			t.Errorf("docs/admin.md lacks %s", line)
 		}
