@@ -3,8 +3,9 @@ package budgets
 import (
 	"cmp"
 	"context"
-	"math/rand/v2"
 	"time"
+
+	"toolgate/internal/retry"
 )
 
 // A Request is one request of a client, which may call a model many times. It
@@ -74,7 +75,8 @@ func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
 	var last *refusal
 	count := r.Count
 	output, started := wanted, time.Now()
-	for pause := 4 * time.Millisecond; ; {
+	pause := retry.Backoff{First: 8 * time.Millisecond, Max: 256 * time.Millisecond}
+	for {
 		hold, refusal, err := r.try(ctx, call, output, last)
 		if hold != nil || err != nil {
 			return hold, err
@@ -104,10 +106,9 @@ func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
 			if left <= 0 {
 				return nil, rateLimited(time.Second, "what is left of %s is held by calls in flight", refusal.full.budget("budget"))
 			}
-			if err := sleep(ctx, min(pause+rand.N(pause), left)); err != nil {
+			if err := retry.Sleep(ctx, min(pause.Next(), left)); err != nil {
 				return nil, err
 			}
-			pause = min(2*pause, 128*time.Millisecond)
 			affordable, _ = r.afford(call, wanted) // a new window may have begun
 		}
 		output = affordable
@@ -159,13 +160,4 @@ func (r *Request) try(ctx context.Context, call Call, output int64, last *refusa
 	r.slot = cmp.Or(r.slot, hold.shares[0].slot)
 	r.admitted, r.holds = true, append(r.holds, hold)
 	return hold, nil, nil
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -25,7 +25,7 @@ func (s *Server) revive(ctx context.Context, key string, from run.Background, re
 		return nil, errKeyGone
 	}
 	settings := s.settings.Load()
-	req.Router = settings.Router
+	req.Router, req.Upstream.KeyName = settings.Router, key
 	for _, f := range s.opts.Fronts {
 		if f.Name == from.Front && f.Revive != nil {
 			return f.Revive(ctx, req, from.Data)

@@ -54,6 +54,14 @@ func (m Message) Native(api API) Native {
 	return *m.native
 }
 
+// NativeItems returns what the message was made from, of whichever API.
+func (m Message) NativeItems() []rawjson.Value {
+	if m.native == nil {
+		return nil
+	}
+	return m.native.Items
+}
+
 // HasNative reports whether the message was made from another API's items.
 func (m Message) HasNative() bool { return m.native != nil }
 

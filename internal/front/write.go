@@ -27,12 +27,18 @@ func (x *Exchange) SendJSON(status int, v any) error {
 	return x.SendBody(status, body)
 }
 
-// SendBody writes a whole JSON response.
+// SendBody writes a whole JSON response. Its last byte goes by itself, and so
+// waits in the server's buffer for End, however large the rest is. A client that
+// hangs up before End can therefore not have had its answer.
 func (x *Exchange) SendBody(status int, body []byte) error {
 	x.Header().Set("Content-Type", "application/json")
 	x.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	x.Response().WriteHeader(status)
-	_, err := x.write(body)
+	last := max(len(body)-1, 0)
+	_, err := x.write(body[:last])
+	if err == nil {
+		_, err = x.write(body[last:])
+	}
 	return err
 }
 

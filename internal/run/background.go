@@ -109,8 +109,11 @@ func (r *Run) failInBackground(err error) {
 		r.journal.suspend()
 	default:
 		r.runner.Log.Warn("a background run failed", "run", r.id, "request", r.scope.Request, "error", err)
-		_ = r.send(r.runner.failed(err))
-		r.journal.end()
+		failed := r.runner.failed(err)
+		r.log.add(r, failed)
+		if r.journal.end() == nil { // or else another replica goes on, and has the last word
+			_ = r.deliver(failed)
+		}
 	}
 }
 

@@ -85,3 +85,33 @@ func TestABackgroundRunThatCannotBeRevivedSaysWhy(t *testing.T) {
 		same(w, "events", fmt.Sprint(follower.events), "[+a0.0 failed:no key]")
 	})
 }
+
+func TestAnAbortThatCameBeforeTheRunListenedStopsIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.think = time.Minute
+		r := w.replica()
+		id := r.start("hi")
+		must(r.update(w.Context(), "k", id, nil, func(rec *record) (*record, error) {
+			rec.Aborted = true
+			return rec, nil
+		}))
+		same(w, "text", r.follow(id).text(), "stopped:aborted")
+	})
+}
+
+func TestAReplicaThatHasLostABackgroundRunCannotFailIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.think = s / 10
+		w.refuseRound(0)
+		r, told := w.replica(), make(chan Event, 1)
+		client := atEnd(func(e Event) error { told <- e; return nil })
+		id := must(r.Start(w.Context(), w.request("hi"), Background{Data: []byte("hi")}, client, func() { close(told) }))
+		must(r.update(w.Context(), "k", id, nil, func(rec *record) (*record, error) {
+			rec.take("heir", time.Now())
+			return rec, nil
+		}))
+		same(w, "what its client is told", <-told, nil)
+		w.refuseRound(-1)
+		same(w, "text", r.follow(id).text(), "hi")
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"toolgate/internal/chat"
@@ -18,6 +19,7 @@ const (
 	doubtfulResult = "This call was started, but the run was interrupted before it had a result. " +
 		"It may have run, wholly or in part, and it was not repeated. Check its effects before you make it again."
 	doubtfulFiles = "The run was interrupted after this call, and what this round had written to the workspace until then may be lost."
+	lostRounds    = "This run was interrupted, and the record of some of its tool calls is lost. Those calls were made, and their effects remain."
 )
 
 // pickUp goes on from where an earlier request left off: within this very run,
@@ -38,9 +40,11 @@ func (l *loop) pickUp(ctx context.Context, earlier *record) (*ending, error) {
 			return nil, err
 		}
 	}
-	switch {
-	case earlier.Aborted:
+	if earlier.Aborted {
 		return nil, control.ErrAborted
+	}
+	l.journal.onAbort(l.handle.Abort)
+	switch {
 	case !earlier.Round.IsZero() && len(l.rounds) <= earlier.Progress.Rounds:
 		return l.completeRound(ctx, earlier.Round, told)
 	case len(l.rounds) == 0:
@@ -62,6 +66,10 @@ func (l *loop) restore(ctx context.Context, p progress, told map[toldCall]int) (
 	l.meter.earlier = p.Spent
 	l.counted = p.Counted + max(len(l.rounds)-p.Rounds, 0)
 	l.report.notice(p.Notices...)
+	if len(l.rounds) < p.Rounds || slices.Contains(p.Notices, lostRounds) {
+		l.report.notice(lostRounds)
+		l.note = strings.TrimSpace(l.note + " " + lostRounds + " Check what has been done before you do it again.")
+	}
 	for _, r := range l.rounds {
 		l.served = history.View{Upstream: r.Upstream, Model: r.Model}
 		l.report.Iterations++

@@ -28,6 +28,7 @@ type journal struct {
 	timer  *time.Timer
 	left   time.Time // when the client did
 	closed bool
+	abort  func() // see onAbort
 
 	// These go into the record with its next write.
 	progress progress
@@ -61,6 +62,14 @@ func (j *journal) noteAborted() {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	j.aborted = true
+}
+
+// onAbort has abort called once the record says so. That reaches a run whose id
+// was known, and aborted, before it listened for orders.
+func (j *journal) onAbort(abort func()) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	j.abort = abort
 }
 
 // hasPlace reports whether the run has work in a session.
@@ -125,6 +134,8 @@ func (j *journal) watch() {
 	switch err := j.renew(); {
 	case errors.Is(err, ErrTakenOver):
 		j.cancel(err)
+	case j.abort != nil && j.rec.Aborted:
+		j.abort()
 	case j.left.IsZero():
 	case !time.Now().Before(j.deadline()):
 		j.cancel(ErrClientGone)
@@ -207,13 +218,13 @@ func (j *journal) expected() *record {
 }
 
 // suspend lets go of the run, so that a repeat can continue it.
-func (j *journal) suspend() { j.release(false) }
+func (j *journal) suspend() { _ = j.release(false) }
 
 // end lets go of a run whose log is complete.
-func (j *journal) end() { j.release(true) }
+func (j *journal) end() error { return j.release(true) }
 
-func (j *journal) release(ended bool) {
-	j.close(func() error {
+func (j *journal) release(ended bool) error {
+	return j.close(func() error {
 		if ended {
 			j.round = parcel{}
 		}
@@ -225,7 +236,7 @@ func (j *journal) release(ended bool) {
 
 // remove deletes the record, so that the same request makes a new run.
 func (j *journal) remove() {
-	j.close(func() error {
+	_ = j.close(func() error {
 		if j.holder == "" {
 			return nil
 		}
@@ -241,20 +252,22 @@ func (j *journal) remove() {
 }
 
 // close makes the last write. Should that fail, the lease runs out as after a crash.
-func (j *journal) close(last func() error) {
+func (j *journal) close(last func() error) error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed {
-		return
+		return nil
 	}
 	j.closed = true
 	if j.timer != nil {
 		j.timer.Stop()
 		defer j.run.runner.attached.Delete(j.run.id)
 	}
-	if err := last(); err != nil && !errors.Is(err, ErrTakenOver) {
+	err := last()
+	if err != nil && !errors.Is(err, ErrTakenOver) {
 		j.run.runner.Log.Warn("a run's record could not be closed, and is left to run out", "run", j.run.id, "error", err)
 	}
+	return err
 }
 
 func (r *Run) newRecord() *record {

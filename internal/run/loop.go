@@ -48,15 +48,17 @@ type ending struct {
 func (r *Run) runLoop(ctx context.Context, earlier *record) (answer *Ended, err error) {
 	r.summary.Report = Report{}
 	l := &loop{Run: r, report: &r.summary.Report}
-	if err := l.begin(ctx); err != nil {
-		return nil, err
-	}
 	defer func() {
 		if p := recover(); p != nil { // the record must be closed, and a background run has nobody above it
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
 		}
-		l.close(err)
+		if l.turn != nil {
+			l.close(err)
+		}
 	}()
+	if err := l.begin(ctx); err != nil {
+		return nil, err
+	}
 
 	working, handle, err := r.runner.Control.Begin(ctx, r.scope.Key, r.ids...)
 	if err != nil {

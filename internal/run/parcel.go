@@ -9,6 +9,7 @@ import (
 	"io"
 	"time"
 
+	"toolgate/internal/blob"
 	"toolgate/internal/store"
 )
 
@@ -23,9 +24,7 @@ type parcel struct {
 
 func (p parcel) IsZero() bool { return p.Value == nil && p.Blob == "" }
 
-func blobPrefix(key, id string) string {
-	return "sessions/" + digest(nil, key)[:24] + "/runs/" + id + "/"
-}
+func blobPrefix(key, id string) string { return blob.KeyPrefix(key) + "runs/" + id + "/" }
 
 // pack makes a parcel of a value of the run id.
 func (r *Runner) pack(ctx context.Context, key, id string, value any) (parcel, error) {

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"strings"
@@ -240,5 +241,56 @@ func TestAFailedRunThatIsAbortedIsNotContinued(t *testing.T) {
 		same(w, "aborted", must(r.Abort(w.Context(), "k", failed.id)).Aborted, true)
 		r.ask("a 1 1", marked).text()
 		same(w, "started", w.started(), "a0.0 a0.0")
+	})
+}
+
+// atEnd is a client that heeds only a run's last event.
+type atEnd func(Event) error
+
+func (f atEnd) Send(e Event) error {
+	switch e.(type) {
+	case *Ended, *Failed:
+		return f(e)
+	}
+	return nil
+}
+
+func TestAClientThatHangsUpOnItsAnswerHasHadIt(t *testing.T) {
+	inWorld(t, func(w *world) {
+		connection, hangUp := context.WithCancel(w.Context())
+		defer hangUp()
+		run := w.replica().New(w.request("a 1 1", streamed), atEnd(func(Event) error { hangUp(); return nil }))
+		same(w, "error", run.Do(connection), nil)
+		run.Close(true)
+	})
+}
+
+func TestAFrontThatCannotGiveTheAnswerLeavesTheRunToARepeat(t *testing.T) {
+	for name, options := range map[string][]option{"unstreamed": {marked}, "streamed": {marked, streamed}} {
+		t.Run(name, func(t *testing.T) {
+			inWorld(t, func(w *world) {
+				r, full := w.replica(), errors.New("the response cannot be stored")
+				run := r.New(w.request("a 1 1", options...), atEnd(func(Event) error { return full }))
+				same(w, "error", run.Do(w.Context()), full)
+				run.Close(false)
+				same(w, "the repeat", r.ask("a 1 1", options...).text(), "a a0.0")
+				same(w, "started", w.started(), "a0.0")
+			})
+		})
+	}
+}
+
+func TestARunWhoseRoundsAreLostSaysSo(t *testing.T) {
+	inWorld(t, func(w *world) {
+		r := w.replica()
+		w.refuseRound(1)
+		r.ask("a 1 1").text()
+		for info := range w.blobs.List(w.Context(), "") {
+			must(0, w.blobs.Delete(w.Context(), info.Name))
+		}
+		w.refuseRound(-1)
+		again := r.ask("a 1 1", marked)
+		again.text()
+		same(w, "notices", fmt.Sprint(again.answer.Report.Notices), "["+lostRounds+"]")
 	})
 }

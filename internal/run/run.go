@@ -3,7 +3,6 @@ package run
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -84,7 +83,7 @@ func (r *Run) Do(connection context.Context) error {
 }
 
 func (r *Run) announce() error {
-	if slices.Contains(r.ids, r.id) {
+	if len(r.ids) > 0 && r.ids[len(r.ids)-1] == r.id {
 		return nil
 	}
 	r.ids = append(r.ids, r.id)
@@ -106,15 +105,25 @@ func (r *Run) lead(connection context.Context, earlier *record) error {
 		r.fail(err)
 		return err
 	}
+	return r.answer(answer, connection.Err() != nil)
+}
+
+// answer gives the client its last event. Whether it has gone is judged before
+// that, since it may well hang up as soon as it has the event.
+func (r *Run) answer(last *Ended, gone bool) error {
 	r.meter.End()
-	r.log.add(r, answer)
-	if r.lasting() || connection.Err() != nil {
+	r.log.add(r, last)
+	if r.lasting() || gone {
 		r.Close(false) // whoever repeats the request must find the answer
 	}
-	if err := r.deliver(answer); err != nil || connection.Err() != nil {
+	err := r.deliver(last)
+	if gone {
 		return ErrClientGone
 	}
-	return nil
+	if err != nil && r.req.Chat.Stream {
+		r.fail(err) // a stream's answer is not kept, so a repeat needs its rounds
+	}
+	return err
 }
 
 // fail leaves a run that has worked to be continued, unless its client has stopped it.
@@ -139,7 +148,7 @@ func (r *Run) Close(delivered bool) {
 		r.unfollow(keep)
 	case r.journal == nil:
 	case keep:
-		r.journal.end()
+		_ = r.journal.end()
 	case r.summary.Report.Stopped == StoppedByAbort:
 		r.journal.suspend() // which tells Abort that it was obeyed
 	default:

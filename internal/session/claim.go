@@ -45,7 +45,7 @@ func (t *Turn) start(ctx context.Context) error {
 
 // enter locks the mount, has take make the turn's session live, and announces that.
 func (t *Turn) enter(ctx context.Context, take func(context.Context, *mountLock) error) error {
-	mount, err := t.s.lockMount(ctx, t.req.Caller)
+	mount, err := t.s.lockMount(ctx, t.req.Caller, t.req.Run)
 	if err != nil {
 		return err
 	}

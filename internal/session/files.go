@@ -102,7 +102,7 @@ func (s *Session) change(ctx context.Context, c Caller, work func(*live) error) 
 
 // between does work on a session's files between its turns.
 func (s *Sessions) between(ctx context.Context, c Caller, open func(*mountLock) (*live, error), work func(*live) error) error {
-	mount, err := s.lockMount(ctx, c)
+	mount, err := s.lockMount(ctx, c, "")
 	if err != nil {
 		return err
 	}

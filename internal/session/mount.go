@@ -1,11 +1,14 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"path/filepath"
 	"sync/atomic"
+	"time"
 
+	"toolgate/internal/store"
 	"toolgate/internal/workspace"
 )
 
@@ -18,7 +21,8 @@ type mountLock struct {
 	freed atomic.Bool
 }
 
-func (s *Sessions) lockMount(ctx context.Context, c Caller) (*mountLock, error) {
+// lockMount waits for the lock, unless an earlier attempt at the same run has it. run is "" for a route.
+func (s *Sessions) lockMount(ctx context.Context, c Caller, run string) (*mountLock, error) {
 	if c.Workspace.Mount == "" || c.Workspace.ReadOnly {
 		return nil, nil
 	}
@@ -26,11 +30,22 @@ func (s *Sessions) lockMount(ctx context.Context, c Caller) (*mountLock, error) 
 	if resolved, err := filepath.EvalSymlinks(folder); err == nil {
 		folder = resolved
 	}
-	m := &mountLock{s: s, name: "mount/" + digest(folder)[:32], token: []byte(nonce(16))}
-	if err := s.await(ctx, func() (bool, error) { return m.swap(ctx, nil, m.token) }); err != nil {
+	m := &mountLock{s: s, name: "mount/" + digest(folder)[:32], token: []byte(run + " " + nonce(16))}
+	if err := s.await(ctx, func() (bool, error) { return m.take(ctx, run) }); err != nil {
 		return nil, err
 	}
 	return m, nil
+}
+
+func (m *mountLock) take(ctx context.Context, run string) (taken bool, err error) {
+	err = store.UpdateFrom(ctx, m.s.opts.Store, "", m.name, nil, func(old []byte) ([]byte, time.Duration, error) {
+		taken = old == nil || run != "" && bytes.HasPrefix(old, []byte(run+" "))
+		if !taken {
+			return nil, 0, store.ErrUnchanged
+		}
+		return m.token, leaseTime, nil
+	})
+	return taken && err == nil, err
 }
 
 func (m *mountLock) swap(ctx context.Context, old, next []byte) (bool, error) {

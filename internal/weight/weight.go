@@ -64,10 +64,8 @@ func visitTools(request *chat.Request, visit func([]byte)) {
 // visitMessage hands over each form in which a message may be sent.
 func visitMessage(m chat.Message, visit func([]byte)) {
 	visit(m.Raw)
-	for _, api := range []chat.API{chat.Responses, chat.Messages} {
-		for _, item := range m.Native(api).Items {
-			visit(item)
-		}
+	for _, item := range m.NativeItems() {
+		visit(item)
 	}
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/docker/docker/pkg/stdcopy"
 
+	"toolgate/internal/retry"
 	"toolgate/sandbox"
 	"toolgate/sandbox/internal/launch"
 )
@@ -170,14 +171,15 @@ func (p *process) Close() error {
 
 // remove returns once a container is gone, whoever removes it.
 func (b *backend) remove(ctx context.Context, id string) error {
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+	pause := retry.Backoff{First: 20 * time.Millisecond, Max: time.Second}
+	for tries := 1; ; tries++ {
 		err := b.client.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
 		switch {
 		case err == nil || errdefs.IsNotFound(err):
 			return nil
-		case client.IsErrConnectionFailed(err), !errdefs.IsConflict(err) && pause == time.Second:
+		case client.IsErrConnectionFailed(err), !errdefs.IsConflict(err) && tries >= 8:
 			return err
 		}
-		time.Sleep(pause) // it is removing itself, which Podman reports as a server error
+		time.Sleep(pause.Next()) // it is removing itself, which Podman reports as a server error
 	}
 }

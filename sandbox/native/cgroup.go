@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"toolgate/internal/retry"
 	"toolgate/sandbox"
 	"toolgate/sandbox/internal/launch"
 )
@@ -140,8 +141,9 @@ func (c cgroups) killedForMemory() bool {
 func (c cgroups) remove() (failures error) {
 	for _, folder := range c.folders() {
 		err := unix.Rmdir(folder)
-		for pause := time.Millisecond; errors.Is(err, unix.EBUSY) && pause < 2*time.Second; pause *= 2 {
-			time.Sleep(pause)
+		pause, began := retry.Backoff{First: time.Millisecond, Max: 500 * time.Millisecond}, time.Now()
+		for errors.Is(err, unix.EBUSY) && time.Since(began) < 2*time.Second {
+			time.Sleep(pause.Next())
 			err = unix.Rmdir(folder)
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
