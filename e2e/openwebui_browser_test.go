@@ -163,7 +163,12 @@ func (b appPage) await(pattern string) (match []string) {
 
 func (b appPage) send(text string) appPage {
 	b.t.Helper()
-	b.Type("#chat-input", text)
+	// A page that is still loading redraws its editor, which loses keys.
+	testenv.Eventually(b.t, "the editor to take the message", func() bool {
+		b.on("#chat-input", "", "(e.focus(), getSelection().selectAllChildren(e))")
+		b.do(chromedp.KeyEvent(text))
+		return strings.TrimSpace(b.See("#chat-input", "")) == text
+	})
 	b.Click("#send-message-button", "")
 	return b
 }
@@ -183,6 +188,9 @@ keys:
 	admin := startOpenWebUI(t, address, p)
 	b := appPage{startBrowser(t)}
 	defer func() {
+		if t.Failed() {
+			t.Logf("the page says:\n%s", b.Eval("document.body.innerText"))
+		}
 		if picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot()); err == nil && t.Failed() {
 			_ = os.WriteFile(filepath.Join(t.ArtifactDir(), "open-webui.png"), picture, 0o600)
 		}

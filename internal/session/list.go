@@ -107,7 +107,7 @@ func (s *Sessions) listed(ctx context.Context, entries []store.Entry, onlyKey st
 }
 
 func (q Query) matches(s *Session) bool {
-	text := strings.ToLower(strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.Model, s.Title}, "\n"))
+	text := strings.ToLower(strings.Join([]string{s.ID, s.UID, s.Key, s.User, s.UserName, s.Model, s.Title}, "\n"))
 	for word := range strings.FieldsSeq(strings.ToLower(q.Search)) {
 		if !strings.Contains(text, word) {
 			return false
