@@ -27,7 +27,7 @@ type exchange struct {
 	target      *target
 	own         *target // the model's own upstream
 	topic       topic
-	windowTopic topic // wider: only options, such as a provider, change a window
+	windowTopic topic // wider: few options change a window
 	result      *Result
 
 	dialect   dialect
@@ -54,8 +54,12 @@ func (r *Router) newExchange(call Call, primary *endpoint, t *target, result *Re
 			x.Request.Messages = call.Rewrite(t.Name)
 		}
 	}
-	x.windowTopic = topic{t.Name, x.Request.Model, optionsOf(x.Request)}
-	x.topic = topic{t.Name, x.Request.Model, t.kindOf(x.Call, x.windowTopic.kind)}
+	options := optionsOf(x.Request)
+	x.topic = topic{t.Name, x.Request.Model, t.kindOf(x.Call, options)}
+	x.windowTopic = x.topic.general()
+	if choosesServer(x.Request) {
+		x.windowTopic.kind = options
+	}
 	x.dialect = r.memory.recall(x.topic).dialect
 	return x
 }

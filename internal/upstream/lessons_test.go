@@ -45,6 +45,10 @@ func TestOneProvidersWindowIsNotEveryones(t *testing.T) {
 	if got := r.Window(t.Context(), "a", "m"); got != 0 {
 		t.Errorf("everyone's window is %d", got)
 	}
+	_, _ = r.Complete(t.Context(), ask(t, `,"temperature":0`))
+	if got := r.Window(t.Context(), "a", "m"); got != 4096 {
+		t.Errorf("after an ordinary request, the window is %d", got)
+	}
 }
 
 func TestASchemaIsChangedNoMoreThanItMustBe(t *testing.T) {

@@ -12,7 +12,7 @@ import (
 // A topic is what a lesson holds for: requests of one kind to one model at one upstream.
 type topic struct {
 	upstream, model string
-	kind            uint64 // 0 for requests without options
+	kind            uint64 // 0 for all requests
 }
 
 // general returns the topic of all requests to the model.
@@ -71,6 +71,15 @@ func (e *endpoint) kindOf(call Call, options uint64) uint64 {
 		stream, forced, attachments bool
 	}{call.KeyName, r.API(), options, bits.Len(uint(r.MaxOutput)), r.Stream, forcesTools(r), hasAttachments(r)})
 	return h.Sum64()
+}
+
+// serverFields make a gateway choose another server or model, whose window may be another.
+var serverFields = []string{"provider", "providerOptions", "models", "route", "preset", "fallbacks", "plugins", "transforms", "options", "num_ctx", "service_tier"}
+
+func choosesServer(r *chat.Request) bool {
+	return slices.ContainsFunc(serverFields, func(name string) bool {
+		return r.Field(name) != nil || r.Source != nil && r.Source.Fields.Get(name) != nil
+	})
 }
 
 func forcesTools(r *chat.Request) bool {
