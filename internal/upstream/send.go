@@ -121,7 +121,7 @@ func (e *endpoint) prepare(request *http.Request, out outgoing) {
 	if out.render != nil {
 		header.Set("Content-Type", out.contentType)
 		if out.size > hugeBody && out.pieces != nil {
-			setPieces(request, out.pieces())
+			setPieces(request, out.pieces)
 		} else {
 			setBody(request, out.size, out.render)
 		}

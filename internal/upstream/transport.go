@@ -10,7 +10,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -66,12 +65,14 @@ func setBody(request *http.Request, size int, render func([]byte) []byte) {
 // hugeBody is the size from which a body is worth not copying.
 const hugeBody = 2 << 20
 
-func setPieces(request *http.Request, pieces [][]byte) {
-	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(slices.Clone(pieces)))), nil }
-	request.Body, _ = request.GetBody()
+// setPieces keeps no piece that has been sent, since some are copies: net.Buffers lets go of each as it is read.
+func setPieces(request *http.Request, render func() [][]byte) {
+	pieces := net.Buffers(render())
 	for _, piece := range pieces {
 		request.ContentLength += int64(len(piece))
 	}
+	request.Body = io.NopCloser(&pieces)
+	request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(new(net.Buffers(render()))), nil }
 }
 
 var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
