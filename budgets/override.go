@@ -154,8 +154,8 @@ func (o *Override) rate(k pricetable.Kind, tiers []Override, old, rates *priceta
 		if rate == nil {
 			rate = pricetable.Rate{{USD: rates.Of(whole).At(0)}}
 		}
-		below := slices.DeleteFunc(slices.Clone(rate), func(s pricetable.Step) bool { return s.Above >= tier.AboveTokens })
-		rate = append(below, pricetable.Step{Above: tier.AboveTokens, USD: *usd})
+		rate = slices.DeleteFunc(slices.Clone(rate), func(s pricetable.Step) bool { return s.Above >= tier.AboveTokens })
+		rate = append(rate, pricetable.Step{Above: tier.AboveTokens, USD: *usd})
 	}
 	return rate
 }

@@ -43,7 +43,7 @@ var teamContract = map[string]func(w *world){
 
 	"a team's budget caps and screens a key that has none": func(w *world) {
 		a := Account{Key: w.key, Teams: []Team{{w.key, []Limit{usd(200, Day)}}}}
-		refused[*NotPricedError](w, a, Call{Model: Model{Name: "mystery"}})
+		_ = refused[*NotPricedError](w, a, Call{Model: Model{Name: "mystery"}})
 		if hold := w.hold(a, small); hold.MaxOutput != 50 {
 			w.Errorf("the cap is %d, want 50", hold.MaxOutput)
 		}
@@ -74,7 +74,7 @@ var teamContract = map[string]func(w *world){
 		if err := refused[*RateLimitError](w, a, small); err.RetryAfter != 40*time.Second {
 			w.Errorf("retry after %s, want 40s", err.RetryAfter)
 		}
-		refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 301})
+		_ = refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 301})
 		w.pass(40 * time.Second)
 		w.hold(a, small)
 	},
@@ -97,7 +97,7 @@ var teamContract = map[string]func(w *world){
 		a := w.member(usd(300, Day), usd(600, Day), perUser)
 		w.hold(a, small)
 		w.pass(time.Minute) // its process has died
-		refused[*ExhaustedError](w, a, small)
+		_ = refused[*ExhaustedError](w, a, small)
 
 		given := must(w.Credit(w.Context(), a, Credit{Unit: USD, Amount: 600, Reason: "a crash", By: "ann"}))
 		w.hold(a, small).Settle(w.Context(), Usage{Input: 100, Output: 100})
@@ -131,10 +131,10 @@ var teamContract = map[string]func(w *world){
 		}
 		w.hold(a, small).Settle(w.Context(), typical)
 		step(150, false)
-		refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 9000})
+		_ = refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 9000})
 		step(150, false)
 		w.hold(a, small).Settle(w.Context(), Usage{Input: 4800})
-		refused[*ExhaustedError](w, a, small)
+		_ = refused[*ExhaustedError](w, a, small)
 		step(4950, true)
 	},
 }

@@ -78,13 +78,13 @@ func (d desk) openSession(name string) {
 }
 
 func (d desk) set(selector, value string) {
-	d.browser.t.Helper()
+	d.t.Helper()
 	d.on(selector, "", fmt.Sprintf(`(e.value = %q, e.dispatchEvent(new Event("input", {bubbles: true})), e.dispatchEvent(new Event("change")))`, value))
 }
 
 func (d desk) awaitNone(selector string) {
-	d.browser.t.Helper()
-	testenv.Eventually(d.browser.t, "no "+selector, func() bool { return d.Eval(fmt.Sprintf("document.querySelector(%q)", selector)) == "null" })
+	d.t.Helper()
+	testenv.Eventually(d.t, "no "+selector, func() bool { return d.Eval(fmt.Sprintf("document.querySelector(%q)", selector)) == "null" })
 }
 
 // begin sends a prompt, and returns a channel for its answer.

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"strings"
 	"testing"
-
-	"toolgate/internal/rawjson"
 )
 
 func largePart(filler string) Part {
@@ -19,7 +17,7 @@ func TestALargeAttachmentHasTheCanonicalFormOfACopiedOne(t *testing.T) {
 		var got bytes.Buffer
 		User("").WithParts([]Part{part, TextPart("text"), part}).Canonical(&got)
 		field := appendFieldFunc(nil, 'p', func(dst []byte) []byte {
-			return appendSorted(dst, rawjson.Value(part.Raw).With("cache_control", nil), 0)
+			return appendSorted(dst, part.Raw.With("cache_control", nil), 0)
 		})
 		want := bytes.Join([][]byte{appendField(appendField(nil, 'r', "user"), 't', "text"), field, field}, nil)
 		if !bytes.Equal(got.Bytes(), want) {

@@ -77,7 +77,8 @@ func NewMessage(role string, content rawjson.Value, more ...rawjson.Member) Mess
 		s := rawjson.NewScanner(content)
 		_, _ = s.Array(func() error { return m.scanPart(&s) })
 	}
-	m.Raw = append(raw, '}')
+	raw = append(raw, '}')
+	m.Raw = raw
 	return m
 }
 

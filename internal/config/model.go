@@ -129,7 +129,8 @@ func (p Prices) check() error {
 		return fault("prices.default", "is half a price; give both input_usd_per_mtok and output_usd_per_mtok")
 	}
 	u, err := url.Parse(p.URL)
-	if err != nil || p.URL != "" && !(u.Scheme == "file" && u.Path != "" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != "") {
+	usable := err == nil && (u.Scheme == "file" && u.Path != "" || (u.Scheme == "http" || u.Scheme == "https") && u.Host != "")
+	if p.URL != "" && !usable {
 		return fault("prices.url", "is not an http, https or file URL; write one such as file:///etc/toolgate/prices.json")
 	}
 	return nil

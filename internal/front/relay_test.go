@@ -76,7 +76,7 @@ func TestWhenAStreamBeginsAndBeats(t *testing.T) {
 				}
 				x.End(failure)
 				got, _, _ := strings.Cut(strings.TrimSpace(response.Body.String()), ":")
-				if got != tc.want || response.Code != tc.status || response.Result().Header.Get("X-Toolgate-Run") != "run_1" { //nolint:bodyclose // a recorder's
+				if got != tc.want || response.Code != tc.status || response.Result().Header.Get("X-Toolgate-Run") != "run_1" {
 					t.Errorf("got %d %s with %v, want %d %s", response.Code, got, response.Header(), tc.status, tc.want)
 				}
 			})

@@ -75,7 +75,8 @@ func (c *Client) Open(ctx context.Context, source config.FileSource, user, id st
 	if user == "" || file.Owner != user {
 		return nil, 0, ErrNoFile
 	}
-	if resp, err = c.get(ctx, source, "/api/v1/files/"+id+"/content"); err != nil {
+	resp, err = c.get(ctx, source, "/api/v1/files/"+id+"/content") //nolint:bodyclose // cancel closes it
+	if err != nil {
 		return nil, 0, err
 	}
 	body, size := io.Reader(resp.Body), resp.ContentLength

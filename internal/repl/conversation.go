@@ -118,6 +118,6 @@ func (c *conversation) ask(ctx context.Context, text string, screen *screen) (b 
 		return b, err
 	}
 	b.took = time.Since(began)
-	c.messages, c.attachments = append(request.Messages, chat.Assistant(answer.String())), nil
+	c.messages, c.attachments = slices.Concat(request.Messages, []chat.Message{chat.Assistant(answer.String())}), nil
 	return b, nil
 }

@@ -57,10 +57,10 @@ func (k *linker) scan(b byte) {
 		k.ticks++
 		return
 	}
-	switch {
-	case k.code == 0:
+	switch k.code {
+	case 0:
 		k.code = k.ticks
-	case k.code == k.ticks:
+	case k.ticks:
 		k.code = 0
 	}
 	k.ticks = 0

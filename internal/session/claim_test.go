@@ -74,7 +74,7 @@ func TestANamedSessionIsWaitedFor(t *testing.T) {
 		c.Name, hasty.patience = "chat", 0
 		first, second := c.ask(s, "q1"), c.ask(s, "q2")
 		first.bash("export V=live")
-		same(t, "while it is claimed", c.ask(hasty, "q").Claim(t.Context()), error(ErrBusy))
+		same(t, "while it is claimed", c.ask(hasty, "q").Claim(t.Context()), ErrBusy)
 
 		claimed := make(chan error)
 		go func() { claimed <- second.Claim(t.Context()) }()
@@ -102,8 +102,8 @@ func TestARequestThatLostItsClaimCannotWrite(t *testing.T) {
 		if _, err := stalled.Checkpoint(t.Context()); err == nil {
 			t.Error("it took a checkpoint")
 		}
-		same(t, "saving a round", stalled.SaveRound(t.Context(), roundOf("tool", "zombie")), error(ErrClaimLost))
-		same(t, "finishing", stalled.Finish(t.Context(), chat.Assistant("zombie"), nil), error(ErrClaimLost))
+		same(t, "saving a round", stalled.SaveRound(t.Context(), roundOf("tool", "zombie")), ErrClaimLost)
+		same(t, "finishing", stalled.Finish(t.Context(), chat.Assistant("zombie"), nil), ErrClaimLost)
 		stalled.Close("")
 		same(t, "the heir goes on", heir.bash("cat f"), "2")
 		heir.answer("a")
@@ -122,7 +122,7 @@ func TestRenewalKeepsAClaimEvenIfAReplyIsLost(t *testing.T) {
 			r.live.lease.renew()
 			r.live.lease.renew()
 		}
-		same(t, "another's claim", c.ask(s, "q").Claim(t.Context()), error(ErrBusy))
+		same(t, "another's claim", c.ask(s, "q").Claim(t.Context()), ErrBusy)
 		r.call("two").answer("a")
 	})
 }
@@ -184,7 +184,7 @@ func TestAMountHasOneWriterAndIsNeverForked(t *testing.T) {
 		r.bash("echo 2 | tee ours theirs")
 		other := c
 		other.Key = "other"
-		same(t, "a second writer", other.ask(s, "q").Claim(t.Context()), error(ErrBusy))
+		same(t, "a second writer", other.ask(s, "q").Claim(t.Context()), ErrBusy)
 		other.Workspace.ReadOnly = true
 		same(t, "a reader", other.ask(s, "q").bash("cat ours"), "2")
 

@@ -79,11 +79,11 @@ func TestLinksAreSignedExpireAndWorkAnywhere(t *testing.T) {
 			strings.Replace(link, fields[2], "zzzzzzz", 1), strings.Replace(link, fields[3], "", 1),
 		} {
 			_, err := other.OpenLink(t.Context(), forged)
-			same(t, forged, err, error(ErrNoFile))
+			same(t, forged, err, ErrNoFile)
 		}
 		w.pass(testTTL + time.Minute)
 		_, err := other.OpenLink(t.Context(), link)
-		same(t, "an expired link", err, error(ErrNoFile))
+		same(t, "an expired link", err, ErrNoFile)
 	})
 }
 
@@ -127,7 +127,7 @@ func TestRoutesChangeFilesBetweenTurns(t *testing.T) {
 		same(t, "its notice", r.TakeNotice(), "")
 		for _, who := range [][3]string{{"k", "", "new"}, {"k", "bob", "new"}, {"k2", "ann", "new"}, {"k2", "", id}, {"k", "bob", id}} {
 			_, err := s.Find(ctx, who[0], who[1], who[2])
-			same(t, fmt.Sprint(who), err, error(ErrNotFound))
+			same(t, fmt.Sprint(who), err, ErrNotFound)
 		}
 	})
 }
@@ -184,7 +184,7 @@ func TestDeleteRemovesAllThatNoForkNeeds(t *testing.T) {
 		running := second.ask(s, "q3").call("private-result")
 
 		check(must(s.Find(ctx, "k", "", id)).Delete(ctx))
-		same(t, "a request at work", running.SaveRound(ctx, roundOf("tool", "private-late")), error(ErrClaimLost))
+		same(t, "a request at work", running.SaveRound(ctx, roundOf("tool", "private-late")), ErrClaimLost)
 		has(t, w.stored(), "private", false)
 		second.ask(s, "more").wantHistory("q1 re:q1 private-question re:private-question more")
 		other := w.replica()

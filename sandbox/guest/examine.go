@@ -42,7 +42,7 @@ func (x *examiner) examine(found *stamped, r *record) (entry wire.Entry, content
 		return entry, nil, nil
 	case found.omitted != "":
 		entry = x.omit(name, found.omitted)
-	case r.stamp == found.sum() && !(x.Carries(r.current) && (x.Full || r.current != r.stored)):
+	case r.stamp == found.sum() && (!x.Carries(r.current) || !x.Full && r.current == r.stored):
 		entry = r.current
 	default:
 		if entry, contents, err = x.read(found); err != nil {

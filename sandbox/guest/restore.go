@@ -98,7 +98,8 @@ func (r *restorer) makeRoom(changes []wire.Entry, fail func(int, error)) {
 	tight := unix.Statfs(r.dir, &disk) != nil || disk.Bavail*uint64(disk.Bsize) < uint64(need)
 	for i, entry := range slices.Backward(changes) {
 		name := string(entry.Path)
-		if entry.Kind != wire.KindRemoved && !(tight && entry.Kind == wire.KindFile && r.records[name] != nil) {
+		makesRoom := tight && entry.Kind == wire.KindFile && r.records[name] != nil
+		if entry.Kind != wire.KindRemoved && !makesRoom {
 			continue
 		}
 		var err error

@@ -222,7 +222,8 @@ func (h *hosted) finish(report *run.Report) (container rawjson.Value) {
 }
 
 func (h *hosted) store(id string, file run.File, expires time.Time) error {
-	link, err := url.Parse(file.URL[strings.Index(file.URL, session.LinkPrefix):])
+	_, signed, _ := strings.Cut(file.URL, session.LinkPrefix)
+	link, err := url.Parse(session.LinkPrefix + signed)
 	if err != nil {
 		return err
 	}

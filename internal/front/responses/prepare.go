@@ -3,6 +3,7 @@ package responses
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -75,7 +76,8 @@ func (s server) recall(x *front.Exchange, j *job) (parent *stored, err error) {
 		if parent.running() {
 			return nil, chat.Invalid("previous_response_id", "The response %s is still running; wait for it, or cancel it.", j.previous)
 		}
-		if j.ancestors = append(parent.ancestors, j.previous); len(j.ancestors) > maxChain {
+		j.ancestors = slices.Concat(parent.ancestors, []string{j.previous})
+		if len(j.ancestors) > maxChain {
 			return nil, errTooMuchHistory
 		}
 		j.earlier, err = a.items(x.Ctx(), j.ancestors)

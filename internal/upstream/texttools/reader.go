@@ -65,8 +65,8 @@ func (r *Reader) mayBeCall() bool {
 	line := string(r.line[:min(len(r.line), maxLeadSize)])
 	ended := strings.HasSuffix(line, "\n")
 	r.holding = strings.HasPrefix(line, callTag) || lead.MatchString(line)
-	return r.holding || !ended && len(line) < maxLeadSize &&
-		(strings.HasPrefix(callTag, line) || strings.HasPrefix("RUN ", line) || strings.HasPrefix(line, "RUN "))
+	mayOpen := func(opening string) bool { return strings.HasPrefix(opening, line) || strings.HasPrefix(line, opening) }
+	return r.holding || !ended && len(line) < maxLeadSize && (mayOpen(callTag) || mayOpen("RUN "))
 }
 
 // endLine notes the blocks that a line of text opens and closes.
