@@ -105,8 +105,17 @@ func TestClusterTakesEveryOptionOfTheChart(t *testing.T) {
 
 	manifest, _ = render("monitoring.serviceMonitor=true,monitoring.rules=true")
 	wantContains(t, manifest, "kind: ServiceMonitor", "alert: ToolgateBudgetNearlySpent")
-	for settings, want := range map[string]string{"sandboxes.namespace=default": "name another", "replica=3": "replica"} {
-		if text, err := render(settings); err == nil || !strings.Contains(text, want) {
+	for settings, want := range map[string]string{
+		"sandboxes.namespace=default":           "name another",
+		"replica=3":                             "replica",
+		"config.admin.token=hunter2":            "config.admin.token would be readable",
+		"config.keys[0].key=hunter2":            "config.keys.key would be readable",
+		"config.upstreams[0].api_key=hunter2":   "config.upstreams.api_key would be readable",
+		"config.redis=redis://:hunter2@a:6379":  "config.redis's password would be readable",
+		"config.shutdown_timeout=1h":            "shutdown.timeoutSeconds",
+		"config.sandbox.kubernetes.namespace=a": "sandboxes.podTemplate",
+	} {
+		if text, err := render(settings); err == nil || !strings.Contains(text, want) || strings.Contains(text, "hunter2") {
 			t.Errorf("%s gave %v: %.300s", settings, err, text)
 		}
 	}

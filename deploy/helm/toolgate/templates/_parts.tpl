@@ -1,5 +1,6 @@
 {{/* toolgate.config is the operator's settings, with those that the chart decides. */}}
 {{- define "toolgate.config" -}}
+{{- include "toolgate.checkConfig" .Values.config }}
 {{- $trial := dict
   "redis" (printf "redis://:${REDIS_PASSWORD}@%s-redis:6379/0" (include "toolgate.name" .))
   "blobs" "file:///var/lib/blobs" }}

@@ -1,5 +1,5 @@
 {{- $name := include "toolgate.name" . }}
-{{- $namespace := include "toolgate.sandboxNamespace" . }}
+{{- $namespace := include "toolgate.sandboxNamespace" . | quote }}
 {{- if .Values.sandboxes.createNamespace }}
 apiVersion: v1
 kind: Namespace
@@ -48,7 +48,7 @@ metadata:
   labels: {{- include "toolgate.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}}
 subjects:
-  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ .Release.Namespace }}}
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote .Release.Namespace }}}
 {{- with .Values.sandboxes.quota }}
 ---
 apiVersion: v1
