@@ -40,9 +40,10 @@ func (b *batch) gather(ctx context.Context) error {
 func (b *batch) shun(ctx context.Context, blobs map[string]bool) error {
 	maps.Copy(b.shunned, blobs)
 	b.out.knowOnly(b.shunned, b.base, b.changes)
-	forgotten := Tree{}
+	forgotten, seen := Tree{}, twins{}
 	for name, e := range b.base {
-		if e.isIn(blobs) {
+		first := seen.add(name, e)
+		if forgotten[first].Kind != "" || first == "" && e.isIn(blobs) {
 			forgotten[name] = Entry{Kind: Unsaved, Omitted: lost}
 		}
 	}

@@ -63,7 +63,7 @@ func (e Entry) isIn(blobs map[string]bool) bool {
 // blobs returns the sizes of the blobs that hold a tree's contents.
 func (t Tree) blobs() map[string]int64 {
 	sizes := map[string]int64{}
-	for _, e := range t {
+	for e := range t.distinct {
 		if pack, _, _ := strings.Cut(e.stored, ":"); e.Size <= smallFile && sizes[pack] > 0 {
 			continue
 		}
@@ -78,7 +78,7 @@ func (t Tree) blobs() map[string]int64 {
 func (t Tree) slackPacks() map[string]bool {
 	seen, used := map[chunk]bool{}, map[string]int64{}
 	slack := map[string]bool{}
-	for _, e := range t {
+	for e := range t.distinct {
 		for c := range e.chunks {
 			if seen[c] {
 				continue

@@ -46,6 +46,44 @@ func TestPacksThatAreMostlyOutOfUseDoNotFillTheQuota(t *testing.T) {
 	b.wantOutput(`cat kept*`, "0 1 2 3 4")
 }
 
+// moving is a sandbox whose large files change whenever they are read.
+type moving struct{ *sandbox.Sandbox }
+
+func (moving) Open(context.Context, string) (io.ReadCloser, error) {
+	return io.NopCloser(strings.NewReader(strings.Repeat("x", packSize))), nil
+}
+
+func TestRepackingBesideABusyFileHarmsNoOther(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.Quota = 500 << 10
+	b.round(`echo kept > kept; for f in a b; do head -c 200K /dev/urandom > $f; done`)
+	want := b.run(`rm b; head -c 200K /dev/urandom > a; head -c 260K /dev/urandom > busy; cksum a kept`)
+	must(b.Save(t.Context(), moving{b.sb}, Round))
+	b.restart()
+	if got := b.run(`cksum a kept || true`); got != want {
+		t.Errorf("the files came back as %q, want %q", got, want)
+	}
+}
+
+func TestHardLinksDoNotMultiplyAFilesChunks(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.round(`truncate -s 16M a; echo end >> a; mkdir 0; for i in $(seq 20); do ln a 0/$i; done; for i in $(seq 20); do cp -al 0 $i; done`)
+	if size := must(b.blobs.Stat(t.Context(), b.Archive.manifestName(b.Current().Manifest))).Size; size > 100_000 {
+		t.Errorf("the manifest of 421 names of one file has %d bytes", size)
+	}
+	for id := range must(b.Tree(t.Context())).blobs() {
+		if !must(b.Archive.References(t.Context(), b.timeline))[b.Archive.name(id)] {
+			t.Errorf("%s would be collected", id)
+		}
+	}
+	b.restart()
+	b.round(`rm -r *`)
+	b.rollback("")
+	b.wantOutput(`stat -c '%h %s' a; tail -c 4 20/20`, "421 16777220 end")
+}
+
 func TestALongTimelineStaysShortInItsRecord(t *testing.T) {
 	w, _ := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
 	for n := 1; n <= 80; n++ {

@@ -36,6 +36,8 @@ type state struct {
 //	for each entry:         path kind mode size sha256 target chunks link omitted stamp
 //	for each outside path:  path checkpoint
 //
+// In place of chunks, =PATH stands for those of an earlier entry in the same manifest.
+//
 // That of a large workspace has only the entries that differ from Base, so that
 // saving one file does not cost a list of them all.
 //
@@ -121,6 +123,9 @@ func (m manifest) decode(data []byte) (_ *state, err error) {
 		e := Entry{Kind: Kind(text()), Mode: fs.FileMode(number(8)), Size: int64(number(10)), SHA256: text(), Target: text(), stored: text()}
 		if m.V > 1 {
 			e.Link, e.Omitted, e.stamp = text(), sandbox.Reason(text()), number(16)
+			if first, isTwin := strings.CutPrefix(e.stored, "="); isTwin {
+				e.stored = s.tree[first].stored
+			}
 		} else if session, nonce, has := strings.Cut(e.stored, "/"); has {
 			e.stored = chunk{blob: session + "/" + e.SHA256 + "." + nonce, blobSize: e.Size, size: e.Size}.String()
 		}
@@ -149,7 +154,11 @@ func (a Archive) write(ctx context.Context, origin string, s *state) error {
 			body = append(append(body, field...), 0)
 		}
 	}
+	seen := twins{}
 	for name, e := range entries {
+		if first := seen.add(name, e); first != "" {
+			e.stored = "=" + first
+		}
 		add(name, string(e.Kind), strconv.FormatUint(uint64(e.Mode), 8), strconv.FormatInt(e.Size, 10), e.SHA256, e.Target,
 			e.stored, e.Link, string(e.Omitted), strconv.FormatUint(e.stamp, 16))
 	}

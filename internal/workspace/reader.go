@@ -39,8 +39,11 @@ type reader struct {
 func (a Archive) newReader(ctx context.Context, t Tree, order []string) *reader {
 	r := &reader{archive: a, held: map[string]func() ([]byte, error){}}
 	r.ctx, r.cancel = context.WithCancel(ctx)
-	seen := map[string]bool{}
+	files, seen := twins{}, map[string]bool{}
 	for _, name := range order {
+		if files.add(name, t[name]) != "" {
+			continue
+		}
 		for c := range t[name].chunks {
 			if !seen[c.blob] && c.blobSize <= maxHeld {
 				seen[c.blob], r.ahead = true, append(r.ahead, c)
@@ -153,7 +156,14 @@ func (a Archive) damaged(ctx context.Context, t Tree) (lost []string, err error)
 	paths := t.Paths()
 	r := a.newReader(ctx, t, paths)
 	defer r.close()
+	seen := twins{}
 	for _, name := range paths {
+		if first := seen.add(name, t[name]); first != "" {
+			if _, isLost := slices.BinarySearch(lost, first); isLost {
+				lost = append(lost, name)
+			}
+			continue
+		}
 		c, err := r.open(t[name])
 		if err == nil {
 			_, err = io.Copy(io.Discard, c)

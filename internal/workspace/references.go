@@ -83,10 +83,13 @@ func (r *references) addManifest(ctx context.Context, origin string, needed func
 	if err != nil {
 		return nil, r.bear(err)
 	}
-	blobs := map[string]bool{}
+	blobs, seen := map[string]bool{}, twins{}
 	for name, e := range s.tree {
+		if !needed(name) || seen.add(name, e) != "" {
+			continue
+		}
 		for c := range e.chunks {
-			if !blobs[c.blob] && needed(name) {
+			if !blobs[c.blob] {
 				blobs[c.blob], r.names[r.name(c.blob)] = true, true
 			}
 		}

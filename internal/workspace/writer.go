@@ -43,7 +43,8 @@ type writer struct {
 	packed []*placed // those in pack, in order
 
 	puts    errgroup.Group
-	written map[string]int64 // the sizes of its blobs
+	named   int             // how many blobs it has begun, with those that it has deleted since
+	written map[string]bool // those that are left
 }
 
 // placed are contents that the archive has, or will have once their pack is closed.
@@ -53,7 +54,7 @@ type placed struct {
 }
 
 func (w *Workspace) newWriter(ctx context.Context) *writer {
-	out := &writer{archive: w.Archive, origin: w.newOrigin(), room: -1, written: map[string]int64{}}
+	out := &writer{archive: w.Archive, origin: w.newOrigin(), room: -1, written: map[string]bool{}}
 	out.askRoom = func() int64 {
 		if w.Room == nil {
 			return math.MaxInt64
@@ -68,7 +69,7 @@ func (w *Workspace) newWriter(ctx context.Context) *writer {
 func (w *writer) knowOnly(shunned map[string]bool, trees ...Tree) {
 	w.files, w.pieces = make(map[string]*placed, len(trees[0])), map[string]chunk{}
 	for _, t := range trees {
-		for _, e := range t {
+		for e := range t.distinct {
 			if e.stored != "" && !e.isIn(shunned) {
 				w.files[e.SHA256] = &placed{e.Size, e.stored}
 			}
@@ -100,7 +101,7 @@ func (w *writer) addSmall(ctx context.Context, data []byte) error {
 	if err := w.reserve(len(data)); err != nil {
 		return err
 	}
-	if w.pack == nil && len(w.written) > 0 {
+	if w.pack == nil && w.named > 0 {
 		w.pack = make([]byte, 0, maxHeld) // a save that has filled one blob is likely to fill more
 	}
 	file := &placed{size: int64(len(data))}
@@ -160,10 +161,11 @@ func (w *writer) addLarge(ctx context.Context, r io.Reader, size int64) (sum str
 
 // put starts writing a blob, and takes data for its own.
 func (w *writer) put(ctx context.Context, data []byte) chunk {
-	id, size := w.origin+"."+strconv.Itoa(len(w.written)), int64(len(data))
-	w.written[id] = size
+	id, size := w.origin+"."+strconv.Itoa(w.named), int64(len(data))
+	w.named++
+	w.written[id] = true
 	w.puts.Go(func() error { return w.archive.Blobs.Put(ctx, w.archive.name(id), bytes.NewReader(data), size) })
-	if len(w.written)%transfers == 0 {
+	if w.named%transfers == 0 {
 		w.room = min(w.room, w.askRoom()) // others write too
 	}
 	return chunk{blob: id, blobSize: size, size: size}
