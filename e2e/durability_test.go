@@ -173,6 +173,20 @@ func TestUploadsTakeNoSandboxAndStopAtTheKeysLimit(t *testing.T) {
 	})
 }
 
+func TestAKeyAtItsLimitGetsItsKeptAnswersButKeepsNoMore(t *testing.T) {
+	t.Parallel()
+	m := startModel(t, func(context.Context, *scripted.Request) scripted.Reply {
+		return scripted.Reply{Text: strings.Repeat("long ", 20_000)}
+	})
+	c := startProxy(t, setup{Upstream: m.URL, Config: talkerKeys + "profiles: {default: {limits: {storage: 1KiB}}}"}).As(talkerKey)
+	for range 2 {
+		c.With("Idempotency-Key", "first").Chat(completion(user("hi"))).Want(http.StatusOK)
+	}
+	c.With("Idempotency-Key", "second").Chat(completion(user("hi"))).WantError(http.StatusRequestEntityTooLarge, "storage_full")
+	wantEqual(t, "model calls", len(m.Requests()), 1)
+	c.Chat(completion(user("hi"))).Want(http.StatusOK)
+}
+
 func TestPurgingAKeyLeavesNothingOfIt(t *testing.T) {
 	onEachStack(t, func(t *testing.T, start starter) {
 		p := start(startModel(t, handyModel), "", "profiles: {default: {tools: [terminal, memory]}}")

@@ -128,6 +128,9 @@ func (r *Run) rejoin(connection context.Context) (*record, error) {
 	defer handle.End()
 
 	if r.req.Once != "" {
+		if err := r.admitOnce(ctx); err != nil {
+			return nil, err
+		}
 		return r.follow(ctx, r.id)
 	}
 	var grace time.Duration
@@ -143,6 +146,19 @@ func (r *Run) rejoin(connection context.Context) (*record, error) {
 			return rec, err
 		}
 	}
+}
+
+// admitOnce refuses a new Idempotency-Key, whose answer is kept for a day, if
+// there is no room for that. One that has its run already needs none.
+func (r *Run) admitOnce(ctx context.Context) error {
+	refusal := r.runner.Sessions.Admit(ctx, r.scope.Key, 0)
+	if refusal == nil {
+		return nil
+	}
+	if records, err := r.runner.load(ctx, r.scope.Key, r.id); err != nil || records[0] != nil {
+		return err
+	}
+	return refusal
 }
 
 // follow is the client of the run id until that has ended, or needs a leader.

@@ -34,7 +34,7 @@ func (t *Turn) claim(ctx context.Context) error {
 }
 
 func (t *Turn) start(ctx context.Context) error {
-	if err := t.s.admit(ctx, t.req.Caller, 0); err != nil {
+	if err := t.s.Admit(ctx, t.req.Key, 0); err != nil {
 		return err
 	}
 	if err := t.enter(ctx, t.takeSession); err != nil {

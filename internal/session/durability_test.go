@@ -1,13 +1,17 @@
 package session
 
 import (
+	"context"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
+	"toolgate/internal/store"
 	"toolgate/internal/testenv"
 	"toolgate/internal/testenv/sandboxenv"
 	"toolgate/sandbox"
@@ -157,6 +161,48 @@ func TestAMountIsStoredOnceForItsKey(t *testing.T) {
 		check(s.collect(ctx))
 		same(t, "bytes left", w.storedBytes(), 0)
 	})
+}
+
+// fullStore takes none of the collector's writes while it is full.
+type fullStore struct {
+	store.Store
+	full atomic.Bool
+}
+
+func (s *fullStore) Index(ctx context.Context, space, index, member string, score int64) error {
+	if s.full.Load() {
+		return store.ErrUnavailable
+	}
+	return s.Store.Index(ctx, space, index, member, score)
+}
+
+func (s *fullStore) Unindex(ctx context.Context, space, index string, members ...string) error {
+	if s.full.Load() {
+		return store.ErrUnavailable
+	}
+	return s.Store.Unindex(ctx, space, index, members...)
+}
+
+func TestExpiredSessionsAreCollectedWhenTheStoreTakesNoWrites(t *testing.T) {
+	t.Parallel()
+	w, ctx := newWorld(t, "sqlite"), t.Context()
+	records := &fullStore{Store: w.store.Store}
+	w.store.Store = records
+	s := w.replica()
+	for _, text := range []string{"expired-1", "expired-2", "alive"} {
+		if _, id := w.client().turn(s, text, "echo "+text+" > f"); text != "alive" {
+			check(w.store.Delete(ctx, "k", recordName(id)))
+		}
+	}
+	w.pass(2 * testTTL)
+	records.full.Store(true)
+	same(t, "a failure is reported", s.collect(ctx) != nil, true)
+	has(t, w.stored(), "expired", false)
+	has(t, w.stored(), "alive\n", true)
+
+	records.full.Store(false)
+	check(s.collect(ctx))
+	same(t, "families left", len(must(w.store.Range(ctx, "", dueIndex, math.MaxInt64, 0))), 1)
 }
 
 func TestAnUploadNeedsNoSandbox(t *testing.T) {

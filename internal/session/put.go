@@ -27,7 +27,7 @@ func (s *Sessions) PutFile(ctx context.Context, c Caller, id, name string, r io.
 	if size > s.opts.Quota {
 		return File{}, fmt.Errorf("%w: the file has %d bytes, and sessions.quota allows %d", workspace.ErrQuota, size, s.opts.Quota)
 	}
-	if err := s.admit(ctx, c, size); err != nil {
+	if err := s.Admit(ctx, c.Key, size); err != nil {
 		return File{}, err
 	}
 	if found, err := s.lookUp(ctx, c.Key, c.User, id); err != nil {
@@ -40,7 +40,7 @@ func (s *Sessions) PutFile(ctx context.Context, c Caller, id, name string, r io.
 		return s.openNamed(ctx, c, id, mount, func(*record) {})
 	}, func(l *live) error {
 		if err := l.put(ctx, name, r, size); errors.Is(err, workspace.ErrNoRoom) {
-			return cmp.Or(s.admit(ctx, c, size), fmt.Errorf("%w: %w", workspace.ErrQuota, err))
+			return cmp.Or(s.Admit(ctx, c.Key, size), fmt.Errorf("%w: %w", workspace.ErrQuota, err))
 		} else if err != nil {
 			return err
 		}
@@ -79,7 +79,6 @@ func (l *live) needsSandbox() bool { return l.files.Mount || l.s.released.has(l.
 
 // put leaves the workspace as it was if the file cannot be saved.
 func (l *live) put(ctx context.Context, name string, r io.Reader, size int64) error {
-	before := l.files.Current().ID()
 	saved, err := (*workspace.Saved)(nil), workspace.ErrNeedsSandbox
 	if !l.needsSandbox() {
 		l.reload()
@@ -93,6 +92,7 @@ func (l *live) put(ctx context.Context, name string, r io.Reader, size int64) er
 	if err != nil {
 		return err
 	}
+	before := l.files.Current().ID() // only now, since the last sandbox may have been saved meanwhile
 	switch err := sb.WriteFile(ctx, sandbox.Path{Name: name, Deny: l.caller.DenyPaths}, r, size); {
 	case err == nil:
 	case ctx.Err() != nil, errors.Is(err, sandbox.ErrGone):

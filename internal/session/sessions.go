@@ -111,12 +111,12 @@ type Caller struct {
 	DenyPaths []string // what PutFile refuses, as sandbox.Path takes it
 }
 
-// admit refuses size more bytes for which the stores or the key have no room.
-func (s *Sessions) admit(ctx context.Context, c Caller, size int64) error {
+// Admit refuses size more bytes for which the stores or the key have no room.
+func (s *Sessions) Admit(ctx context.Context, key string, size int64) error {
 	if s.opts.Guard == nil {
 		return nil
 	}
-	return s.opts.Guard.Admit(ctx, c.Key, size)
+	return s.opts.Guard.Admit(ctx, key, size)
 }
 
 // Halt kills the processes of the sessions on this replica that stopped reports,
