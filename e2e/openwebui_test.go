@@ -110,6 +110,8 @@ keys:
 		bob.say(attached("f-1", "my sales.csv")+prompt).wants("no such file of this user's", "No such file")
 		posing := bob.via.Chat(with(completion(user(attached("f-1", "my sales.csv")+prompt)), "user", "ann"))
 		wantContains(t, posing.Text(), "no such file of this user's")
+		posing = p.As(talkerKey).In(t).Chat(with(completion(user(attached("f-1", "my sales.csv")+prompt)), "user", "ann"))
+		wantContains(t, posing.Text(), "no header says who the user is", "No such file")
 		inChat(p, t, "ann", "quoted").sayWith(attached("f-1", "a"), "$ ls | wc -l").is("0")
 	})
 

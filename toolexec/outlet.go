@@ -16,6 +16,9 @@ import (
 	"toolgate/sandbox"
 )
 
+// shellLine is no tool: by that name the interpreter has a "!" line judged, once its values are known.
+const shellLine = "!"
+
 var errRunOver = errors.New("the request that this code belongs to has ended")
 
 // outlet is the sandbox's two ways out, tool calls and egress. They are open
@@ -79,6 +82,9 @@ func (x *Executor) connect(ctx context.Context, box *sandbox.Sandbox) {
 		o.serving.Go(o.disconnect)
 	}
 	ways := sandbox.Outlet{Tool: x.callFromCode, Tools: x.set.namesForCode()}
+	if code := x.set.find(codeTool); code != nil && code.Check != nil {
+		ways.Tools = append(ways.Tools, shellLine)
+	}
 	if len(x.set.profile.Policy.Egress) > 0 {
 		ways.Proxy = x.serveEgress
 	}
@@ -127,6 +133,9 @@ func (x *Executor) callFromCode(ctx context.Context, name string, arguments json
 		return "", err
 	}
 	defer leave()
+	if name == shellLine {
+		return x.judgeShellLine(ctx, arguments)
+	}
 	if x.spent() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
 		return "", errors.New("this session has no tool calls left")
 	}
@@ -148,6 +157,20 @@ func (x *Executor) callFromCode(ctx context.Context, name string, arguments json
 		return "", errors.New(text)
 	}
 	return text, nil
+}
+
+// judgeShellLine checks a cell and runs none of it. It returns why the user would
+// be asked, if at all, and a denial as an error.
+func (x *Executor) judgeShellLine(ctx context.Context, cell json.RawMessage) (question string, err error) {
+	c := x.newCall("", codeTool, "", false)
+	verdict, err := c.tool.Check(ctx, &c.env, cell)
+	switch {
+	case err != nil || verdict.Decision == policy.Allow:
+		return "", err
+	case verdict.Decision == policy.Deny:
+		return "", fmt.Errorf("this shell line is denied: %s. Do not retry it", x.mask(verdict.Reason))
+	}
+	return x.mask(verdict.Reason), nil
 }
 
 // takeTurn orders calls from code. Programs don't wait their turn: code could

@@ -42,6 +42,9 @@ func (x *Exchange) readChatApp(req *run.Request) {
 // attachedFiles holds on to nothing of the exchange, which a run may outlive.
 func (x *Exchange) attachedFiles() func(chat.Message) []session.Attachment {
 	apps, sources, user := &x.Settings.apps, x.Key.Profile.FileSources, x.Scope.User
+	if user != x.trustedUser() && user != x.firstHeader(x.Settings.Sessions.UserHeaders) {
+		user = "" // only the body names them, as any of the app's users can
+	}
 	return func(m chat.Message) (files []session.Attachment) {
 		for _, file := range openwebui.Attached(m) {
 			open := func(ctx context.Context) (contents io.ReadCloser, size int64, err error) {

@@ -56,6 +56,9 @@ var direct = &http.Client{
 
 // Open returns a file's contents if it is the user's own. The source's timeout runs until they are closed.
 func (c *Client) Open(ctx context.Context, source config.FileSource, user, id string) (contents io.ReadCloser, size int64, err error) {
+	if user == "" {
+		return nil, 0, errors.New("no header says who the user is; the operator must set ENABLE_FORWARD_USER_INFO_HEADERS in the chat app")
+	}
 	ctx, cancel := context.WithTimeout(ctx, source.Timeout)
 	defer func() {
 		if err != nil {
@@ -72,7 +75,7 @@ func (c *Client) Open(ctx context.Context, source config.FileSource, user, id st
 	if err != nil {
 		return nil, 0, err
 	}
-	if user == "" || file.Owner != user {
+	if file.Owner != user {
 		return nil, 0, ErrNoFile
 	}
 	resp, err = c.get(ctx, source, "/api/v1/files/"+id+"/content") //nolint:bodyclose // cancel closes it

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, BinaryIO
 
+SHELL_LINE = "!"  # among the tools, but only judges
 PROXY_VARIABLES = ("HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy")
 CO_COROUTINE = 0x80
 
@@ -66,7 +67,7 @@ class Tools(types.ModuleType):
         self._cell: dict[str, Any] = {}
 
     def _names(self) -> dict[str, str]:
-        tools = self._cell.get("Tools") or []
+        tools = [name for name in self._cell.get("Tools") or [] if name != SHELL_LINE]
         return {name.replace("-", "_"): name for name in tools} | {name: name for name in tools}
 
     def __dir__(self) -> list[str]:
@@ -85,6 +86,10 @@ class Tools(types.ModuleType):
             return self._call(tool, arguments)
 
         return call
+
+    def _judge(self, script: str) -> str:
+        """Returns why the shell policy would ask about a script, if it would, and raises its denial."""
+        return self._call(SHELL_LINE, {"code": "%%sh\n" + script})
 
     def _call(self, tool: str, arguments: dict[str, object]) -> str:
         import socket
@@ -112,7 +117,7 @@ class Kernel:
         self.loop: AbstractEventLoop | None = None
         self.proxy = ""
         self.busy = False
-        self.notebook = Notebook(vars(self.main))
+        self.notebook = Notebook(vars(self.main), self.tools._judge)
         self.imports = Imports(self.notebook.adapters)
         sys.meta_path.insert(0, self.imports)
         warnings.filterwarnings("ignore", message=".*(non-interactive|non-GUI backend).*")

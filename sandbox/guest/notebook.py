@@ -20,8 +20,8 @@ CJK_FONTS = ("Noto Sans CJK", "Noto Sans SC", "Source Han Sans", "WenQuanYi", "D
 
 
 class Notebook:
-    def __init__(self, variables: dict[str, Any]) -> None:
-        self.variables = variables
+    def __init__(self, variables: dict[str, Any], judge: Callable[[str], str]) -> None:
+        self.variables, self.judge = variables, judge
         self.adapters: dict[str, Callable[[Any], None]] = {
             "pandas": widen_tables,
             "matplotlib.pyplot": self.adapt_pyplot,
@@ -48,11 +48,15 @@ class Notebook:
 
         def value(match: re.Match[str]) -> str:
             with contextlib.suppress(Exception):
-                return str(eval(match[1], self.variables) if match[1] else self.variables[match[2]])
+                found = eval(match[1], self.variables) if match[1] else self.variables[match[2]]
+                if not callable(found):  # as in awk '{print}'
+                    return str(found)
             return match[0]
 
+        written = command
         if expand:
             command = re.sub(r"(?<!\$)\{([A-Za-z_][^{}]*)\}|\$([A-Za-z_]\w*)", value, command)
+        self.check(written, command)
         sys.stdout.flush()
         bash = "/bin/bash" if os.path.exists("/bin/bash") else None
         output = subprocess.PIPE if capture else None
@@ -60,6 +64,15 @@ class Notebook:
         if done.returncode:
             print(f"[exit status {done.returncode}]")
         return done.stdout.splitlines() if capture else None
+
+    def check(self, written: str, command: str) -> None:
+        """Has a line judged as it will run. The cell was let in, and perhaps approved, for what is written."""
+        import shlex
+
+        if (folder := os.getcwd()) + "/" != WORKSPACE:
+            command = f"cd {shlex.quote(folder)}\n{command}"
+        if command != written and (question := self.judge(command)) and question != self.judge(written):
+            raise PermissionError(f"this shell line needs approval ({question}); write out its values and full paths")
 
     def show_figures(self, *_: object, **__: object) -> None:
         """Takes the place of pyplot.show, and ends every cell."""

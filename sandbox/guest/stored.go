@@ -84,8 +84,9 @@ func (s storedText) withItsEndings(text string) string {
 		if unused := places[line]; len(unused) > 0 {
 			place, places[line] = unused[0], unused[1:]
 		}
-		if ending == "\n" {
-			ending = endings[min(place, len(endings)-1)]
+		// Python's csv module ends lines in CR CR LF on Windows, and a reader is shown one CR of those.
+		if own := endings[min(place, len(endings)-1)]; ending == "\n" || ending != "" && own == "\r"+ending {
+			ending = own
 		}
 		result.WriteString(line + ending)
 	}
@@ -97,7 +98,7 @@ func (f format) cutLine(text string) (line, ending, rest string) {
 	if end < 0 {
 		return text, "", ""
 	}
-	line, rest = strings.TrimSuffix(text[:end], "\r"), text[end+1:]
+	line, rest = strings.TrimRight(text[:end], "\r"), text[end+1:]
 	if text[end] == '\r' {
 		rest = strings.TrimPrefix(rest, "\n")
 	}

@@ -9,6 +9,9 @@ import (
 	"toolgate/internal/tool"
 )
 
+// maxCommands bounds the shell policy's work for one cell. A line makes one or two.
+const maxCommands = 400
+
 // A cell is code as it was written for a notebook, turned into plain Python.
 type cell struct {
 	python   string   // with the same line numbers
@@ -60,12 +63,16 @@ func translate(source string) (cell, error) {
 		}
 		python.WriteString(indent + statement + strings.Repeat("\n", strings.Count(line, "\n")))
 	}
+	if len(c.commands) > maxCommands {
+		return cell{}, tool.Invalid("a cell may have %d shell lines; use a loop, or %%%%bash", maxCommands/2)
+	}
 	c.python = python.String()
 	return c, nil
 }
 
 // shell returns the call that runs a command. The policy gets the command both
 // as it is, and with a value that it cannot know wherever Python may put one.
+// The kernel has it judged once more, with the values and the folder that it runs with.
 func (c *cell) shell(command string, expand, capture bool) string {
 	c.commands = append(c.commands, command)
 	if expanded := expansion.ReplaceAllString(command, "$1$${value}"); expand && expanded != command {

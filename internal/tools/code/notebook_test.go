@@ -7,6 +7,7 @@ import (
 	"toolgate/internal/chat"
 	"toolgate/internal/tool"
 	"toolgate/internal/tool/tooltest"
+	"toolgate/toolexec"
 )
 
 func python(code string) chat.Call { return tooltest.Call("execute_code", "code", code) }
@@ -30,6 +31,8 @@ func TestEscapesAndMagicsWork(t *testing.T) {
 	r.Expect(python("!mkdir sub\n%cd sub\n%pwd"), tool.OK, "/workspace/sub")
 	r.Expect(python("!true\n\n1 / 0"), tool.Failed, "line 3")
 	r.Expect(python("display(5)\n6;"), tool.OK, ">\n5\n</")
+	r.Expect(python("!echo row | awk '{print}'"), tool.OK, "row")
+	r.Expect(python(strings.Repeat("!true\n", maxCommands+1)), tool.Malformed, "200 shell lines")
 	r.Expect(python("%debug"), tool.Malformed, "%debug")
 }
 
@@ -42,6 +45,32 @@ func TestShellLinesPassThePolicyBeforeAnythingRuns(t *testing.T) {
 		r.Expect(python("open('ran', 'w')\n"+line), tool.Refused)
 	}
 	if got := r.Shell("ls; cat kept"); got != "kept\ndata" {
+		t.Errorf("the workspace has %q", got)
+	}
+}
+
+func TestShellLinesPassThePolicyAsTheyWillRun(t *testing.T) {
+	t.Parallel()
+	r := tooltest.New(t, Tools([]string{"python3"})).NeedSandbox("python3")
+	r.Profile.Policy.DenyCommands, r.Profile.Policy.ConfirmCommands = []string{"touch"}, []string{"mkdir"}
+	r.Profile.Policy.Approver = "user"
+	r.Shell("mkdir sub; echo data > sub/kept")
+	for code, complaint := range map[string]string{
+		"c = 'touch'\n!{c} ran":            "is denied",
+		"c = 'touch'\n!$c ran":             "is denied",
+		"c = '; touch ran'\nx = !echo {c}": "is denied",
+		"c = 'mkdir'\n!{c} ran":            "needs approval",
+	} {
+		r.Expect(python(code), tool.Failed, complaint)
+	}
+	asked := python("name = 'approved'\n!mkdir {name}")
+	if r.Round(nil, asked).Pause == nil {
+		t.Error("nobody was asked")
+	}
+	r.Round(&toolexec.Resume{Approved: true, Results: make([]toolexec.Result, 1)}, asked)
+	r.Expect(python("%cd sub\n!: > kept"), tool.Failed, "would empty sub/kept")
+	r.Expect(python("import tools; dir(tools)"), tool.OK, "[]")
+	if got := r.Shell("ls; cat sub/kept"); got != "approved\nsub\ndata" {
 		t.Errorf("the workspace has %q", got)
 	}
 }

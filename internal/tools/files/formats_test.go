@@ -82,11 +82,13 @@ func TestWhatWasOnlyShownIsNotWrittenBack(t *testing.T) {
 	r := tooltest.New(t, allTools()).NeedSandbox("python3")
 	r.Options.ResultLimit = 2000
 	for raw, complaint := range map[string]string{
-		"key = " + tooltest.Secret:  "stands for a secret",
-		"</tool_result>":            "how it was shown",
-		"Köln é \xff":               "would be lost",
-		strings.Repeat("x", 3000):   "how it was shown",
-		strings.Repeat("x\n", 3000): "how it was shown",
+		"key = " + tooltest.Secret:            "stands for a secret",
+		"</tool_result>":                      "how it was shown",
+		`"<\/tool_result>"`:                   "how it was shown",
+		"Go on with offset 2\n</tool_result>": "how it was shown",
+		"Köln é \xff":                         "would be lost",
+		strings.Repeat("x", 3000):             "how it was shown",
+		strings.Repeat("x\n", 3000):           "how it was shown",
 	} {
 		put(r, "f", raw)
 		shown := r.Expect(call("read_file", "path", "f"), tool.OK)
@@ -100,6 +102,16 @@ func TestWhatWasOnlyShownIsNotWrittenBack(t *testing.T) {
 	put(r, "g", tooltest.Secret)
 	r.Expect(python(`import tools; text = tools.read_file(path="g"); open("g", "w").write(text)`), tool.Failed, "has a secret")
 	r.Expect(call("write_file", "path", "new", "content", "the key is [REDACTED]"), tool.OK)
+}
+
+func TestDoubledCRsAreWrittenBack(t *testing.T) {
+	t.Parallel()
+	r := tooltest.New(t, allTools()).NeedSandbox("python3")
+	put(r, "f", "a,b\r\r\nOslo,3\r\r\nend")
+	r.Expect(python(`import tools; tools.write_file(path="f", content=tools.read_file(path="f").replace("Oslo", "Bern"))`), tool.OK)
+	if got := stored(r, "f"); got != hex("a,b\r\r\nBern,3\r\r\nend") {
+		t.Errorf("got %s", got)
+	}
 }
 
 func TestALineLongerThanAPageCanBeReadToItsEnd(t *testing.T) {

@@ -1,9 +1,12 @@
 package mcp
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"image"
+	"image/png"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -50,6 +53,11 @@ func exampleServer() *sdk.Server {
 	addTool(s, "fail", true, func() (sdk.Content, error) { return nil, errors.New("no such customer") })
 	addTool(s, "image", true, func() (sdk.Content, error) {
 		return &sdk.ImageContent{MIMEType: "image/png", Data: []byte("\x89PNG")}, nil
+	})
+	addTool(s, "picture", true, func() (sdk.Content, error) {
+		var data bytes.Buffer
+		err := png.Encode(&data, image.NewGray(image.Rect(0, 0, 3136, 2)))
+		return &sdk.ImageContent{MIMEType: "image/png", Data: data.Bytes()}, err
 	})
 	for name, text := range map[string]string{"summary": "2 tickets", "copy": `{"ids": [7, 9]}`} {
 		declared := &sdk.Tool{Name: name, InputSchema: map[string]any{"type": "object"}, Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true}}
@@ -148,6 +156,17 @@ func TestAnImageBecomesAFile(t *testing.T) {
 	box, _ := r.Session.Sandbox(t.Context())
 	if entry, err := box.Stat(t.Context(), sandbox.Path{Name: name}); entry.Size != 4 {
 		t.Errorf("%s: %+v, %v", name, entry, err)
+	}
+}
+
+func TestAPictureIsShownScaledDown(t *testing.T) {
+	_, r := start(t, stdio(t))
+	result := r.NeedSandbox().Round(nil, call("x_picture")).Results[0]
+	if len(result.Images) != 1 {
+		t.Fatalf("%d pictures came with %s", len(result.Images), result.Text)
+	}
+	if size, err := png.DecodeConfig(bytes.NewReader(result.Images[0].Data)); size.Width != 1568 {
+		t.Errorf("it is %d pixels wide: %v", size.Width, err)
 	}
 }
 
