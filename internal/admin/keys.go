@@ -137,9 +137,7 @@ func (s server) describe(c echo.Context, infos ...keys.Info) ([]adminclient.Key,
 	for i, info := range infos {
 		key := adminclient.Key{Name: info.Name, Source: sourceOf(info.FromFile), Problem: textOf(info.Problem), CreatedAt: info.Created}
 		_, key.Paused = slices.BinarySearch(paused, info.Name)
-		if actorOf(c).Role != roleBilling { // they may hold instructions and paths
-			key.Fields = info.Fields
-		}
+		key.Fields = actorOf(c).readable(info.Fields)
 		if info.Key != nil {
 			key.Profile, key.ExpiresAt, key.Labels = info.Key.ProfileName, info.Key.ExpiresAt, info.Key.Labels
 			accounts[i] = account.Of(info.Key, "")

@@ -13,6 +13,14 @@ import (
 	"toolgate/internal/account"
 )
 
+func TestOnlyAnAdminReadsAFileSourcesCredential(t *testing.T) {
+	f := newCompany(t)
+	f.do(`PATCH /admin/keys/etl {"file_sources": [{"kind": "open-webui", "url": "http://webui.test", "api_key": "theirs"}]}`, http.StatusOK)
+	const shown = "fields.[team,file_sources.0.api_key]"
+	f.want(f.do("GET /admin/keys/etl", http.StatusOK, "Authorization", "Bearer looks"), shown, `["data"]`)
+	f.want(f.do("GET /admin/keys/etl", http.StatusOK), shown, `["data","theirs"]`)
+}
+
 // call makes a call as the key and user of those names.
 func (f *fixture) call(key, user string, usd float64) {
 	request := f.Ledger.Begin(account.Of(f.Keys.Lookup(key), user))

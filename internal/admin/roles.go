@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"crypto/subtle"
 	"fmt"
+	"maps"
 	"net/http"
 	"strings"
 
@@ -80,4 +81,18 @@ func (a actor) may(method, route string) bool {
 		return true
 	}
 	return strings.HasPrefix(route, "/admin/teams") || strings.HasPrefix(route, "/admin/models")
+}
+
+// readable returns those of a key's fields that a may read. Billing has no need of
+// instructions and paths, and a file source's credential would let a viewer change things there.
+func (a actor) readable(fields map[string]any) map[string]any {
+	switch a.Role {
+	case roleAdmin:
+		return fields
+	case roleViewer:
+		fields = maps.Clone(fields)
+		delete(fields, "file_sources")
+		return fields
+	}
+	return nil
 }
