@@ -71,7 +71,13 @@ type Target struct {
 }
 
 // Lookup describes a model whose vendor is not known, as of now.
-func (c *Catalogue) Lookup(name string) Model { return c.Find(Target{Model: name}, time.Now()) }
+// It alone also serves a zero Catalogue, from the built-in table.
+func (c *Catalogue) Lookup(name string) Model {
+	if c.tables == nil {
+		c = NewCatalogue(nil)
+	}
+	return c.Find(Target{Model: name}, time.Now())
+}
 
 // Find describes a model for a call that begins at the given time. A name that
 // is not known as it stands is tried without its date, and then without its

@@ -242,3 +242,9 @@ func BenchmarkLookup(b *testing.B) {
 		catalogue.Lookup("gpt-4o-mini-2024-07-18")
 	}
 }
+
+func TestAZeroCatalogueHasTheBuiltInPrices(t *testing.T) {
+	if m := new(Catalogue).Lookup("gpt-4o"); !m.Priced {
+		t.Errorf("got %+v", m)
+	}
+}

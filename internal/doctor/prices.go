@@ -17,16 +17,7 @@ func (e *examination) prices(ctx context.Context, records store.Store) {
 	if e.failed("prices", p.Refresh(ctx)) {
 		return
 	}
-	switch status := p.Status(time.Now()); {
-	case status.Error != "":
-		e.warn("prices", "those in use are of %s; %s", status.Date, status.Error)
-	case e.cfg.Prices.URL != "" && status.Source != "feed":
-		e.warn("prices", "those in use are built in, of %s; the feed is fetched when the proxy starts, or by `toolgate prices update`", status.Date)
-	case status.Old:
-		e.warn("prices", "those in use are old, of %s; upgrade Toolgate, or set prices.url and run `toolgate prices update`", status.Date)
-	default:
-		e.ok("prices", "%s, of %s", status.Source, status.Date)
-	}
+	e.priceTable(p.Status(time.Now()))
 	for _, u := range e.cfg.Upstreams {
 		if vendor := p.Vendor(u.Name); vendor != "" {
 			e.ok("prices", "%s has those of %s", u.Name, vendor)
@@ -38,6 +29,19 @@ func (e *examination) prices(ctx context.Context, records store.Store) {
 		if !q.Priced && !strings.ContainsAny(q.Name, "*?") {
 			e.warn("prices", "%s has none, so a key with a usd budget cannot use it; add one under models", q.Name)
 		}
+	}
+}
+
+func (e *examination) priceTable(status prices.Status) {
+	switch {
+	case status.Error != "":
+		e.warn("prices", "those in use are of %s; %s", status.Date, status.Error)
+	case e.cfg.Prices.URL != "" && status.Source != "feed":
+		e.warn("prices", "those in use are built in, of %s; the feed is fetched when the proxy starts, or by `toolgate prices update`", status.Date)
+	case status.Old:
+		e.warn("prices", "those in use are old, of %s; upgrade Toolgate, or set prices.url and run `toolgate prices update`", status.Date)
+	default:
+		e.ok("prices", "%s, of %s", status.Source, status.Date)
 	}
 }
 

@@ -29,7 +29,7 @@ type Metrics struct {
 	started  sync.Map                       // the ids of requests that inFlight counts
 
 	requests, upstreamCalls, tokens, cost, toolCalls *prometheus.CounterVec
-	stops, withdrawn, decisions, teamCost            *prometheus.CounterVec
+	stops, withdrawn, decisions, teamCost, unpriced  *prometheus.CounterVec
 	trims                                            prometheus.Counter
 	inFlight                                         prometheus.Gauge
 
@@ -66,6 +66,7 @@ func New(o Options) *Metrics {
 		upstreamCalls: counter("upstream_calls_total", "Attempts at an upstream, retries included.", "upstream", "model", "outcome"),
 		tokens:        counter("tokens_total", "Tokens used. The types do not overlap.", "key", "model", "type"),
 		cost:          counter("cost_usd_total", "US dollars spent.", "key", "model"),
+		unpriced:      counter("unpriced_calls_total", "Calls whose cost is unknown, and so is missing from cost_usd_total.", "key", "model"),
 		teamCost:      counter("team_cost_usd_total", "US dollars spent in a team and in those below it.", "team"),
 		toolCalls:     counter("tool_calls_total", "Calls to the proxy's tools.", "tool", "outcome"),
 		stops:         counter("stops_total", "Runs that the proxy stopped or paused.", "reason"),
@@ -160,6 +161,9 @@ func (m *Metrics) modelCalled(key string, e event.LLMCall) {
 	m.upstreamCalls.WithLabelValues(e.Upstream, model, e.Outcome).Inc()
 	m.upstreamTime.WithLabelValues(e.Upstream, model).Observe(e.Duration.Seconds())
 	m.cost.WithLabelValues(key, model).Add(max(e.CostUSD, 0))
+	if e.Unpriced {
+		m.unpriced.WithLabelValues(key, model).Inc()
+	}
 
 	count := func(kind string, tokens int64) {
 		if tokens > 0 {

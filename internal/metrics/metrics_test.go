@@ -79,6 +79,12 @@ func TestEventsAreCounted(t *testing.T) {
 	)
 }
 
+func TestUnpricedCallsAreCounted(t *testing.T) {
+	m := New(Options{})
+	emit(m, "a", event.LLMCall{Model: "m", Outcome: "ok", Unpriced: true}, event.LLMCall{Model: "m", Outcome: "ok"})
+	expect(t, m, `unpriced_calls_total{key="a",model="m"} 1`)
+}
+
 func TestMadeUpNamesDoNotBecomeLabels(t *testing.T) {
 	m := New(Options{})
 	emit(m, "a", event.RequestEnd{Model: "\xff", Served: true, Status: 200})
