@@ -143,6 +143,76 @@ func TestAModelThatReasonsAnswersWhileTheBudgetAffordsIt(t *testing.T) {
 	}
 }
 
+func TestAStreamedResponseIsAskedAgainToo(t *testing.T) {
+	t.Parallel()
+	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		body, _ := io.ReadAll(r.Body)
+		item, status, output := `{"type":"message","id":"msg_1","role":"assistant","content":[{"type":"output_text","text":"the answer"}]}`, "completed", int64(3000)
+		if limit := (&scripted.Request{Body: body}).Get("max_output_tokens").Int(); limit < output {
+			item, status, output = `{"type":"reasoning","id":"rs_1","summary":[],"encrypted_content":"cut"}`, "incomplete", limit
+		}
+		w.Header().Set("Content-Type", "text/event-stream")
+		fmt.Fprintf(w, `data: {"type":"response.created","response":{"id":"resp_1"}}
+
+data: {"type":"response.output_item.added","output_index":0,"item":%[1]s}
+
+data: {"type":"response.output_item.done","output_index":0,"item":%[1]s}
+
+data: {"type":"response.%[2]s","response":{"id":"resp_1","status":%[2]q,"output":[%[1]s],"usage":{"input_tokens":10,"output_tokens":%[3]d}}}
+
+`, item, status, output)
+	}))
+	t.Cleanup(upstream.Close)
+	payer := startProxy(t, setup{Config: plainSettings(1) + dearModel + fmt.Sprintf("\nupstreams: [{base_url: %s/v1, api: responses}]", upstream.URL)}).As(payerKey)
+
+	answer := payer.Respond(with(asking("think"), "stream", true))
+	wantInOrder(t, eventsIn(answer.Body))
+	wantEqual(t, "the answer", answer.Said(), "the answer")
+	wantEqual(t, "the status", answer.Final().Get("status").Str, "completed")
+	wantEqual(t, "the reasoning that was cut, and could not be sent back", answer.Final().Get("output.0.encrypted_content").Raw, "")
+}
+
+func TestAModelThatPassesItsLongestAnswerGetsACap(t *testing.T) {
+	t.Parallel()
+	upstream := startModel(t, func(context.Context, *scripted.Request) scripted.Reply {
+		return scripted.Reply{Text: "done", Output: 900}
+	})
+	payer := startProxy(t, setup{Upstream: upstream.URL, Config: plainSettings(20) +
+		"\nmodels: [{name: scripted, input_usd_per_mtok: 1, output_usd_per_mtok: 4, max_output_tokens: 500}]"}).As(payerKey)
+	for _, want := range []string{"", "500"} {
+		payer.Ask("hi")
+		wantEqual(t, "the cap", upstream.LastRequest().Get("max_tokens").Raw, want)
+	}
+}
+
+func TestAToolsPicturesAreHeld(t *testing.T) {
+	t.Parallel()
+	names := []string{"a.png", "b.png", "c.png", "d.png"}
+	var looks []scripted.Call
+	for _, name := range names {
+		looks = append(looks, scripted.Tool("read_file", scripted.Args{"path": name}))
+	}
+	upstream := startModel(t, func(_ context.Context, req *scripted.Request) scripted.Reply {
+		reply := scripted.Say("seen")
+		if req.Round() == 0 {
+			reply = scripted.Do(looks...)
+		}
+		reply.Input, reply.Output = 10+4500*len(picturesIn(req.Body)), 1
+		return reply
+	})
+	p := startProxy(t, setup{Upstream: upstream.URL, Config: fmt.Sprintf(`
+keys: [{name: payer, key: %s, tools: [files], budgets: [{tokens: 16000, per: total}]}]`, payerKey)})
+	payer := p.As(payerKey).With("X-Toolgate-Session", "s")
+	picture, _ := base64.StdEncoding.DecodeString(strings.SplitN(pictureURL(8, 8), ",", 2)[1])
+	for _, name := range names {
+		payer.Do(http.MethodPut, "/v1/sessions/s/files/"+name, picture)
+	}
+
+	answer := payer.Chat(completion(user("look"))).Want(http.StatusOK)
+	wantEqual(t, "why it stopped", answer.Get("toolgate.stopped").Str, "budget")
+	wantEqual(t, "the calls that were made", len(upstream.Requests()), 1)
+}
+
 func TestAPromptIsCountedBeforeItIsRefused(t *testing.T) {
 	t.Parallel()
 	brief := scripted.Script(func(context.Context, *scripted.Request) scripted.Reply { return scripted.Say("done") })

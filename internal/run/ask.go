@@ -31,7 +31,7 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 		before := l.meter.Spent.Cost
 		result, err := router.Complete(ctx, call)
 		l.turn.AddCost((l.meter.Spent.Cost - before).Dollars())
-		again := err == nil && l.mayAskAgain() && l.meter.affordsMore(result.Reply)
+		again := err == nil && l.meter.affordsMore(result.Reply)
 		if again {
 			result.Notices = []string{"The model said nothing within the output cap that the budget had held for it, so it was asked again with a higher one."}
 		}
@@ -51,9 +51,6 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 		return result.Reply, l.learn(ctx, result)
 	}
 }
-
-// mayAskAgain is false where the client has had the end of the reply in the upstream's own events.
-func (l *loop) mayAskAgain() bool { return l.req.Chat.Source == nil || !l.req.Chat.Stream }
 
 // prepare makes the round's call: the client's request with the proxy's part added.
 func (l *loop) prepare(ctx context.Context, target history.View) (call upstream.Call, err error) {

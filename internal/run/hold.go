@@ -30,6 +30,7 @@ type heldCall struct {
 	streamed bool
 	digest   weight.Digest // of its input; zero if its count is not to be remembered
 	cut      bool          // it ran into a cap that only a budget's size had set
+	overran  bool          // see precedent
 }
 
 // priceOn returns a model as an upstream sells it now.
@@ -73,9 +74,11 @@ func (m *Meter) limitOutput(call *budgets.Call) int {
 func (m *Meter) weigh(ctx context.Context, call *budgets.Call, a upstream.Attempt) {
 	model, bound := call.Model, weight.OfRequest(call.Model, a.Request)
 	call.Input, call.Audio, call.HourCache = bound.Tokens, bound.Audio, bound.HourCache
-	if m.known.of == m.use(model) {
-		call.Input = min(call.Input, m.known.input)
+	messages := bound.Tokens - int64(a.Request.Overhead())
+	if m.known.of == m.use(model) { // the messages can also grow within a round, as when tools move into the prompt
+		call.Input = min(call.Input, m.known.input+max(messages-m.known.bound, 0))
 	}
+	m.known.bound = messages
 	if call.Input <= longPrompt {
 		return
 	}
@@ -122,7 +125,8 @@ func (m *Meter) admit(ctx context.Context) error {
 func (m *Meter) reserve(ctx context.Context, call budgets.Call) (err error) {
 	if m.request.Bounded() {
 		p := m.runner.precedents.of(m.use(call.Model))
-		call.Surcharge, call.Roomy = p.surcharge, p.roomy
+		call.Surcharge, call.Roomy, call.Uncapped = p.surcharge, p.roomy, call.Uncapped && !p.overran
+		m.last.overran = p.overran
 	}
 	m.last.call, m.request.Upstream = call, call.Model.Upstream
 	for {
@@ -155,6 +159,8 @@ func (m *Meter) learn(outcome upstream.Outcome, used budgets.Usage) {
 	}
 
 	next := precedent{surcharge: last.call.Excess(used), roomy: last.call.Roomy}
+	asGuess := last.hold.Charged(budgets.Usage{Output: used.Output, Estimated: true}) // which is never more than was held
+	next.overran = last.overran || asGuess.Output < used.Output
 	limit := int64(last.hold.MaxOutput)
 	last.cut = outcome.Finish == "length" && last.call.MaxOutput == 0 && limit > 0 && used.Output >= limit-limit/10
 	switch {
@@ -163,7 +169,8 @@ func (m *Meter) learn(outcome upstream.Outcome, used budgets.Usage) {
 	case next.roomy == math.MaxInt32 && outcome.Finish != "length":
 		next.roomy = int(min(2*used.Output, math.MaxInt32-1))
 	}
-	if next != (precedent{surcharge: last.call.Surcharge, roomy: last.call.Roomy}) {
+	// What the guarantee rests on must not run out while the key is in use.
+	if next.surcharge > 0 || next.overran || next != (precedent{surcharge: last.call.Surcharge, roomy: last.call.Roomy}) {
 		m.runner.precedents.set(of, next)
 	}
 }

@@ -62,6 +62,7 @@ type Meter struct {
 	known struct {
 		of    use
 		input int64
+		bound int64 // on the messages that input stands for
 	}
 	earlier   Spending // by the requests that led the run before
 	thisRound Spending
@@ -147,9 +148,14 @@ func (m *Meter) report(ctx context.Context, outcome upstream.Outcome, spent Spen
 }
 
 // endRound notes the messages that a round adds to the input, and returns what the round used.
-func (m *Meter) endRound(added []chat.Message) Spending {
-	if m.request.Bounded() {
-		m.known.input += weight.Of(m.last.call.Model, added).Tokens
+// Messages only refer to their pictures, so a round that has any leaves the input unknown.
+func (m *Meter) endRound(added []chat.Message, pictures bool) Spending {
+	if pictures {
+		m.known.of = use{}
+	} else if m.request.Bounded() {
+		more := weight.Of(m.last.call.Model, added).Tokens
+		m.known.input += more
+		m.known.bound += more
 	}
 	used := m.thisRound
 	m.thisRound = Spending{}

@@ -22,6 +22,7 @@ type use struct {
 type precedent struct {
 	surcharge budgets.Money // what the last one cost beyond its price
 	roomy     int           // the output cap that they need, once a lower one has cut one short
+	overran   bool          // one wrote more than was held, so the model's longest answer is not to be trusted
 
 	until time.Time
 }

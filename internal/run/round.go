@@ -128,7 +128,7 @@ func (l *loop) save(ctx context.Context, r *round, interrupted bool) error {
 	for i, call := range r.calls {
 		messages = append(messages, r.ResultMessage(i, call.ID))
 	}
-	used := l.meter.endRound(messages)
+	used := l.meter.endRound(messages, len(r.Pictures) > 0)
 	complete := history.Round{
 		Upstream: r.Upstream, Model: r.Model, Messages: messages,
 		Calls: r.Calls, CostUSD: used.Cost.Dollars(), Tokens: used.Tokens(), Interrupted: interrupted,

@@ -8,18 +8,16 @@ import (
 	"regexp"
 )
 
-// pageTokens is the allowance for the picture that a vendor makes of each page.
-const pageTokens = tiledTokens
-
 var (
+	streamMark = regexp.MustCompile(`>>(?:\s|%[^\r\n]*)*stream`) // the word alone may stand in a title
 	pageMark   = regexp.MustCompile(`/Type\s*/Page\b`)
 	filterList = regexp.MustCompile(`/Filter\s*\[?([^\]>]*)`)
 	filterName = regexp.MustCompile(`/\w+Decode\b`)
 )
 
-// pdf bounds a PDF by a token for each byte of it, unpacked, and a picture of
-// each page. It reports false for one that it cannot look into, and gives up at limit.
-func pdf(file []byte, limit int64) (tokens int64, ok bool) {
+// pdf bounds a PDF by a token for each byte of it, unpacked, and pageTokens for the picture
+// that a vendor makes of each page. It reports false for one that it cannot look into, and gives up at limit.
+func pdf(file []byte, pageTokens, limit int64) (tokens int64, ok bool) {
 	var pages, streams, text int64
 	read := func(part []byte) {
 		pages += int64(len(pageMark.FindAllIndex(part, -1)))
@@ -30,8 +28,7 @@ func pdf(file []byte, limit int64) (tokens int64, ok bool) {
 	}
 	for rest := file; len(rest) > 0 && text < limit; {
 		var head, stream []byte
-		head, rest, _ = bytes.Cut(rest, []byte("stream"))
-		stream, rest, _ = bytes.Cut(rest, []byte("endstream"))
+		head, stream, rest = cutStream(rest)
 		if text+int64(len(head)) >= limit {
 			return limit, true
 		}
@@ -50,6 +47,16 @@ func pdf(file []byte, limit int64) (tokens int64, ok bool) {
 		text *= pages
 	}
 	return min(text+pages*pageTokens, limit), pages > 0
+}
+
+// cutStream cuts a file around its first stream, if it has any.
+func cutStream(file []byte) (head, stream, rest []byte) {
+	at := streamMark.FindIndex(file)
+	if at == nil {
+		return file, nil, nil
+	}
+	stream, rest, _ = bytes.Cut(file[at[1]:], []byte("endstream"))
+	return file[:at[1]], stream, rest
 }
 
 // unpack returns up to limit bytes of what a stream holds, which is nothing

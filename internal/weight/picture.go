@@ -26,9 +26,19 @@ const (
 // byArea matches models that keep a picture's size, whatever detail is asked for.
 var byArea = regexp.MustCompile(`(?i)qwen|glm|kimi|[-_]vl\b`)
 
+func isMini(model string) bool { return strings.Contains(model, "gpt-4o-mini") }
+
+// pagePicture bounds the picture that a vendor makes of a PDF's page.
+func pagePicture(model string) int64 {
+	if isMini(model) {
+		return miniTokens
+	}
+	return tiledTokens
+}
+
 func picture(model string, url rawjson.Value, detail string) int64 {
 	low := detail == "low" && !byArea.MatchString(model)
-	switch mini := strings.Contains(model, "gpt-4o-mini"); {
+	switch mini := isMini(model); {
 	case mini && low:
 		return miniLowTokens
 	case mini:

@@ -128,7 +128,7 @@ func (b *Bound) file(model budgets.Model, data rawjson.Value) int64 {
 		return int64(len(data))
 	}
 	if file, err := io.ReadAll(content); err == nil && bytes.HasPrefix(file, []byte("%PDF-")) {
-		if tokens, ok := pdf(file, model.MostInput()); ok {
+		if tokens, ok := pdf(file, pagePicture(model.Name), model.MostInput()); ok {
 			return tokens
 		}
 	}

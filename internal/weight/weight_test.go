@@ -74,6 +74,8 @@ func TestMediaAreBoundedByWhatTheyHold(t *testing.T) {
 		"a file as a picture":   {"m", imagePart(dataURL("application/zip", "PK"), "low"), window},
 		"a plain page":          {"m", pdfPart(page, stream("", words)), 25_000},
 		"a packed page":         {"m", pdfPart(page, stream(flate, deflated(words))), 25_000},
+		"one after a title":     {"m", pdfPart(page, "4 0 obj <</Title (Upstream)>> endobj\n", stream(flate, deflated(words))), 25_000},
+		"a page for 4o-mini":    {"gpt-4o-mini", pdfPart(page, stream("", words)), 70_000},
 		"one packed twice":      {"m", pdfPart(page, stream("/Filter [/ASCII85Decode /FlateDecode]", string(armoured)+"~>")), 25_000},
 		"a scan":                {"m", pdfPart(page, stream("/Subtype/Image /Width 9 /Filter/DCTDecode", words)), 5000},
 		"pages that share text": {"m", pdfPart(page, page, page, stream(flate, deflated(words))), 75_000},
@@ -142,7 +144,7 @@ func TestACountServesOnlyRequestsThatBeginWithItsOwn(t *testing.T) {
 func FuzzPDF(f *testing.F) {
 	f.Add([]byte("%PDF-" + page + stream("/Filter /FlateDecode", deflated("text"))))
 	f.Fuzz(func(t *testing.T, file []byte) {
-		if tokens, ok := pdf(file, window); ok && (tokens < pageTokens || tokens > window) {
+		if tokens, ok := pdf(file, tiledTokens, window); ok && (tokens < tiledTokens || tokens > window) {
 			t.Errorf("the bound is %d", tokens)
 		}
 	})
