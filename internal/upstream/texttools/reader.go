@@ -36,6 +36,7 @@ type Reader struct {
 	line    []byte // the current one
 	shown   int    // of line
 	closer  string // of the block that the line is in
+	depth   int    // of the blocks within that
 	holding bool   // line is all that has come since something like a call began
 
 	// Quoted is set by End if a call was left as text, because it stands in a result or a user's message.
@@ -74,19 +75,47 @@ func (r *Reader) endLine() {
 	line := strings.TrimSpace(string(r.line))
 	r.line, r.shown = r.line[:0], 0
 	switch opened := fence.FindStringSubmatch(line); {
-	case r.closer == "</think>":
+	case slices.Contains(reasoningEnds, r.closer):
 		if strings.Contains(line, r.closer) {
 			r.closer = ""
 		}
-	case r.closer != "":
-		if closes(line, r.closer) {
-			r.closer = ""
-		}
-	case opened != nil:
+	case r.closer == "" && opened != nil:
 		r.closer = opened[1]
-	case strings.HasPrefix(line, "<think>") && !strings.Contains(line, "</think>"):
-		r.closer = "</think>"
+	case r.closer == "":
+		r.closer = openReasoning(line)
+	case closes(line, r.closer) && r.depth == 0:
+		r.closer = ""
+	case closes(line, r.closer):
+		r.depth--
+	case opened != nil && opened[1] == r.closer: // models nest blocks without lengthening the outer fence
+		r.depth++
 	}
+}
+
+// reasoningEnds are the tags that end reasoning where a server leaves it in the text.
+var reasoningEnds = []string{"</think>", "</thinking>", "</thought>", "</reasoning>", "[/THINK]"}
+
+func startOf(end string) string { return strings.Replace(end, "/", "", 1) }
+
+// openReasoning returns the tag that will end the reasoning which a line begins, or "".
+func openReasoning(line string) string {
+	for _, end := range reasoningEnds {
+		if strings.HasPrefix(line, startOf(end)) && !strings.Contains(line, end) {
+			return end
+		}
+	}
+	return ""
+}
+
+// strayEnd returns a tag that ends reasoning which did not begin in text, or "".
+// Some chat templates write the first tag themselves, so the answer has only this one.
+func strayEnd(text string) string {
+	for _, end := range reasoningEnds {
+		if before, _, found := strings.Cut(text, end); found && !strings.Contains(before, startOf(end)) {
+			return end
+		}
+	}
+	return ""
 }
 
 func closes(line, opener string) bool {
@@ -98,7 +127,8 @@ func closes(line, opener string) bool {
 func (r *Reader) End() (text string, calls []chat.Call) {
 	for falseStarts := 0; r.holding && falseStarts < maxFalseStarts; falseStarts++ {
 		held := string(r.line)
-		if calls = r.readCalls(held); calls != nil {
+		calls, rest := r.readCalls(held)
+		if r.closer = strayEnd(rest); r.closer == "" && calls != nil {
 			return text, calls
 		}
 		first, _, _ := strings.Cut(held, "\n")
@@ -108,8 +138,8 @@ func (r *Reader) End() (text string, calls []chat.Call) {
 	return text + string(r.line[r.shown:]), nil
 }
 
-// readCalls reads the calls that text begins with.
-func (r *Reader) readCalls(text string) (calls []chat.Call) {
+// readCalls reads the calls that text begins with, and returns what follows them.
+func (r *Reader) readCalls(text string) (calls []chat.Call, after string) {
 	for len(calls) < maxCalls {
 		read := r.form.readBlock
 		if strings.HasPrefix(text, callTag) {
@@ -125,7 +155,7 @@ func (r *Reader) readCalls(text string) (calls []chat.Call) {
 		}
 		calls, text = append(calls, next...), strings.TrimLeft(rest, " \r\n")
 	}
-	return calls[:min(len(calls), maxCalls)]
+	return calls[:min(len(calls), maxCalls)], text
 }
 
 func (f *Form) readBlock(text string) (calls []chat.Call, body, rest string) {
@@ -216,8 +246,11 @@ func (f *Form) quotes(written, body string) bool {
 	})
 }
 
-// decoration is what tools put around the lines of a text: numbers, a file's name, escapes.
-var decoration = regexp.MustCompile(`(?m)^[ \t]*(?:[\w./-]+:)?\d+[:\t→|]|\\+[nrt]`)
+// What tools put into a text that they quote: escapes, and before each line a number or a file's name.
+var (
+	lineBreak  = regexp.MustCompile(`\\+n`)
+	decoration = regexp.MustCompile(`(?m)^(?:[ \t]*(?:[\w./-]+:)?\d+(?:[:\t→|]|\\+t))+|\\+(?:[rt]|u00[0-7][0-9a-fA-F])|&(?:quot|apos|amp|lt|gt|#x?[0-9a-fA-F]+);`)
+)
 
 // squash keeps what survives when a text is quoted: its letters and digits.
 func squash(text string) string {
@@ -226,7 +259,7 @@ func squash(text string) string {
 			return unicode.ToLower(r)
 		}
 		return -1
-	}, decoration.ReplaceAllString(text, ""))
+	}, decoration.ReplaceAllString(lineBreak.ReplaceAllString(text, "\n"), ""))
 }
 
 // InventsResult reports whether an answer begins a line with a result's tag, though it was given no result to quote.
