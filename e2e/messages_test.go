@@ -184,10 +184,17 @@ func TestBadMessagesRequestsCostNothing(t *testing.T) {
 func TestOpenModeStillForwardsWhatOnlyAnthropicHas(t *testing.T) {
 	t.Parallel()
 	c := startClaude(t, scripted.Shell)
-	p := startProxy(t, setup{Config: c.upstreams()})
+	gateway := fmt.Sprintf("- {name: gateway, base_url: %q, models: [both], headers: {Anthropic-Version: '2023-06-01'}}\n", c.URL)
+	p := startProxy(t, setup{Config: c.upstreams() + gateway + fmt.Sprintf("- {name: chat, base_url: %q}\n", startModel(t, scripted.Shell).URL)})
 
 	p.Message(with(message(claudeModel, user("hi")), "container", "container_011")).Want(http.StatusOK)
 	wantEqual(t, "the container", gjson.GetBytes(c.LastRequest().Wire, "container").Str, "container_011")
+
+	search := []object{{"type": "web_search_20250305", "name": "web_search"}}
+	p.Message(with(message("both", user("hi")), "tools", search)).Want(http.StatusOK)
+	wantContains(t, string(c.LastRequest().Wire), "web_search_20250305")
+	refusal := p.Message(with(message(scripted.Model, user("hi")), "tools", search)).Want(http.StatusBadRequest)
+	wantContains(t, refusal.Get("error.message").Str, "web_search_20250305")
 }
 
 func TestAliasesAreListedInBothFormsAndPriced(t *testing.T) {

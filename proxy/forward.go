@@ -90,10 +90,16 @@ func (s *Server) orForwarded(h front.Handler) front.Handler {
 		if listed := x.Key.Profile.ForwardRoutes; len(listed) > 0 && forwards(strings.TrimPrefix(x.Request().URL.Path, "/v1/"), listed, false) {
 			return forward(x)
 		}
-		if err := h(x); !errors.Is(err, front.ErrPassOn) {
+		err := h(x)
+		if !errors.Is(err, front.ErrPassOn) {
 			return err
 		}
-		return forward(x)
+		own, hasOwn := errors.AsType[*chat.Error](err)
+		err = forward(x)
+		if theirs, ok := errors.AsType[*chat.Error](err); ok && hasOwn && (theirs.Status == http.StatusNotFound || theirs.Status == http.StatusMethodNotAllowed) {
+			return own
+		}
+		return err
 	}
 }
 

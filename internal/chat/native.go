@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -125,6 +126,15 @@ func (s *Source) Hint(name string) { s.Hints = appendName(s.Hints, name) }
 
 // Need notes something without which the request would mean something else.
 func (s *Source) Need(name string) { s.Needs = appendName(s.Needs, name) }
+
+// Unmet returns the refusal of a request that needs what the model's API lacks, or nil.
+func (s *Source) Unmet(model string, api API) error {
+	if api == s.API || len(s.Needs) == 0 {
+		return nil
+	}
+	name := fmt.Sprintf("%.100s", s.Needs[0])
+	return Invalid(name, "%s is served through the %s, which has no %s; leave it out.", model, api.Title(), name)
+}
 
 func appendName(names []string, name string) []string {
 	if len(names) == maxFields || slices.Contains(names, name) {

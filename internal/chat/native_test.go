@@ -37,7 +37,7 @@ func TestNativeItemsAreStoredButAreNoPartOfTheMessage(t *testing.T) {
 func TestFormatOnesReasoningBecomesNative(t *testing.T) {
 	var m Message
 	err := json.Unmarshal([]byte(`{"role":"assistant","toolgate_responses":{"reasoning":[{"encrypted_content":"e"}],"phase":"commentary"}}`), &m)
-	if n := m.Native(Responses); err != nil || string(m.Raw) != `{"role":"assistant"}` || len(n.Items) != 2 || !n.Edited || string(m.Signature()) != `"e"` {
+	if n := m.Native(Responses); err != nil || string(m.Raw) != `{"role":"assistant"}` || len(n.Items) != 2 || !n.Edited || string(m.Signatures()[0]) != `"e"` {
 		t.Errorf("%s, %+v: %v", m.Raw, n, err)
 	}
 }

@@ -1,54 +1,46 @@
 package chat
 
-import (
-	"slices"
-
-	"toolgate/internal/rawjson"
-)
+import "toolgate/internal/rawjson"
 
 // signedFields are where vendors keep signed reasoning in a message or a call.
 var signedFields = []string{"reasoning_details", "extra_content", "thinking_blocks", "provider_specific_fields"}
 
-// Signature returns the first signature or encrypted reasoning in an assistant's message, or nil.
-func (m Message) Signature() rawjson.Value {
+// Signatures returns the signatures and encrypted reasoning in an assistant's message.
+// One that was streamed from several rounds may have those of several vendors.
+func (m Message) Signatures() (found []rawjson.Value) {
 	if m.Role != "assistant" {
 		return nil
 	}
-	holders := []rawjson.Value{m.Raw}
 	if m.native != nil {
-		holders = slices.Concat(m.native.Items, holders)
-	}
-	for _, holder := range holders {
-		if found := findSignature(holder, 0); found != nil {
-			return found
+		for _, item := range m.native.Items {
+			found = appendSignatures(found, item, 0)
 		}
 	}
-	return nil
+	return appendSignatures(found, m.Raw, 0)
 }
 
-func findSignature(v rawjson.Value, depth int) rawjson.Value {
+func appendSignatures(found []rawjson.Value, v rawjson.Value, depth int) []rawjson.Value {
 	if depth > maxJoinDepth {
-		return nil
+		return found
 	}
 	for name, value := range v.Members() {
 		switch string(name) {
 		case "input": // a call's arguments may have any names
 		case "signature", "thought_signature", "encrypted_content", "data":
+			if string(value) == `""` { // as from llama.cpp. Claude refuses such thinking too, so its words stand in.
+				value = v.Get("thinking")
+			}
 			if len(value.Escaped()) > 0 {
-				return value
+				found = append(found, value)
 			}
 		default:
-			if found := findSignature(value, depth+1); found != nil {
-				return found
-			}
+			found = appendSignatures(found, value, depth+1)
 		}
 	}
 	for item := range v.Items() {
-		if found := findSignature(item, depth+1); found != nil {
-			return found
-		}
+		found = appendSignatures(found, item, depth+1)
 	}
-	return nil
+	return found
 }
 
 // Unsigned returns an assistant's message without what only its own vendor can read.

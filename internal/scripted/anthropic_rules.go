@@ -151,6 +151,7 @@ func (p *prompt) checkTools() error {
 			onlyFields(tool, path, toolFields),
 			refuseIf(!plainName.MatchString(name), "%sname: String should match pattern '%s'", path, plainName),
 			refuseIf(schema.Get("type").Str != "object", "%sinput_schema.type: Input should be 'object'", path),
+			refuseIf(schema.Get("[oneOf,allOf,anyOf]").Raw != "[]", "%sinput_schema: input_schema does not support oneOf, allOf, or anyOf at the top level", path),
 			refuseIf(names[name], "tools: Tool names must be unique."),
 		); err != nil {
 			return err
@@ -161,6 +162,7 @@ func (p *prompt) checkTools() error {
 	return cmp.Or(
 		refuseIf(choice.Exists() && !slices.Contains([]string{"auto", "any", "tool", "none"}, choice.Get("type").Str), "tool_choice: Input should be a valid dictionary or object"),
 		refuseIf(choice.Get("type").Str == "none" && choice.Get("disable_parallel_tool_use").Exists(), "tool_choice.none.disable_parallel_tool_use: Extra inputs are not permitted"),
+		refuseIf(p.newest() && (choice.Get("type").Str == "any" || choice.Get("type").Str == "tool"), "tool_choice forces tool use is not compatible with this model"),
 		refuseIf(choice.Exists() && len(names) == 0, "`tool_choice` may only be specified while providing tools"),
 		refuseIf(choice.Get("name").Exists() && !names[choice.Get("name").Str], "Tool '%s' not found in provided tools", choice.Get("name")),
 	)
@@ -187,6 +189,7 @@ func (p *prompt) checkMessages() error {
 			refuseIf(role == "system" && p.older(), "role 'system' is not supported on this model"),
 			refuseIf(len(blocksIn(m.Get("content"))) == 0, "messages.%d: all messages must have non-empty content except for the optional final assistant message", i),
 			refuseIf(len(waiting) > 0, "messages.%d: `tool_use` ids were found without `tool_result` blocks immediately after: %s.", i-1, waiting),
+			refuseIf(role == "assistant" && i == len(messages)-1 && p.newest(), "This model does not support assistant message prefill. The conversation must end with a user message."),
 			refuseIf(role == "assistant" && i == len(messages)-1 && text != strings.TrimRight(text, " \n"), "messages: final assistant content cannot end with trailing whitespace"),
 		)
 		for _, b := range blocks {

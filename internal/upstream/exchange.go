@@ -68,6 +68,10 @@ func (x *exchange) run(ctx context.Context) error {
 	for {
 		x.toolless = x.ignoresTools(ctx)
 		p, err := x.plan()
+		if err != nil && x.target != x.own && !x.sent {
+			x.router.log.WarnContext(ctx, "a fallback cannot take the request", "upstream", x.target.Name, "error", err)
+			return errUnfit
+		}
 		if err != nil {
 			return err
 		}
@@ -154,8 +158,8 @@ func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) error
 		reply.DropCalls()
 	}
 	reply.Rename(p.realName)
-	if x.target != x.own {
-		x.router.signers.note(reply.Message, x.target)
+	if x.target != x.own || len(x.router.endpoints) > 1 {
+		x.router.signers.note(reply.Message, x.target, x.own)
 	}
 	x.remember(ctx)
 	x.outgrowWindow(reply.Usage)

@@ -4,13 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/maphash"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
-
-	"toolgate/internal/chat"
 )
 
 // How long a failing upstream is passed over in favour of its fallbacks.
@@ -62,6 +58,10 @@ func (e *endpoint) candidates(pin *target, now time.Time) []*target {
 	return slices.Concat(pinned, healthy, failing)
 }
 
+// errUnfit says that a fallback's protocol cannot express a request. That is no
+// fault of the request's, so it never comes from the model's own upstream.
+var errUnfit = errors.New("the fallback cannot take the request")
+
 // failOver calls try for each candidate until one answers, or fails in a way that another cannot mend.
 func (r *Router) failOver(ctx context.Context, candidates []*target, try func(*target) error) error {
 	var last *failure
@@ -70,6 +70,9 @@ func (r *Router) failOver(ctx context.Context, candidates []*target, try func(*t
 			r.log.WarnContext(ctx, "falling back", "from", last.endpoint.Name, "to", t.Name, "error", last)
 		}
 		err := try(t)
+		if errors.Is(err, errUnfit) {
+			continue
+		}
 		f, failed := errors.AsType[*failure](err)
 		if !failed {
 			if err == nil {
@@ -88,35 +91,4 @@ func (r *Router) failOver(ctx context.Context, candidates []*target, try func(*t
 		}
 	}
 	return last.forClient()
-}
-
-const maxSignatures = 1 << 16
-
-// signers remembers which fallback signed a piece of reasoning, since clients
-// send that back with no word of where it came from. All other signatures are
-// taken for those of the model's own upstream.
-type signers struct {
-	mu sync.Mutex
-	of map[uint64]*target
-}
-
-func (s *signers) note(m chat.Message, signer *target) {
-	if signature := m.Signature(); signature != nil {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		makeRoom(s.of, maxSignatures)
-		s.of[maphash.Bytes(seed, signature)] = signer
-	}
-}
-
-// foreign reports whether a message was signed by another than the reader.
-func (s *signers) foreign(m chat.Message, reader, own *target) bool {
-	signature := m.Signature()
-	if signature == nil {
-		return false
-	}
-	key := maphash.Bytes(seed, signature)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return cmp.Or(s.of[key], own) != reader
 }

@@ -86,3 +86,56 @@ func TestADelayInTheBodyCountsAsRetryAfter(t *testing.T) {
 		}
 	})
 }
+
+func TestSignedReasoningStaysBehindWhenTheClientChangesTheModel(t *testing.T) {
+	answered := func(blocks string) []answer {
+		return []answer{{body: `{"type":"message","content":[` + blocks + `,{"type":"text","text":"So."}]}`}}
+	}
+	const (
+		byA      = `{"type":"thinking","thinking":"Hm.","signature":"by-a="}`
+		byB      = `{"type":"thinking","thinking":"Hm.","signature":"by-b="}`
+		unsigned = `{"type":"thinking","thinking":"by-b, who signs nothing","signature":""}`
+	)
+	n := &network{replies: map[string][]answer{"a": answered(byA), "b": answered(byB + "," + unsigned)}}
+	a, b := server("a"), server("b")
+	a.API, a.Models, b.API = "messages", []string{"m"}, "messages"
+	r := newRouter(t, n, a, b)
+	send := func(model string, history ...chat.Message) string {
+		call := ask(t, "")
+		call.Request.Model, call.Request.Messages = model, append(append(call.Request.Messages, history...), chat.User("On."))
+		if _, err := r.Complete(t.Context(), call); err != nil {
+			t.Fatal(err)
+		}
+		return string(n.last().body)
+	}
+	send("m")
+	send("other")
+	for blocks, want := range map[string]int{byA: 1, byB: 0, byA + "," + byB: 0, strings.Replace(byB, "=", `\u003d`, 1): 0, unsigned: 0} {
+		said := chat.Assistant("So.").WithNative(chat.Messages, []byte(`{"role":"assistant","content":[`+blocks+`]}`))
+		if sent := send("m", said); strings.Count(sent, "by-") != want {
+			t.Errorf("after %s, a got %s", blocks, sent)
+		}
+	}
+}
+
+func TestAFallbackThatCannotTakeTheRequestIsPassedOver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := &network{replies: map[string][]answer{"a": {{status: 401}, {body: fine}}}}
+		claude := server("b")
+		claude.API = "messages"
+		r := newRouter(t, n, server("a", "b"), claude)
+		_, err := r.Complete(t.Context(), ask(t, `,"n":2`))
+		wantError(t, err, 502, "upstream_error")
+		if _, err := r.Complete(t.Context(), ask(t, `,"functions":[{"name":"f"}]`)); err != nil || n.hosts() != "a a" {
+			t.Errorf("while a rests: %v, from %q", err, n.hosts())
+		}
+	})
+}
+
+func TestAnthropicStillGetsInChatWhatOnlyChatCanSay(t *testing.T) {
+	n := &network{replies: map[string][]answer{"api.anthropic.com": {{body: fine}}}}
+	_, err := newRouter(t, n, server("api.anthropic.com")).Complete(t.Context(), ask(t, `,"functions":[{"name":"f"}]`))
+	if err != nil || n.last().URL.Path != "/v1/chat/completions" {
+		t.Errorf("%v, after %d calls", err, len(n.seen))
+	}
+}

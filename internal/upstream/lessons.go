@@ -89,7 +89,7 @@ var lessons = []lesson{
 		says: [][]string{{"thought_signature", "thought signature"}, {"missing"}}},
 	{name: "a signature is another vendor's", quirk: noSignatures, once: true,
 		when: func(_ *exchange, p *plan) bool {
-			return slices.ContainsFunc(p.Messages, func(m chat.Message) bool { return m.Signature() != nil })
+			return slices.ContainsFunc(p.Messages, func(m chat.Message) bool { return m.Signatures() != nil })
 		},
 		says: [][]string{{"signature", "encrypted content", "encrypted_content"}, {"invalid", "not valid", "corrupt", "could not be"}}},
 	{name: "no JSON format beside tools", quirk: formatApart,

@@ -30,13 +30,24 @@ type plan struct {
 	notices   []string
 }
 
+// plan makes the next attempt's request. Where the protocol is the proxy's own
+// choice and lacks what a chat client needs, the client's is spoken instead.
 func (x *exchange) plan() (*plan, error) {
+	p, err := x.planIn("")
+	if err != nil && x.Request.API() == chat.Completions {
+		return x.planIn(chat.Completions)
+	}
+	return p, err
+}
+
+// planIn takes the given protocol unless the settings or the upstream ask for another.
+func (x *exchange) planIn(api chat.API) (*plan, error) {
 	d := x.dialect
 	p := &plan{Call: codec.Call{Request: x.Request.Clone(), Server: x.target.server, OwnTools: x.OwnTools, Learned: d.learned}}
 	p.closing = p.OwnTools > 0 && p.ToolChoice.Mode == "none"
 	p.workspace = p.OwnTools > 0
 	x.planTools(p)
-	p.codec = x.target.codecFor(p.API(), d.api(p.Request))
+	p.codec = x.target.codecFor(p.API(), cmp.Or(d.api(p.Request), api))
 	if len(d.refusedOptions) > 0 {
 		p.Delete(d.refusedOptions...)
 		p.notice("%s does not take %s, so that was left out.", p.Model, strings.Join(d.refusedOptions, ", "))
@@ -100,11 +111,11 @@ func (p *plan) offers(name string) bool {
 // planSignatures keeps one vendor's signed reasoning from another.
 func (x *exchange) planSignatures(p *plan) {
 	refused := x.dialect.has(noSignatures)
-	if len(x.own.chain) == 1 && !refused {
+	if !refused && x.target == x.own && x.router.signers.empty() {
 		return
 	}
 	p.editMessages(func(m chat.Message) chat.Message {
-		if refused && m.Signature() != nil || x.router.signers.foreign(m, x.target, x.own) {
+		if refused && m.Signatures() != nil || x.router.signers.foreign(m, x.target, x.own) {
 			return m.Unsigned()
 		}
 		return m
@@ -160,7 +171,7 @@ func withReasoning(m chat.Message) chat.Message {
 
 // withStandInSignature gives calls that Gemini did not make the value that it documents for them.
 func withStandInSignature(m chat.Message) chat.Message {
-	if !m.HasCalls() || m.Signature() != nil {
+	if !m.HasCalls() || m.Signatures() != nil {
 		return m
 	}
 	calls := m.Calls()

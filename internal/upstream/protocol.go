@@ -49,9 +49,8 @@ func (p *plan) encode() (err error) {
 	api := p.codec.Protocol().API
 	var dropped []string
 	if source := p.Source; p.translated() {
-		if len(source.Needs) > 0 {
-			name := clip(source.Needs[0], 100)
-			return chat.Invalid(name, "%s is served through the %s, which has no %s; leave it out.", p.Model, api.Title(), name)
+		if err := source.Unmet(p.Model, api); err != nil {
+			return err
 		}
 		dropped = source.Hints
 	}

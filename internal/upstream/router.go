@@ -29,15 +29,15 @@ type Router struct {
 	endpoints []*endpoint
 	client    *http.Client
 	memory    *memory
-	signers   signers
+	signers   *signers
 	sees      func(upstream, model string) *bool
 	log       *slog.Logger
 }
 
 // New checks the upstreams' addresses and fallbacks. It makes no connection.
 func New(upstreams []config.Upstream, options Options) (*Router, error) {
-	r := &Router{client: newClient(options.Transport), memory: newMemory(), log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
-	r.sees, r.signers.of = options.SeesImages, map[uint64]*target{}
+	r := &Router{client: newClient(options.Transport), memory: newMemory(), signers: newSigners(),
+		sees: options.SeesImages, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
 	for _, settings := range upstreams {
 		e, err := newEndpoint(settings, r.client)
 		if err != nil {

@@ -28,6 +28,9 @@ type events struct {
 }
 
 func appendEvent(dst []byte, kind string, event rawjson.Value) []byte {
+	if bytes.IndexByte(event, '\n') >= 0 { // an upstream indents its JSON, and a line break would end the data
+		event = bytes.Join(bytes.FieldsFunc(event, func(r rune) bool { return r == '\n' || r == '\r' }), nil)
+	}
 	dst = append(append(append(dst, "event: "...), kind...), "\ndata: "...)
 	return append(append(dst, event...), "\n\n"...)
 }

@@ -16,7 +16,7 @@ func outline(t *testing.T, stream []byte) string {
 	var events []string
 	for event := range strings.SplitSeq(strings.TrimSuffix(string(stream), "\n\n"), "\n\n") {
 		name, data, _ := strings.Cut(strings.TrimPrefix(event, "event: "), "\ndata: ")
-		if !gjson.Valid(data) || gjson.Get(data, "type").Str != name {
+		if !gjson.Valid(data) || strings.ContainsAny(data, "\r\n") || gjson.Get(data, "type").Str != name {
 			t.Errorf("a malformed event: %q", event)
 		}
 		line := strings.TrimPrefix(name, "content_block_")
@@ -44,7 +44,7 @@ func TestRoundsOfAnUpstreamsEventsBecomeOneMessage(t *testing.T) {
 		relayed(`{"type":"message_delta","delta":{"stop_reason":"tool_use"}}`, ""),
 		relayed(`{"type":"message_stop"}`, ""),
 		relayed(`{"type":"message_start","message":{"id":"second"}}`, ""),
-		relayed(`{"type":"unheard_of","novelty":2}`, ""),
+		relayed("{\r\n"+`"type":"unheard_of","novelty":2}`, ""),
 		relayed(`{"type":"content_block_start","index":0,"content_block":{"type":"text"}}`, ""),
 		relayed(`{"type":"content_block_delta","index":0,"delta":{"text":"b"}}`, "\n\nb"),
 		{Content: "Stopped."},

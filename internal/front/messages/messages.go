@@ -5,6 +5,7 @@
 package messages
 
 import (
+	"errors"
 	"net/http"
 	"strings"
 
@@ -40,13 +41,19 @@ func read(x *front.Exchange, counting bool) (*request, error) {
 		return nil, err
 	}
 	r, err := parse(body, x.Request().Header, counting)
-	switch {
-	case err != nil || r.unserved == "":
-		return r, err
-	case x.Open:
-		return nil, front.ErrPassOn
+	if err != nil {
+		return nil, err
 	}
-	return nil, chat.Invalid(r.unserved, "%s is not served, since it works only within Anthropic's own servers; leave it out.", r.unserved)
+	var refusal error
+	if r.unserved != "" {
+		refusal = chat.Invalid(r.unserved, "%s is not served, since it works only within Anthropic's own servers; leave it out.", r.unserved)
+	} else if api := x.Settings.Router.API(r.Model, chat.Messages); x.Open && api != "" && x.Key.Profile.RealModel(r.Model) == r.Model {
+		refusal = r.Source.Unmet(r.Model, api) // a gateway that is spoken to in chat may have this route too
+	}
+	if refusal != nil && x.Open {
+		return nil, errors.Join(front.ErrPassOn, refusal)
+	}
+	return r, refusal
 }
 
 func create(x *front.Exchange, objects *object.Store) error {

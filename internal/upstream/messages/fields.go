@@ -1,6 +1,7 @@
 package messages
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -68,6 +69,10 @@ func (r *request) toolChoice() rawjson.Value {
 		return nil
 	case mode == "none":
 		return rawjson.Build("type", "none")
+	case forcesCall(r.Request) && r.Has(choiceInWords):
+		r.history.instruct("Begin your answer with a call to " + cmp.Or(r.ToolChoice.Name, "one of your tools") + ".")
+		r.dropped = append(r.dropped, "way to force a call of this model")
+		return rawjson.Build("type", "auto", "disable_parallel_tool_use", serial)
 	case mode == "function":
 		return rawjson.Build("type", "tool", "name", r.ToolChoice.Name, "disable_parallel_tool_use", serial)
 	case mode == "required":
@@ -137,12 +142,11 @@ func closed(schema rawjson.Value, depth int) rawjson.Value {
 
 func (r *request) translateEffort() {
 	effort, asked := efforts[r.Field("reasoning_effort").Text()]
-	forced := r.ToolChoice.Mode == "required" || r.ToolChoice.Mode == "function"
 	switch {
 	case !asked || r.fields.Get("thinking") != nil:
 	case r.Has(noThinking):
 		r.dropped = append(r.dropped, "reasoning_effort for this model")
-	case forced:
+	case forcesCall(r.Request) && !r.Has(choiceInWords):
 		r.dropped = append(r.dropped, "reasoning_effort beside a forced tool_choice")
 	case r.Has(thinkingByBudget):
 		r.fields.Set("thinking", rawjson.Build("type", "enabled", "budget_tokens", rawjson.Int(effort.budget)))

@@ -18,6 +18,7 @@ const (
 	noThinking       = "no thinking"
 	noSampling       = "no temperature"
 	formatInWords    = "the JSON format is given in words"
+	choiceInWords    = "a forced call is asked for in words"
 	staleThinking    = "thinking from a changed history is dropped"
 	noMarks          = "no cache marks"
 )
@@ -29,6 +30,7 @@ var protocol = codec.Protocol{
 	Auto:       func(server codec.Server, _ chat.API) bool { return server.Host == "api.anthropic.com" },
 	Lessons: []codec.Lesson{
 		{Name: staleThinking, Once: true, Says: [][]string{{"prefix_mismatch_behavior"}}},
+		{Name: choiceInWords, When: translatedForcing, Says: [][]string{{"tool_choice"}, {"not support", "not compatible"}}},
 		{Name: thinkingByBudget, When: translated("reasoning_effort"), Says: [][]string{{"adaptive", "effort"}, refusalWords}},
 		{Name: noThinking, When: translated("reasoning_effort"), Says: [][]string{{"thinking"}, refusalWords}},
 		{Name: noSampling, When: translated("temperature", "top_p", "top_k"), Says: [][]string{{"temperature", "top_p", "top_k"}, {"deprecated", "not supported"}}},
@@ -49,6 +51,12 @@ func translated(names ...string) func(*chat.Request) bool {
 		}
 		return false
 	}
+}
+
+func translatedForcing(r *chat.Request) bool { return r.API() != chat.Messages && forcesCall(r) }
+
+func forcesCall(r *chat.Request) bool {
+	return r.ToolChoice.Mode == "required" || r.ToolChoice.Mode == "function"
 }
 
 // Codec implements codec.Codec.

@@ -31,9 +31,11 @@ type claude struct {
 	sent    []gjson.Result
 }
 
-func newClaude(t *testing.T, handler http.Handler) *claude {
+func newClaude(t *testing.T, handler http.Handler) *claude { return claudeWith(t, "auto", handler) }
+
+func claudeWith(t *testing.T, api string, handler http.Handler) *claude {
 	c := &claude{T: t, handler: handler}
-	settings := config.Upstream{Name: "claude", BaseURL: "https://api.anthropic.com/v1", APIKey: "secret", Models: []string{"*"}}
+	settings := config.Upstream{Name: "claude", API: api, BaseURL: "https://api.anthropic.com/v1", APIKey: "secret", Models: []string{"*"}}
 	var err error
 	if c.router, err = upstream.New([]config.Upstream{settings}, upstream.Options{Transport: c}); err != nil {
 		t.Fatal(err)
@@ -109,7 +111,11 @@ func TestChatRequestsBecomeOnesThatAnthropicTakes(t *testing.T) {
 		"a schema": {"m", hi + `,"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"object","properties":{"a":{"type":"string"}}}}}`,
 			"output_config.format.schema.additionalProperties", "false", ""},
 		"an open schema": {"m", hi + `,"response_format":{"type":"json_schema","json_schema":{"schema":{"type":"object"}}}`, `system.#(text%"*JSON schema*").type`, "text", "enforce"},
-		"any object":     {"m", hi + `,"response_format":{"type":"json_object"}`, `system.#(text%"*JSON*").type`, "text", ""},
+		"forcing is refused": {"claude-5-6", hi + "," + tool + `,"tool_choice":{"type":"function","function":{"name":"f"}}`,
+			"[tool_choice.type,system.0.text]", `["auto","Begin your answer with a call to f."]`, "force a call"},
+		"alternatives at the top": {"m", hi + `,"tools":[{"type":"function","function":{"name":"f","parameters":{"anyOf":[{"properties":{"a":{}}},{"properties":{"b":{}}}]}}}]`,
+			"tools.0.input_schema.properties.@keys", `["a","b"]`, ""},
+		"any object": {"m", hi + `,"response_format":{"type":"json_object"}`, `system.#(text%"*JSON*").type`, "text", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
 			model := strict(t, scripted.Say("ok"))
@@ -134,7 +140,7 @@ func TestWhatCannotBeSaidIsRefusedByName(t *testing.T) {
 		"input_audio": `"messages":[{"role":"user","content":[{"type":"input_audio","input_audio":{"data":"AA=="}}]}]`,
 		"type file":   `"messages":[{"role":"user","content":[{"type":"file","file":{"file_data":"//79"}}]}]`,
 	} {
-		model := strict(t)
+		model := claudeWith(t, "messages", http.NotFoundHandler())
 		if _, err := model.try(model.parse("m", fields)); err == nil || !strings.Contains(err.Error(), want) || len(model.sent) > 0 {
 			t.Errorf("got %v after %d calls, want a refusal of %s", err, len(model.sent), want)
 		}
