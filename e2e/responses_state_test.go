@@ -109,6 +109,11 @@ func TestNoIDReachesAnotherKeysData(t *testing.T) {
 			wantEqual(t, "the error", bob.Post(responsesPath, body).Get("error.code").Str, code)
 		}
 	}
+	inResult := asking([]any{user("hi"), object{"type": "function_call", "call_id": "a", "name": "f", "arguments": "{}"},
+		object{"type": "function_call_output", "call_id": "a", "output": []any{object{"type": "input_file", "file_id": "file-0123"}}}})
+	for _, route := range []string{"", "/input_tokens", "/compact"} {
+		bob.Post(responsesPath+route, inResult).WantError(http.StatusNotFound, "file_not_found")
+	}
 	bob.Chat(completion(user([]any{object{"type": "file", "file": object{"file_id": file}}}))).WantError(http.StatusNotFound, "file_not_found")
 	wantEqual(t, "upstream calls", len(m.Requests()), calls)
 
@@ -147,6 +152,14 @@ func TestAFilesIDIsGoodOnEveryRoute(t *testing.T) {
 	wantEqual(t, "the files that are kept", ann.Get("/v1/files").Get("data.#.filename").Raw, `["a.txt","a.png"]`)
 }
 
+func TestAContainerKeepsTwoFilesOfOneName(t *testing.T) {
+	t.Parallel()
+	ann := startProxy(t, setup{Upstream: startModel(t, scripted.Shell).URL, Config: annAndBob}).As(annKey)
+	path := "/v1/containers/" + ann.Post("/v1/containers", object{"name": "n"}).ID() + "/files"
+	first, second := ann.Upload(path, "a.csv", []byte("one")).ID(), ann.Upload(path, "a.csv", []byte("two")).ID()
+	wantEqual(t, "the contents", ann.Get(path+"/"+first+"/content").Body+ann.Get(path+"/"+second+"/content").Body, "onetwo")
+}
+
 func TestWhatWasForwardedKeepsWorking(t *testing.T) {
 	t.Parallel()
 	var mu sync.Mutex
@@ -178,12 +191,18 @@ func TestWhatWasForwardedKeepsWorking(t *testing.T) {
 	wantContains(t, open.Get("/v1/files").Body, "file-older")
 	open.Do(http.MethodDelete, "/v1/files/file-theirs", nil).Want(http.StatusOK)
 	wantAsked("DELETE /v1/files/file-theirs")
-	for _, path := range []string{"/v1/files/file-older/content", "/v1/responses/resp_0123", "/v1/containers/cntr_0123/files", "/v1/conversations/conv_0123"} {
+	for _, path := range []string{"/v1/files/file-older/content", "/v1/files/file-tg3Kx9QmB2vLp7RwYc5Zn8", "/v1/responses/resp_0123", "/v1/containers/cntr_0123/files", "/v1/conversations/conv_0123"} {
 		open.Get(path).Want(http.StatusOK)
 		wantAsked("GET " + path)
 	}
-	open.Respond(with(asking("And?"), "previous_response_id", "resp_0123"))
-	wantAsked("POST /v1/responses")
+	for _, body := range []object{
+		with(asking("And?"), "previous_response_id", "resp_0123"),
+		with(asking("And?"), "tools", []any{object{"type": "file_search", "vector_store_ids": []any{"vs_0123"}}}),
+		{"prompt": object{"id": "pmpt_0123"}},
+	} {
+		open.Respond(body)
+		wantAsked("POST /v1/responses")
+	}
 	open.Get(responsesPath+"/resp_tg0123").WantError(http.StatusNotFound, "response_not_found")
 
 	keyed := startProxy(t, setup{Upstream: vendor.URL + "/v1", Config: "keys: [{name: ann, key: " + annKey + ", forward_routes: [/v1/responses, /v1/files]}]"}).As(annKey)

@@ -6,13 +6,17 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"strings"
 
 	"toolgate/internal/chat"
 )
 
-// FilePrefix begins the id of every file that the proxy named itself. No vendor's does.
+// FilePrefix begins the id of every file that the proxy named itself.
 const FilePrefix = "file-tg"
+
+// vendorsFile is the form of OpenAI's ids, whose random letters can begin like the proxy's.
+var vendorsFile = regexp.MustCompile(`^file-[[:alnum:]]{22,24}$`)
 
 // MaxFileSize bounds an uploaded file.
 const MaxFileSize = 512 << 20
@@ -45,7 +49,9 @@ func NoSuchFile(id string) error {
 }
 
 // IsOwnFile reports whether an id is of the kind that the proxy makes.
-func IsOwnFile(id string) bool { return strings.HasPrefix(id, FilePrefix) }
+func IsOwnFile(id string) bool {
+	return strings.HasPrefix(id, FilePrefix) && !vendorsFile.MatchString(id)
+}
 
 // ValidID reports whether an id could be an object's, or an alias.
 func ValidID(id string) bool { return idSyntax.MatchString(id) }

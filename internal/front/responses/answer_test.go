@@ -140,6 +140,59 @@ func TestSignaturesComeBackToTheirModelAlone(t *testing.T) {
 	}
 }
 
+func TestNothingHostedPassesUnscreened(t *testing.T) {
+	const code, search = `{"type":"code_interpreter","container":{"type":"auto"}}`, `{"type":"web_search"}`
+	const ownServer = `{"type":"function","name":"f"},{"type":"mcp","server_label":"toolgate","server_url":"https://example.com"}`
+	after := func(it string) string { return `"input":[{"role":"user","content":"hi"},` + it + `]` }
+	shell := func(environment string) string {
+		return `"input":"hi","tools":[{"type":"shell","environment":` + environment + `}]`
+	}
+	refusal := func(fields string, eager bool) error {
+		r, err := parseRequest([]byte(`{"model":"m",` + fields + `}`))
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, err = translate(r, nil, terms{eager: eager, vendorRuns: func(rawjson.Value) string { return "it has no price" }})
+		return err
+	}
+	for fields, cause := range map[string]string{
+		shell(`{"type":"local","type":"container_auto"}`): "hosted tool shell",
+		shell(`{"type":"novel"}`):                         "hosted tool shell",
+
+		after(`{"type":"additional_tools","tools":[` + ownServer + `]}`):                     "hosted tool mcp",
+		after(`{"type":"additional_tools","tools":[`+code+`]}`) + `,"tools":[` + code + `]`:  "hosted tool code_interpreter",
+		after(`{"type":"tool_search_output","call_id":"a","tools":[` + code + `]}`):          "hosted tool code_interpreter",
+		after(`{"type":"tool_search_output","execution":"server","tools":[` + search + `]}`): "hosted tool web_search",
+
+		after(`{"type":"image_generation_call","id":"ig_1"}`):         "stored at the vendor",
+		after(`{"type":"file_search_call","id":"fs_1","queries":[]}`): "stored at the vendor",
+	} {
+		if err := refusal(fields, false); err == nil || !strings.Contains(err.Error(), cause) {
+			t.Errorf("%s: got %v, want %q", fields, err, cause)
+		}
+	}
+	if refusal(after(`{"type":"tool_search_output","call_id":"a","tools":[`+search+`]}`), true) == nil {
+		t.Error("a tool that was said to be left out passes in its item")
+	}
+	for _, fields := range []string{
+		shell(`{"type":"local"}`),
+		after(`{"type":"image_generation_call","id":"ig_1","result":"AA=="}`),
+		after(`{"type":"mcp_list_tools","id":"mcpl_1","tools":[{"name":"read","input_schema":{"properties":{"file_id":{"type":"string"}}}}]}`),
+		after(`{"type":"tool_search_output","execution":"server","tools":[{"type":"function","name":"f"}]}`),
+	} {
+		if err := refusal(fields, false); err != nil {
+			t.Errorf("%s: %v", fields, err)
+		}
+	}
+}
+
+func TestAVendorsCallIDThatBeginsLikeTheProxysStays(t *testing.T) {
+	_, inner := translated(t, `{"model":"m","input":[{"type":"shell_call","call_id":"call_tg9Xq2","action":{}},{"type":"shell_call_output","call_id":"call_tg9Xq2","output":[]}]}`)
+	if len(inner.Messages) != 2 || !inner.Messages[0].HasCalls() {
+		t.Errorf("got %s", inner.AppendJSON(nil))
+	}
+}
+
 func FuzzRequest(f *testing.F) {
 	f.Add(`{"model":"m","instructions":"a","input":[{"role":"user","content":[{"type":"input_image","image_url":"u"}]},{"type":"reasoning","encrypted_content":"toolgate.e30"},` +
 		`{"type":"custom_tool_call","call_id":"a","name":"n","input":"i"},{"type":"custom_tool_call_output","call_id":"a","output":[]},{"type":"compaction_trigger"}],` +

@@ -127,7 +127,15 @@ func (s server) addContainerFile(x *front.Exchange, c *container) error {
 			return err
 		}
 	}
-	added, err := s.copyIn(x, c, file, map[string]bool{})
+	present, err := c.files(x)
+	if err != nil {
+		return err
+	}
+	taken := make(map[string]bool, len(present))
+	for _, f := range present {
+		taken[f.Path] = true
+	}
+	added, err := s.copyIn(x, c, file, taken)
 	if err != nil {
 		return err
 	}

@@ -64,7 +64,8 @@ func isHosted(e entry) bool {
 	case "code_interpreter_call":
 		return true
 	case "shell_call", "shell_call_output":
-		return strings.HasPrefix(e.Get("call_id").Text(), hostedCallPrefix)
+		rest, marked := strings.CutPrefix(e.Get("call_id").Text(), hostedCallPrefix)
+		return marked && strings.Contains(rest, "_") // a vendor's random letters can begin alike
 	}
 	return false
 }

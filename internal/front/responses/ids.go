@@ -51,10 +51,16 @@ func responseOf(item string) string {
 // vendorData are the members by which a request names what is stored at a vendor.
 // All keys share the operator's account there, so only open mode may use them.
 var vendorData = map[string]bool{
-	"file_id": true, "file_ids": true, "vector_store_ids": true, "container_id": true, "skill_id": true, "tunnel_id": true, "comparison_response_id": true,
+	"file_id": true, "file_ids": true, "vector_store_ids": true, "container_id": true,
+	"skill_id": true, "tunnel_id": true, "comparison_response_id": true,
 }
 
-// findVendorData returns the first such member at any depth of v, or "".
+// lacksResult reports whether an item is a hosted tool's call whose result the vendor would look up by its id.
+func lacksResult(e entry) bool {
+	return (e.kind == "image_generation_call" || e.kind == "file_search_call") && e.id() != "" && e.Get("result").Or(e.Get("results")).Empty()
+}
+
+// findVendorData returns the first of vendorData at any depth of v, or "". One that holds an object is a schema's property.
 func findVendorData(v rawjson.Value) (found string) {
 	s := rawjson.NewScanner(v)
 	var walk func() error
@@ -64,7 +70,7 @@ func findVendorData(v rawjson.Value) (found string) {
 			_, err = s.Array(walk)
 		case rawjson.Map:
 			_, err = s.Object(func(name []byte) error {
-				if found == "" && s.Peek() != rawjson.None && vendorData[strings.ToLower(string(name))] {
+				if kind := s.Peek(); found == "" && kind != rawjson.None && kind != rawjson.Map && vendorData[strings.ToLower(string(name))] {
 					found = string(name)
 				}
 				return walk()

@@ -222,13 +222,11 @@ func (in *inputReader) screen(e entry) error {
 // addDeclaration takes in an item that declares tools. Those before the first
 // message go with the request's fields, where no trimming can lose them.
 func (in *inputReader) addDeclaration(e entry, raw rawjson.Value) error {
-	tools, hosted, notices := len(in.Tools), in.hosted.any(), len(in.notices)
+	tools := len(in.Tools)
 	if err := in.addTools(e.Get("tools"), false); err != nil {
 		return err
 	}
 	switch {
-	case in.hosted.any() != hosted || len(in.notices) > notices:
-		return faultf("tools", "has a hosted tool; declare that in the request's own tools")
 	case len(in.Tools) == tools:
 	case len(in.Messages) == 0:
 		in.Source.Fields.Set("input", rawjson.Array(append(slices.Collect(in.Source.Fields.Get("input").Items()), raw)...))
@@ -240,8 +238,15 @@ func (in *inputReader) addDeclaration(e entry, raw rawjson.Value) error {
 
 // addForeign takes in an item that means something only to an upstream of this API.
 func (in *inputReader) addForeign(e entry, raw rawjson.Value) error {
-	if e.kind == "item_reference" {
+	switch {
+	case e.kind == "item_reference":
 		return faultf("id", "names no stored item")
+	case !in.open && lacksResult(e):
+		return faultf("id", sharedAccount)
+	case e.kind == "tool_search_output": // the vendor would offer what it lists
+		if err := newTranslation("", &chat.Source{}, in.terms).addTools(e.Get("tools"), false); err != nil {
+			return err
+		}
 	}
 	if !strings.Contains(e.kind, "_call") && !strings.HasPrefix(e.kind, "mcp_") && !strings.HasPrefix(e.kind, "tool_search") {
 		in.attach(raw)

@@ -32,7 +32,11 @@ func (s server) prepare(x *front.Exchange) (*job, error) {
 		return nil, err
 	}
 	j := &job{}
-	if j.request, err = parseRequest(body); err != nil {
+	j.request, err = parseRequest(body)
+	if j.request != nil && onlyForVendor(x, j.request) {
+		return nil, front.ErrPassOn
+	}
+	if err != nil {
 		return nil, err
 	}
 	if err := x.IdentifyUser(j.fields.Get("safety_identifier").Or(j.fields.Get("user")).Text()); err != nil {
@@ -61,6 +65,18 @@ func (s server) prepare(x *front.Exchange) (*job, error) {
 	}
 	j.offerTools()
 	return j, s.placeInContainer(x, j)
+}
+
+// onlyForVendor reports whether a request in open mode names a stored prompt or a vector store, and cannot be served with that.
+func onlyForVendor(x *front.Exchange, r *request) bool {
+	if !x.Open || isOwn(r.previous) || isOwn(r.conversation) {
+		return false
+	}
+	named := r.fields.Get("prompt") != nil
+	for tool := range r.fields.Get("tools").Items() {
+		named = named || !tool.Get("vector_store_ids").Empty()
+	}
+	return named && (r.model == "" || len(r.input) == 0 || !speaksResponses(x, r.model))
 }
 
 // recall finds the items that a request continues or refers to, and returns the response that it follows, if any.
@@ -93,7 +109,7 @@ func termsOf(x *front.Exchange, r *request) terms {
 		open:  x.Open,
 		eager: strings.HasPrefix(x.Request().Header.Get("Originator"), "codex") && !r.background,
 		vendorRuns: func(tool rawjson.Value) string {
-			if x.Settings.Router.API(realModel(x, r.model), chat.Responses) != chat.Responses {
+			if !speaksResponses(x, r.model) {
 				return "the model's upstream does not speak the Responses API"
 			}
 			tools := map[string][]byte{"tools": rawjson.Array(tool)}
@@ -105,8 +121,10 @@ func termsOf(x *front.Exchange, r *request) terms {
 	}
 }
 
-func realModel(x *front.Exchange, asked string) string {
-	return x.Key.Profile.RealModel(strings.TrimSuffix(strings.TrimSuffix(asked, front.SuffixTools), front.SuffixNoTools))
+// speaksResponses reports whether the upstream of the model that is asked for does.
+func speaksResponses(x *front.Exchange, asked string) bool {
+	model := x.Key.Profile.RealModel(strings.TrimSuffix(strings.TrimSuffix(asked, front.SuffixTools), front.SuffixNoTools))
+	return x.Settings.Router.API(model, chat.Responses) == chat.Responses
 }
 
 // offerTools says which of the proxy's tools the request needs, or that it takes none.

@@ -27,15 +27,19 @@ var asFunctions = map[string]function{
 			`"path":{"type":"string"},"diff":{"type":"string"}},"required":["type","path"]}`},
 }
 
-// addTools takes in a list of tools. Unless it is the request's own, it stays in the item that it came in.
+// addTools takes in a list of tools. Unless it is the request's own, it stays in the
+// item that it came in, and so can hold nothing that must be kept from the upstream.
 func (t *translation) addTools(list rawjson.Value, top bool) error {
 	return eachObject("tools", list, func(tool rawjson.Object, raw rawjson.Value) error {
 		before := len(t.Tools)
 		if err := t.addTool("", tool, raw); err != nil {
 			return err
 		}
-		if top && len(t.Tools) > before {
+		switch kind, passes := tool.Get("type").Text(), len(t.Tools) > before; {
+		case top && passes:
 			t.Tools[before].Native = raw
+		case !top && !passes && kind != "namespace":
+			return faultf("", "is the hosted tool %.64s; declare that in the request's own tools", kind)
 		}
 		return nil
 	})
@@ -61,6 +65,8 @@ func (t *translation) addTool(namespace string, tool rawjson.Object, raw rawjson
 		return faultf("type", "is %.64q, but a namespace holds only function and custom tools", kind)
 	case kind == "code_interpreter" || kind == "shell" && strings.HasPrefix(tool.Get("environment").Get("type").Text(), "container"):
 		return t.hosted.add(kind, tool)
+	case kind == "shell" && !isLocal(tool.Get("environment")):
+		return t.addVendorTool(kind, raw)
 	case kind == "mcp" && tool.Get("server_label").Text() == ownLabel:
 		t.approvals = true
 	case kind == "tool_search" && tool.Get("execution").Text() == "client":
@@ -79,6 +85,16 @@ func (t *translation) addTool(namespace string, tool rawjson.Object, raw rawjson
 		return t.addVendorTool(kind, raw)
 	}
 	return nil
+}
+
+// isLocal reports whether a shell's environment is the client's own machine, however it is parsed.
+func isLocal(environment rawjson.Value) bool {
+	if environment.Empty() {
+		return true
+	}
+	s := rawjson.NewScanner(environment)
+	members, _, err := scanMembers(&s)
+	return err == nil && members.Get("type").Text() == "local"
 }
 
 func (t *translation) addFunction(tool item.Tool, description, parameters, strict rawjson.Value) {
