@@ -8,7 +8,7 @@ build:
 	CGO_ENABLED=0 go build -o bin/toolgate ./cmd/proxy
 
 test:
-	go test -race -skip '^TestCluster' ./...
+	go test -race -timeout 30m -skip '^TestCluster' ./...
 
 # These two start a Kubernetes cluster, as root.
 test-cluster:

@@ -51,8 +51,10 @@ func (r *receiver) RoundTrip(req *http.Request) (*http.Response, error) {
 }
 
 func (r *receiver) replica() *Alerter {
-	a := New(r.t.Context(), r.store, func() config.Alerts { return settings }, slog.New(slog.DiscardHandler))
+	connected := make(chan struct{})
+	a := New(r.t.Context(), r.store, func() config.Alerts { <-connected; return settings }, slog.New(slog.DiscardHandler))
 	a.outbox.client.Transport = r
+	close(connected)
 	r.t.Cleanup(a.Close)
 	return a
 }
