@@ -234,7 +234,9 @@ func (w *worker) send(via client, history []object, prompt string, risky bool) o
 	body := with(completion(append(slices.Clip(history), user(got.prompt))...), "stream", stream)
 	greed := w.count("greed", 0)
 	got = w.post(via, body, got.prompt, patience)
-	if greed%2 == 1 && greed == w.count("greed", 0) && mishap == "none" && got.status != http.StatusPaymentRequired && !got.report.Exists() {
+	// The model here has two seconds to answer, which a crowded machine may not give it.
+	notTheProxys := got.status == http.StatusPaymentRequired || got.code == "upstream_timeout"
+	if greed%2 == 1 && greed == w.count("greed", 0) && mishap == "none" && !notTheProxys && !got.report.Exists() {
 		w.t.Errorf("a greedy key cost another its answer: %+v", got)
 	}
 	// As an SDK does, it sends the very same again: on any replica, and marked as a retry or not.

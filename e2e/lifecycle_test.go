@@ -44,7 +44,7 @@ func heldModel(t *testing.T) (m *model, arrived, cancelled, release chan struct{
 func TestAClientThatLeavesCancelsItsWork(t *testing.T) {
 	t.Parallel()
 	m, arrived, cancelled, _ := heldModel(t)
-	p := startProxy(t, setup{Upstream: m.URL})
+	p := startProxy(t, setup{Upstream: m.URL, Config: "profiles: {default: {limits: {retry_wait: 100ms}}}"})
 
 	ctx, leave := context.WithCancel(t.Context())
 	inBackground(ctx, p.client, completion(user("wait")))

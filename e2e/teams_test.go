@@ -10,10 +10,12 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	webhooks "github.com/standard-webhooks/standard-webhooks/libraries/go"
 	"github.com/tidwall/gjson"
 
+	"toolgate/internal/retry"
 	"toolgate/internal/testenv"
 )
 
@@ -85,12 +87,16 @@ teams:
 	for i := range 500 {
 		caller := replicas[i/10%3].As(fmt.Sprint(payerKey, i%10))
 		crowd.Go(func() {
-			for retry := true; retry; { // as an SDK does, when told to
+			// Without a pause, the retries would starve a slow machine's store until holds lapse.
+			for pause := (retry.Backoff{First: time.Second, Max: 16 * time.Second}); ; _ = pause.Wait(t.Context()) {
 				resp, err := caller.Try(t.Context(), http.MethodPost, chatPath, with(completion(user("go")), "user", fmt.Sprint("user", i%7)))
-				retry = resp.Status == http.StatusTooManyRequests || resp.Status == http.StatusServiceUnavailable
-				if err != nil || !retry && resp.Status != http.StatusOK && resp.Status != http.StatusPaymentRequired {
+				if resp.Status == http.StatusTooManyRequests || resp.Status == http.StatusServiceUnavailable {
+					continue
+				}
+				if err != nil || resp.Status != http.StatusOK && resp.Status != http.StatusPaymentRequired {
 					t.Errorf("%v: %d %s", err, resp.Status, resp.Body)
 				}
+				return
 			}
 		})
 	}

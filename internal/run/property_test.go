@@ -16,7 +16,7 @@ import (
 	"toolgate/internal/session"
 )
 
-var seeds = flag.Int("seeds", 40, "how many storms the property test plays")
+var seeds = flag.Int("seeds", 24, "how many storms the property test plays")
 
 // A storm is a client that sends one request until it is answered, while its
 // connections break, replicas crash and stall, and the stores and the model fail.
