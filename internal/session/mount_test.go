@@ -20,11 +20,11 @@ func TestARunThatIsContinuedDoesNotWaitForItsOwnMount(t *testing.T) {
 		}
 		stalled := begin("run_1")
 		check(stalled.Claim(t.Context()))
-		same(t, "another run", begin("run_").Claim(t.Context()), error(ErrBusy))
+		same(t, "another run", begin("run_").Claim(t.Context()), ErrBusy)
 
 		_, err := begin("run_1").Continue(t.Context(), stalled.Place())
 		same(t, "the same run", err, nil)
 		stalled.Close("")
-		same(t, "once the stalled one has let go", begin("run_2").Claim(t.Context()), error(ErrBusy))
+		same(t, "once the stalled one has let go", begin("run_2").Claim(t.Context()), ErrBusy)
 	})
 }

@@ -26,6 +26,7 @@ var skillRows = map[string]func(box){
 
 		b.sh("chmod -R u+w " + sandbox.Skills + " && echo changed >" + manual + " && touch " + sandbox.Skills + "/new")
 		b.must(b.ProvideSkills(b.Context(), "1", archive.Bytes()))
-		b.equal(b.sh("cat "+manual+"; ls "+sandbox.Skills), "manual\nSKILL.md\nrun")
+		// Under gVisor, a recent ls cannot stat a path that it is given.
+		b.equal(b.sh("cat "+manual+"; cd "+sandbox.Skills+"; ls"), "manual\nSKILL.md\nrun")
 	},
 }
