@@ -24,7 +24,7 @@ type cli struct {
 }
 
 type runCmd struct {
-	Scenarios []string `arg:"" optional:"" enum:"idle,small,large,stream,messages,round,size,rounds,keys,streams" help:"Any of ${enum}. Default: all."`
+	Scenarios []string `arg:"" optional:"" enum:"idle,small,large,stream,responses,messages,round,size,rounds,keys,streams" help:"Any of ${enum}. Default: all."`
 
 	Toolgate    string        `type:"existingfile" help:"The program to measure. Default: build ./cmd/proxy."`
 	Sandbox     string        `default:"native" enum:"native,docker" help:"Toolgate's sandbox back end."`
@@ -44,16 +44,17 @@ type runCmd struct {
 func (*runCmd) Help() string {
 	return `Scenarios:
 
-	idle     memory at rest
-	small    a 1 KB request, also with SQLite in place of Redis
-	large    a 200 KB request of 100 messages
-	stream   200 chunks, 5 ms apart
-	messages those three from a client of the Messages API
-	round    the time from a tool call to the next upstream request
-	size     growth with a request ten times as large
-	rounds   growth with ten times the tool rounds
-	keys     growth with many keys
-	streams  memory with many open streams
+	idle       memory at rest
+	small      a 1 KB request, also with SQLite in place of Redis
+	large      a 200 KB request of 100 messages
+	stream     200 chunks, 5 ms apart
+	responses  those three from a client of the Responses API
+	messages   and from one of the Messages API
+	round      the time from a tool call to the next upstream request
+	size       growth with a request ten times as large
+	rounds     growth with ten times the tool rounds
+	keys       growth with many keys
+	streams    memory with many open streams
 
 Examples:
 
