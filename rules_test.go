@@ -39,6 +39,8 @@ func imports(t *testing.T) map[string][]string {
 
 func TestImportsPointOneWay(t *testing.T) {
 	testSupport := regexp.MustCompile(`/testenv\b|test$`)
+	jsonLibrary := regexp.MustCompile(`\..*json(iter|parser|-iterator)?(/|$)`)
+	standsOutside := regexp.MustCompile(`^(internal/scripted|cmd/bench)$`) // they judge the proxy, so they share no parser with it
 	withoutHTTP := regexp.MustCompile(`^internal/(run|history|session)\b`)
 	httpPackage := regexp.MustCompile(`^net/http\b|labstack/echo|^toolgate/(proxy|internal/front)\b`)
 	for file, packages := range imports(t) {
@@ -50,7 +52,9 @@ func TestImportsPointOneWay(t *testing.T) {
 			case testSupport.MatchString(dir):
 			case pkg == "testing" || isOwn && testSupport.MatchString(own):
 				t.Errorf("%s ships, but imports %s", file, pkg)
-			case own == "internal/retry": // it imports nothing of ours, and no exported name has its types
+			case jsonLibrary.MatchString(pkg) && !standsOutside.MatchString(dir):
+				t.Errorf("%s imports %s; use rawjson for raw bytes, and encoding/json for typed records", file, pkg)
+			case own == "internal/retry" || own == "internal/rawjson": // they import nothing of ours, and no exported name has their types
 			case standalone && (isOwn && !strings.HasPrefix(own, top) || strings.Contains(pkg, "labstack/echo")):
 				t.Errorf("%s imports %s, but %s must be usable alone", file, pkg, top)
 			case withoutHTTP.MatchString(dir) && httpPackage.MatchString(pkg):

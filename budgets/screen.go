@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"toolgate/internal/rawjson"
 )
 
 // FieldError says that a request's field would get round a budget or a list of allowed models.
@@ -22,8 +22,8 @@ func (e *FieldError) Error() string {
 // A fieldRule describes a field of a chat request that changes its price or its model.
 type fieldRule struct {
 	name     string
-	reroutes bool                    // it changes the model, not only the price
-	harmless func(gjson.Result) bool // for values besides the empty ones; may be nil
+	reroutes bool                     // it changes the model, not only the price
+	harmless func(rawjson.Value) bool // for values besides the empty ones; may be nil
 }
 
 var fieldRules = []fieldRule{
@@ -33,7 +33,7 @@ var fieldRules = []fieldRule{
 	{name: "audio"},
 	{name: "modalities", harmless: each(oneOf("text"))},
 	{name: "prediction"}, // rejected predictions are billed as output beyond the cap
-	{name: "best_of", harmless: oneOf("1")},
+	{name: "best_of", harmless: func(n rawjson.Value) bool { return n.Float() == 1 || n.Text() == "1" }},
 	{name: "n_predict"},          // llama.cpp prefers it to the cap
 	{name: "web_search_options"}, // OpenAI
 	{name: "search_parameters"},  // xAI
@@ -65,23 +65,26 @@ func Screen(field func(name string) []byte, limits []Limit, allowlisted bool) er
 }
 
 func (r fieldRule) allows(raw []byte) bool {
-	value := gjson.ParseBytes(raw)
-	empty := value.Type == gjson.Null || value.Type == gjson.False || value.IsArray() && !value.Get("0").Exists()
-	return empty || r.harmless != nil && r.harmless(value)
+	if len(raw) == 0 {
+		return true
+	}
+	value, err := rawjson.Parse(raw)
+	unset := value.Kind() == rawjson.None || string(value) == "false" || value.Kind() == rawjson.List && value.Empty()
+	return err == nil && (unset || r.harmless != nil && r.harmless(value))
 }
 
-func oneOf(allowed ...string) func(gjson.Result) bool {
-	return func(value gjson.Result) bool { return slices.Contains(allowed, value.String()) }
+func oneOf(allowed ...string) func(rawjson.Value) bool {
+	return func(value rawjson.Value) bool { return slices.Contains(allowed, value.Text()) }
 }
 
-func each(harmless func(gjson.Result) bool) func(gjson.Result) bool {
-	return func(list gjson.Result) bool {
-		all := list.IsArray()
-		list.ForEach(func(_, item gjson.Result) bool {
-			all = all && harmless(item)
-			return all
-		})
-		return all
+func each(harmless func(rawjson.Value) bool) func(rawjson.Value) bool {
+	return func(list rawjson.Value) bool {
+		for item := range list.Items() {
+			if !harmless(item) {
+				return false
+			}
+		}
+		return list.Kind() == rawjson.List
 	}
 }
 
@@ -90,11 +93,11 @@ var callersTypes = regexp.MustCompile(`^(function|custom|(bash|text_editor|memor
 
 // runByCaller tells a tool that the caller runs from one that the upstream runs
 // and bills. It reads every "type", as parsers differ on which of several counts.
-func runByCaller(tool gjson.Result) bool {
-	own := true
-	tool.ForEach(func(name, value gjson.Result) bool {
-		own = !strings.EqualFold(name.Str, "type") || callersTypes.MatchString(value.Str)
-		return own
-	})
-	return own
+func runByCaller(tool rawjson.Value) bool {
+	for name, value := range tool.Members() {
+		if strings.EqualFold(string(name), "type") && !callersTypes.Match(value.AppendText(nil)) {
+			return false
+		}
+	}
+	return true
 }

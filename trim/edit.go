@@ -1,14 +1,11 @@
 package trim
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
-	"github.com/tidwall/sjson"
+	"toolgate/internal/rawjson"
 )
 
 // A shortened result keeps both ends: they tell the most, and hold any tags around it.
@@ -16,27 +13,26 @@ const headBytes, tailBytes = 200, 120
 
 // shorten cuts the middle out of a tool result, if that is worth it.
 func shorten(m Message) (Message, bool) {
-	text := textOf(gjson.GetBytes(m.JSON, "content"))
+	text := textOf(m.value().Get("content"))
 	if len(text) < 2*(headBytes+tailBytes) {
 		return m, false
 	}
 	head, tail := strings.ToValidUTF8(text[:headBytes], ""), strings.ToValidUTF8(text[len(text)-tailBytes:], "")
 	text = fmt.Sprintf("%s\n[%d bytes were left out to fit the context window. Call the tool again if you need them.]\n%s",
 		head, len(text)-len(head)-len(tail), tail)
-	raw, err := sjson.SetRawBytes(m.JSON, "content", quote(text))
+	raw, err := withContent(m, rawjson.Quote(text))
 	short := Message{JSON: raw, Own: m.Own, TextBytes: len(raw)}
 	return short, err == nil && short.TextBytes < m.TextBytes
 }
 
-func textOf(content gjson.Result) string {
-	if !content.IsArray() {
-		return content.Str
-	}
+func textOf(content rawjson.Value) string {
 	var texts []string
-	for _, part := range content.Get("#.text").Array() {
-		texts = append(texts, part.Str)
+	for part := range content.Items() {
+		if text := part.Get("text"); text != nil {
+			texts = append(texts, text.Text())
+		}
 	}
-	return strings.Join(texts, "\n")
+	return content.Text() + strings.Join(texts, "\n")
 }
 
 // withNote adds a paragraph to the leading system message, making one if need
@@ -48,26 +44,24 @@ func withNote(messages []Message, note string) []Message {
 			return messages
 		}
 	}
-	raw := fmt.Appendf(nil, `{"role":"system","content":%s}`, quote(note))
+	raw := rawjson.Build("role", "system", "content", note)
 	return slices.Insert(messages, 0, Message{JSON: raw, Own: true, TextBytes: len(raw)})
 }
 
 func extend(m Message, paragraph string) (Message, error) {
-	path, value := "content", quote(paragraph)
-	switch content := gjson.GetBytes(m.JSON, "content"); {
-	case content.IsArray():
-		path, value = "content.-1", fmt.Appendf(nil, `{"type":"text","text":%s}`, value)
-	case content.Type == gjson.String:
-		value = slices.Concat([]byte(strings.TrimSuffix(content.Raw, `"`)), []byte(`\n\n`), value[1:])
+	extended := rawjson.Quote(paragraph)
+	switch content := m.value().Get("content"); content.Kind() {
+	case rawjson.List:
+		extended = rawjson.Array(append(slices.Collect(content.Items()), rawjson.Build("type", "text", "text", paragraph))...)
+	case rawjson.String:
+		extended = slices.Concat(content[:len(content)-1], []byte(`\n\n`), extended[1:])
 	}
-	raw, err := sjson.SetRawBytes(m.JSON, path, value)
+	raw, err := withContent(m, extended)
 	return Message{JSON: raw, Own: m.Own, TextBytes: m.TextBytes + len(raw) - len(m.JSON), Attachments: m.Attachments}, err
 }
 
-func quote(text string) []byte {
-	var out bytes.Buffer
-	encoder := json.NewEncoder(&out)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(text) // a string cannot fail
-	return bytes.TrimSpace(out.Bytes())
+// withContent fails for a message that is not JSON, of which an edit would lose the rest.
+func withContent(m Message, content rawjson.Value) ([]byte, error) {
+	message, err := rawjson.Parse(m.JSON)
+	return message.With("content", content), err
 }

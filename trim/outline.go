@@ -1,10 +1,6 @@
 package trim
 
-import (
-	"math"
-
-	"github.com/tidwall/gjson"
-)
+import "math"
 
 type role int
 
@@ -16,7 +12,7 @@ const (
 )
 
 func roleOf(m Message) role {
-	switch gjson.GetBytes(m.JSON, "role").Str {
+	switch m.value().Get("role").Text() {
 	case "system", "developer":
 		return roleSystem
 	case "user":

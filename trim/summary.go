@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 const (
@@ -26,9 +24,10 @@ func summarise(messages []Message) string {
 	for _, m := range messages {
 		hash.Write(m.JSON)
 		size += len(m.JSON)
-		for _, name := range gjson.GetBytes(m.JSON, "tool_calls.#.function.name").Array() {
-			if len(tools) < maxToolsNamed && !slices.Contains(tools, name.Str) && plainName.MatchString(name.Str) {
-				tools = append(tools, name.Str)
+		for call := range m.value().Get("tool_calls").Items() {
+			name := call.Get("function", "name").Text()
+			if len(tools) < maxToolsNamed && !slices.Contains(tools, name) && plainName.MatchString(name) {
+				tools = append(tools, name)
 			}
 		}
 	}

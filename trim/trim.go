@@ -7,8 +7,11 @@
 package trim
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
+
+	"toolgate/internal/rawjson"
 )
 
 // A Message is one message in the format of OpenAI's chat completions.
@@ -18,6 +21,8 @@ type Message struct {
 	TextBytes   int  // the length of JSON without its attachments' data
 	Attachments int  // images, sounds and files
 }
+
+func (m Message) value() rawjson.Value { return bytes.TrimSpace(m.JSON) }
 
 // Options say what a history must fit.
 type Options struct {

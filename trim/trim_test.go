@@ -114,7 +114,7 @@ func TestASummaryReplacesOldRounds(t *testing.T) {
 			h.add(false, system)
 		}
 		result := fit(t, append(h, task(60, 300)[1:]...), Options{Window: 4000})
-		text := textOf(gjson.GetBytes(result.Messages[0].JSON, "content"))
+		text := textOf(result.Messages[0].value().Get("content"))
 		for _, want := range []string{fmt.Sprint(result.Dropped, " earlier messages"), "calls to run_bash.", "hash", "Read files again if you need them"} {
 			if !strings.Contains(text, want) || strings.HasPrefix(text, "Be brief.\n") != (system != "") {
 				t.Errorf("%s: the system message is %q, want %q in it", shape, text, want)

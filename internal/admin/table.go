@@ -13,6 +13,7 @@ import (
 
 	"toolgate/budgets"
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 )
 
 // A column is one field of the rows of a table, which go out as JSON or as CSV.
@@ -23,20 +24,14 @@ type column[Row any] struct {
 
 // jsonRow leaves out empty text.
 func jsonRow[Row any](columns []column[Row], row Row) json.RawMessage {
-	object := []byte{'{'}
+	var object rawjson.Object
 	for _, c := range columns {
-		value := c.value(row)
-		if value == "" {
-			continue
+		if value := c.value(row); value != "" {
+			encoded, _ := json.Marshal(value) // text, numbers and maps of text cannot fail
+			object.Set(c.name, encoded)
 		}
-		if len(object) > 1 {
-			object = append(object, ',')
-		}
-		name, _ := json.Marshal(c.name) // text, numbers and maps of text cannot fail
-		encoded, _ := json.Marshal(value)
-		object = append(append(append(object, name...), ':'), encoded...)
 	}
-	return append(object, '}')
+	return json.RawMessage(object.Value())
 }
 
 func jsonPage[Row any](columns []column[Row], rows page[Row]) page[json.RawMessage] {

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"github.com/tidwall/gjson"
 
 	"toolgate/internal/event"
+	"toolgate/internal/rawjson"
 )
 
 type hash [sha256.Size]byte
@@ -113,7 +113,7 @@ func (p place) notedHead() (hash, bool) {
 }
 
 func checkVersion(line []byte) error {
-	if version := gjson.GetBytes(line, "v").Int(); version > formatVersion {
+	if version := rawjson.Value(line).Get("v").Int(); version > formatVersion {
 		return fmt.Errorf("the record has format %d and this Toolgate knows only format %d; upgrade it", version, formatVersion)
 	}
 	return nil

@@ -12,9 +12,8 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"toolgate/internal/event"
+	"toolgate/internal/rawjson"
 	"toolgate/internal/secret"
 )
 
@@ -115,15 +114,14 @@ func (enc encoder) encode(r *record, scope event.Scope, e event.Event) error {
 	}
 	enc.text(r, "request", scope.Request)
 	enc.text(r, "session", scope.Session)
-	gjson.Parse(r.scratch.String()).ForEach(func(name, value gjson.Result) bool {
-		if value.Type == gjson.String {
-			enc.text(r, name.Str, value.Str)
+	for name, value := range rawjson.Value(r.scratch.Bytes()).Members() {
+		if value.Kind() == rawjson.String {
+			enc.text(r, string(name), value.Text())
 		} else {
-			r.name(name.Str)
-			r.body = append(r.body, value.Raw...)
+			r.name(string(name))
+			r.body = append(r.body, value...)
 		}
-		return true
-	})
+	}
 	if duration, ok := durationOf(e); ok {
 		r.name("duration_ms")
 		r.body = strconv.AppendFloat(r.body, float64(duration.Microseconds())/1000, 'f', -1, 64)

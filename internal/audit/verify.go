@@ -9,7 +9,7 @@ import (
 	"os"
 	"slices"
 
-	"github.com/tidwall/gjson"
+	"toolgate/internal/rawjson"
 )
 
 // A Position is a line of a file, counted from 1.
@@ -136,9 +136,10 @@ func (v *verifier) verifyRecord(at Position, line []byte) error {
 	if err := checkVersion(line); err != nil {
 		return fmt.Errorf("%s: %w", at, err)
 	}
-	prev, linked := parseHash(gjson.GetBytes(line, "prev").Str)
+	fields, _ := rawjson.Parse(line)
+	prev, linked := parseHash(fields.Get("prev").Text())
 	switch {
-	case !linked || !gjson.ValidBytes(line):
+	case !linked:
 		return &Break{at, "the line is not an audit record"}
 	case prev == v.head, v.summary.Records == 0 && v.first > 1:
 	case v.summary.Records == 0:
@@ -146,8 +147,8 @@ func (v *verifier) verifyRecord(at Position, line []byte) error {
 	default:
 		return &Break{v.last, fmt.Sprintf("the record at %s does not follow from this one, so this one was changed or some between them were removed", at)}
 	}
-	if gjson.GetBytes(line, "event").Str == (expired{}).Name() {
-		v.expired = max(v.expired, int(gjson.GetBytes(line, "through_file").Int()))
+	if fields.Get("event").Text() == (expired{}).Name() {
+		v.expired = max(v.expired, fields.Get("through_file").Int())
 	}
 	v.head, v.last = sha256.Sum256(line), at
 	if v.head == v.noted {

@@ -16,11 +16,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"toolgate/internal/app"
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
+	"toolgate/internal/rawjson"
 	"toolgate/internal/scripted"
 )
 
@@ -79,30 +78,30 @@ func ask(ctx context.Context, out io.Writer, baseURL string) error {
 	if err != nil {
 		return err
 	}
-	report := answer.Get("toolgate")
+	calls := slices.Collect(answer.Get("toolgate", "tool_calls").Items())
 	fmt.Fprintf(out, "\nAnswer: %s\n\nThe client made one ordinary request. Behind it ran %d rounds with %d tool calls.\n",
-		answer.Get("choices.0.message.content").Str, report.Get("iterations").Int(), report.Get("tool_calls.#").Int())
-	if report.Get("tool_calls|@reverse|0.outcome").String() != "ok" {
+		answer.Get("choices").First().Get("message", "content").Text(), answer.Get("toolgate", "iterations").Int(), len(calls))
+	if len(calls) == 0 || calls[len(calls)-1].Get("outcome").Text() != "ok" {
 		return errors.New("the repaired script did not run; toolgate doctor checks the sandbox")
 	}
 	fmt.Fprintln(out, "For a real model: toolgate --upstream URL")
 	return nil
 }
 
-func post(ctx context.Context, url string, body *chat.Request) (gjson.Result, error) {
+func post(ctx context.Context, url string, body *chat.Request) (rawjson.Value, error) {
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, bytes.NewReader(body.AppendJSON(nil)))
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return gjson.Result{}, err
+		return nil, err
 	}
 	defer response.Body.Close()
 	answer, err := io.ReadAll(response.Body)
 	if err == nil && response.StatusCode != http.StatusOK {
-		err = fmt.Errorf("the proxy answered %s: %s", response.Status, gjson.GetBytes(answer, "error.message").Str)
+		err = fmt.Errorf("the proxy answered %s: %s", response.Status, rawjson.Value(answer).Get("error", "message").Text())
 	}
-	return gjson.ParseBytes(answer), err
+	return answer, err
 }

@@ -7,8 +7,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"toolgate/internal/rawjson"
 	"toolgate/internal/scripted"
 )
 
@@ -66,7 +65,8 @@ func show(out io.Writer, move scripted.Reply, results []string) {
 	fmt.Fprintf(out, "\nModel (scripted): %s\n", move.Text)
 	results = results[len(results)-len(move.Calls):]
 	for i, call := range move.Calls {
-		fmt.Fprintf(out, "  > %s %s\n", call.Name, gjson.Get(call.Arguments, "[command,path].0"))
+		arguments := rawjson.Value(call.Arguments)
+		fmt.Fprintf(out, "  > %s %s\n", call.Name, arguments.Get("command").Or(arguments.Get("path")).Text())
 		for line := range strings.Lines(strings.TrimSpace(delimiters.ReplaceAllString(results[i], "")) + "\n") {
 			fmt.Fprint(out, "    ", line)
 		}

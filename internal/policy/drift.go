@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/tidwall/gjson"
+	"toolgate/internal/rawjson"
 )
 
 // subjects are the sensitive things: the terms by which a call touches each,
@@ -33,8 +33,10 @@ var unquote = strings.NewReplacer(`"`, "", `'`, "", `\`, "")
 // Drift reports whether a call's arguments (JSON or plain text) touch something
 // sensitive of which none of the excuses speaks, and names it.
 func Drift(arguments string, excuses ...string) (name string, suspected bool) {
-	if gjson.Valid(arguments) {
-		arguments = strings.Join(stringsIn(nil, gjson.Parse(arguments), 0), "\n")
+	if value, err := rawjson.Parse([]byte(arguments)); err == nil {
+		arguments = strings.Join(stringsIn(nil, value, 0), "\n")
+	} else { // it may be JSON that is only nested too deeply
+		arguments += "\n" + string(rawjson.Unescape(nil, []byte(arguments)))
 	}
 	call := strings.ToLower(arguments + "\n" + unquote.Replace(arguments))
 	said := strings.ToLower(strings.Join(excuses, "\n"))
@@ -69,13 +71,18 @@ func hasTerm(text string, terms []string) bool {
 func isWordByte(c byte) bool { return 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || c == '_' }
 
 // stringsIn appends the values in a JSON document, decoded down to maxDepth and raw below it.
-func stringsIn(texts []string, value gjson.Result, depth int) []string {
-	if value.Type != gjson.JSON || depth == maxDepth {
-		return append(texts, value.String())
+func stringsIn(texts []string, value rawjson.Value, depth int) []string {
+	switch kind := value.Kind(); {
+	case kind == rawjson.String:
+		return append(texts, value.Text())
+	case kind == rawjson.Number || depth == maxDepth:
+		return append(texts, string(value))
 	}
-	value.ForEach(func(_, member gjson.Result) bool {
+	for _, member := range value.Members() {
 		texts = stringsIn(texts, member, depth+1)
-		return true
-	})
+	}
+	for item := range value.Items() {
+		texts = stringsIn(texts, item, depth+1)
+	}
 	return texts
 }

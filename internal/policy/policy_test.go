@@ -132,3 +132,10 @@ func TestDrift(t *testing.T) {
 		}
 	}
 }
+
+func TestDriftIsSeenInArgumentsOfAnyDepth(t *testing.T) {
+	deep := strings.Repeat("[", 300) + strings.Repeat("]", 300)
+	if name, _ := Drift(`{"pad":` + deep + `,"path":"~/\u002essh"}`); name != ".ssh" {
+		t.Errorf("got %q", name)
+	}
+}

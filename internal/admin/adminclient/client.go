@@ -17,10 +17,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"toolgate/internal/account"
 	"toolgate/internal/config"
+	"toolgate/internal/rawjson"
 )
 
 // TokenFile is the file in data_dir that holds a made-up admin token.
@@ -144,8 +143,8 @@ func (c *Client) do(ctx context.Context, method, path string, fields map[string]
 	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxResponse)); err != nil {
 		return err
 	}
-	if message := gjson.GetBytes(body, "error.message"); message.Exists() {
-		return errors.New(message.String())
+	if message := rawjson.Value(body).Get("error", "message"); message != nil {
+		return errors.New(message.Text())
 	}
 	if resp.StatusCode >= http.StatusMultipleChoices || json.Unmarshal(body, into) != nil {
 		return fmt.Errorf("%s answered %s, and not as Toolgate's admin API would; check the address", c.url, resp.Status)

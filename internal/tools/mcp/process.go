@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"log/slog"
 	"os/exec"
@@ -12,7 +13,6 @@ import (
 	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
-	"github.com/tidwall/gjson"
 )
 
 // A process is a server on standard streams. The SDK's own transport for one
@@ -79,10 +79,17 @@ func (m *messages) Read(p []byte) (int, error) {
 	return m.pending.Read(p)
 }
 
+// isMessage reports whether text is one JSON-RPC message, or a batch of them.
+func isMessage(text []byte) bool {
+	batch := make([]struct{ JSONRPC json.RawMessage }, 1)
+	valid := json.Unmarshal(text, &batch[0]) == nil || json.Unmarshal(text, &batch) == nil
+	return valid && len(batch) > 0 && batch[0].JSONRPC != nil
+}
+
 // messageIn also finds a message behind a byte order mark, or a banner that has no line end.
 func messageIn(line []byte) []byte {
 	for _, start := range []int{0, bytes.IndexByte(line, '{')} {
-		if text := line[max(start, 0):]; gjson.ValidBytes(text) && (gjson.GetBytes(text, "jsonrpc").Exists() || gjson.GetBytes(text, "0.jsonrpc").Exists()) {
+		if text := line[max(start, 0):]; isMessage(text) {
 			return text
 		}
 	}
