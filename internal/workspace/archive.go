@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
@@ -93,4 +94,42 @@ func (a Archive) missing(ctx context.Context, t Tree) (map[string]bool, error) {
 		})
 	}
 	return missing, stats.Wait()
+}
+
+// Open reads a file of one of the archive's trees. Damaged bytes are never
+// delivered in full: Open or a Read fails with ErrLost.
+func (a Archive) Open(ctx context.Context, e Entry) (io.ReadCloser, error) {
+	c, err := a.newReader(ctx, Tree{"": e}, []string{""}).open(e)
+	c.alone = true
+	if err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+// damaged reads all of a tree's files, and returns those that are lost.
+func (a Archive) damaged(ctx context.Context, t Tree) (lost []string, err error) {
+	paths := t.Paths()
+	r := a.newReader(ctx, t, paths)
+	defer r.close()
+	seen := twins{}
+	for _, name := range paths {
+		if first := seen.add(name, t[name]); first != "" {
+			if _, isLost := slices.BinarySearch(lost, first); isLost {
+				lost = append(lost, name)
+			}
+			continue
+		}
+		c, err := r.open(t[name])
+		if err == nil {
+			_, err = io.Copy(io.Discard, c)
+			_ = c.Close()
+		}
+		if errors.Is(err, ErrLost) {
+			lost = append(lost, name)
+		} else if err != nil {
+			return nil, err
+		}
+	}
+	return lost, nil
 }

@@ -11,15 +11,15 @@ import (
 // A batch is one save: what a guest has reported, with its contents stored.
 type batch struct {
 	*Workspace
-	guest   source
-	out     *writer
-	base    Tree            // what the guest measures against
-	changes Tree            // as they can be recorded
-	shunned map[string]bool // blobs whose contents are to be stored again
+	guest    source
+	out      *writer
+	base     Tree            // what the guest measures against
+	changes  Tree            // as they can be recorded
+	replaced map[string]bool // blobs whose contents are to be stored again
 }
 
 func (w *Workspace) newBatch(ctx context.Context, guest source, base Tree) *batch {
-	return &batch{Workspace: w, guest: guest, out: w.newWriter(ctx), base: base, shunned: map[string]bool{}}
+	return &batch{Workspace: w, guest: guest, out: w.newWriter(ctx), base: base, replaced: map[string]bool{}}
 }
 
 // gather reads the changes. If a file moves meanwhile, it reads them again with
@@ -36,10 +36,10 @@ func (b *batch) gather(ctx context.Context) error {
 	return b.read(ctx)
 }
 
-// shun has the next gather store again all that is in the given blobs.
-func (b *batch) shun(ctx context.Context, blobs map[string]bool) error {
-	maps.Copy(b.shunned, blobs)
-	b.out.knowOnly(b.shunned, b.base, b.changes)
+// replace has the next gather store again all that is in the given blobs.
+func (b *batch) replace(ctx context.Context, blobs map[string]bool) error {
+	maps.Copy(b.replaced, blobs)
+	b.out.knowOnly(b.replaced, b.base, b.changes)
 	forgotten, seen := Tree{}, twins{}
 	for name, e := range b.base {
 		first := seen.add(name, e)
@@ -121,9 +121,17 @@ func (b *batch) resolve(name string, e Entry, failure sandbox.Reason) Entry {
 	if e.Omitted == "" || b.Mount || e.Omitted == sandbox.Special {
 		return e
 	}
-	if old := b.base[name]; old.Kind == File && !old.isIn(b.shunned) {
+	if old := b.base[name]; old.Kind == File && !old.isIn(b.replaced) {
 		old.Omitted = e.Omitted
 		return old
 	}
 	return e
+}
+
+func (b *batch) replaceMissing(ctx context.Context) error {
+	missing, err := b.Archive.missing(ctx, b.base)
+	if err != nil || len(missing) == 0 {
+		return err
+	}
+	return b.replace(ctx, missing)
 }

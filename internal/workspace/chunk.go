@@ -61,8 +61,8 @@ func (e Entry) isIn(blobs map[string]bool) bool {
 }
 
 // blobs returns the sizes of the blobs that hold a tree's contents.
-func (t Tree) blobs() map[string]int64 {
-	sizes := map[string]int64{}
+func (t Tree) blobs() tally {
+	sizes := tally{}
 	for e := range t.distinct {
 		if pack, _, _ := strings.Cut(e.stored, ":"); e.Size <= smallFile && sizes[pack] > 0 {
 			continue
@@ -84,7 +84,8 @@ func (t Tree) slackPacks() map[string]bool {
 				continue
 			}
 			seen[c], slack[c.blob] = true, true
-			if used[c.blob] += c.size; used[c.blob] == c.blobSize {
+			used[c.blob] += c.size
+			if used[c.blob] == c.blobSize {
 				delete(slack, c.blob)
 			}
 		}

@@ -39,7 +39,7 @@ func (w *Workspace) Fill(ctx context.Context, guest Guest) (*Saved, error) {
 	if err != nil || len(missing) == 0 && !w.lost {
 		return nil, err
 	}
-	saved, err := w.record(ctx, w.timeline, w.newOrigin(), goal.sparing(failed, nil), Repair)
+	saved, err := w.record(ctx, goal.sparing(failed, nil), Repair)
 	if err != nil {
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (w *Workspace) adopt(ctx context.Context, guest Guest) (*Saved, error) {
 		return nil, err
 	}
 	b := w.newBatch(ctx, guest, base)
-	if err := b.shunMissing(ctx); err != nil {
+	if err := b.replaceMissing(ctx); err != nil {
 		return nil, err
 	}
 	saved, err := b.save(ctx, cause)

@@ -46,6 +46,31 @@ func TestPacksThatAreMostlyOutOfUseDoNotFillTheQuota(t *testing.T) {
 	b.wantOutput(`cat kept*`, "0 1 2 3 4")
 }
 
+// neededBytes is the size of all the blobs that a workspace's checkpoints refer to.
+func neededBytes(w *Workspace) (size int64) {
+	for name := range must(w.Archive.References(context.Background(), w.timeline)) {
+		size += must(w.Archive.Blobs.Stat(context.Background(), name)).Size
+	}
+	return size
+}
+
+func TestManifestsCountAgainstTheQuota(t *testing.T) {
+	w, _ := newWorkspace(t, t.TempDir(), NewTimeline(time.Now()))
+	w.Quota = 20_000
+	for n := range 40 { // a byte of contents, and a manifest of long names
+		w = New(w.timeline, w.Options)
+		must(put(w, strings.Repeat("n", 250)+fmt.Sprint(n), "x", 0))
+		if needed := neededBytes(w); needed > w.Quota {
+			t.Fatalf("the checkpoints %s take %d bytes", ids(w.timeline), needed)
+		}
+	}
+	w.Quota = 2
+	must(put(w, "last", "y", 0))
+	if files := len(must(w.Tree(t.Context()))); files != 41 {
+		t.Errorf("with room for the contents alone, %d files were saved", files)
+	}
+}
+
 // moving is a sandbox whose large files change whenever they are read.
 type moving struct{ *sandbox.Sandbox }
 
@@ -113,7 +138,7 @@ func TestASeedIsSharedButNotWhatItAloneHad(t *testing.T) {
 			return &Seed{first, func(context.Context) (bool, error) { return kept, nil }}, nil
 		}
 		saved := b.restart()
-		if want := map[bool]int64{true: 10, false: 1<<20 + 10}[kept]; saved.Bytes != want || saved.Changed != 2 || b.timeline.Stored != 1<<20+10 {
+		if want := map[bool]int64{true: 10, false: 1<<20 + 10}[kept]; saved.Bytes != want || saved.Changed != 2 || b.timeline.Stored != 1<<20+10+b.current.manifests.total() {
 			t.Errorf("with the seed kept %v, stored %d bytes of %d for %v", kept, saved.Bytes, b.timeline.Stored, saved.Changes.Paths())
 		}
 		for name := range must(b.Archive.References(t.Context(), b.timeline)) {

@@ -28,6 +28,8 @@ type state struct {
 	// base is the last manifest that was written in full, and baseTree its tree.
 	base     string
 	baseTree Tree
+	// manifests has the sizes of its own and its base's, by origin.
+	manifests tally
 }
 
 // A manifest is a state as stored: this header as a line of JSON, and then
@@ -71,6 +73,7 @@ func (a Archive) load(ctx context.Context, origin string, near *state) (*state, 
 		near.baseTree = near.tree
 	}
 	s.tree, s.baseTree = near.baseTree.with(s.tree), near.baseTree
+	s.manifests[s.base] = near.manifests[s.base]
 	return s, nil
 }
 
@@ -93,6 +96,7 @@ func (a Archive) read(ctx context.Context, origin string) (*state, error) {
 	case err != nil:
 		return nil, fmt.Errorf("reading checkpoint %s: %w: %w", origin, ErrLost, err)
 	}
+	s.manifests = tally{origin: int64(data.Len())}
 	return s, nil
 }
 
@@ -138,8 +142,9 @@ func (m manifest) decode(data []byte) (_ *state, err error) {
 	return s, err
 }
 
-// write stores s, and makes it its own base unless it is close to the one it has.
-func (a Archive) write(ctx context.Context, origin string, s *state) error {
+// encode returns the manifest of a state that is still being made, and makes that
+// its own base unless it is close to the one it has.
+func (s *state) encode(origin string) io.Reader {
 	base, entries := s.base, s.tree
 	if len(s.tree) <= 2*len(s.baseTree) {
 		entries = s.baseTree.differences(s.tree, func(a, b Entry) bool { return a == b })
@@ -165,9 +170,9 @@ func (a Archive) write(ctx context.Context, origin string, s *state) error {
 	for name, n := range s.outside {
 		add(name, strconv.Itoa(n))
 	}
-	var header bytes.Buffer
-	if err := json.NewEncoder(&header).Encode(manifest{format, base, len(entries), len(s.outside), crc32.ChecksumIEEE(body)}); err != nil {
-		return err
-	}
-	return a.Blobs.Put(ctx, a.manifestName(origin), io.MultiReader(&header, bytes.NewReader(body)), int64(header.Len()+len(body)))
+	header, _ := json.Marshal(manifest{format, base, len(entries), len(s.outside), crc32.ChecksumIEEE(body)}) // of strings and numbers
+	header = append(header, '\n')
+	s.manifests = tally{s.base: s.manifests[s.base]}
+	s.manifests[origin] = int64(len(header) + len(body))
+	return io.MultiReader(bytes.NewReader(header), bytes.NewReader(body))
 }

@@ -185,10 +185,10 @@ func TestWhatANewSandboxHasNoRoomForIsNamed(t *testing.T) {
 func TestRollbackOnAMountLeavesAloneWhatIsNotSaved(t *testing.T) {
 	t.Parallel()
 	b := newBench(t, sandboxenv.Folder(t))
-	b.Quota = 1000
+	b.Quota = 10_000
 	before := b.round(`printf 'secret\nbuild/\noutputs' > .gitignore; mkdir secret outputs; echo 1 | tee secret/key source outputs/o`)
 	b.wantSaid(before, "rollback won't touch them: secret (git ignores it).")
-	b.wantSaid(b.round(`echo build/ > .gitignore; mkdir -p new/build; echo 2 | tee source new/source new/build/o; yes '' | head -c 2000 > huge`), "huge", "new/build")
+	b.wantSaid(b.round(`echo build/ > .gitignore; mkdir -p new/build; echo 2 | tee source new/source new/build/o; yes '' | head -c 20000 > huge`), "huge", "new/build")
 
 	b.wantSaid(&Saved{Notice: b.rollback(before.ID()).Notice}, "secret/key", "huge", "new/build")
 	b.run(`rm huge .gitignore`)

@@ -79,7 +79,7 @@ func (w *Workspace) Remove(ctx context.Context, guest Guest, name string) (*Save
 			return nil, err
 		}
 	}
-	return w.record(ctx, w.timeline, w.newOrigin(), tree.sparing([]string{name}, nil), Upload)
+	return w.record(ctx, tree.sparing([]string{name}, nil), Upload)
 }
 
 const maxName = 255 // of one element of a path

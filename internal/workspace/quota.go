@@ -15,27 +15,30 @@ const maxEntries = 100_000
 // with its largest parts left out. Nothing of it is stored.
 var ErrQuota = errors.New("the workspace is over its checkpoint quota")
 
-// makeRoom returns the timeline to which tree, with added new bytes, can be
-// appended within the quota. Older checkpoints give way to newer ones.
-func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timeline, error) {
+// makeRoom returns the timeline to which next can be added within the quota, given
+// what would be stored if none gave way. Older checkpoints give way to newer ones.
+//
+// Manifests count too, but only contents can have next itself refused, since a
+// guest that has kept to the quota cannot know what its manifest takes.
+func (w *Workspace) makeRoom(ctx context.Context, next *state, stored int64) (Timeline, error) {
 	t := w.timeline
-	if len(tree) > maxEntries {
-		return t, fmt.Errorf("%w: it has %d files and folders, and %d are allowed; remove some", ErrQuota, len(tree), maxEntries)
+	if len(next.tree) > maxEntries {
+		return t, fmt.Errorf("%w: it has %d files and folders, and %d are allowed; remove some", ErrQuota, len(next.tree), maxEntries)
 	}
-	t.Stored += added
-	if t.Stored <= w.Quota && len(t.Checkpoints) > 0 {
+	t.Stored = stored
+	if stored <= w.Quota && len(t.Checkpoints) > 0 {
 		return t, nil
 	}
-	counted := tally{}
-	if t.Stored = counted.cost(tree); t.Stored > w.Quota {
-		return t, w.overQuota(t.Stored)
+	kept := next.tree.blobs()
+	if contents := kept.total(); contents > w.Quota {
+		return t, w.overQuota(contents)
 	}
-	counted.add(tree)
+	maps.Copy(kept, next.manifests)
 	all, err := w.Archive.Unfold(ctx, t)
 	if err != nil {
 		return t, err
 	}
-	t.Checkpoints, t.Older = nil, ""
+	t = Timeline{Stored: kept.total()}
 	near := w.current
 	for _, c := range slices.Backward(all.Checkpoints) {
 		s, err := w.Archive.load(ctx, c.Manifest, near)
@@ -44,9 +47,9 @@ func (w *Workspace) makeRoom(ctx context.Context, tree Tree, added int64) (Timel
 		} else if err != nil {
 			return t, err
 		}
-		if cost := counted.cost(s.tree); t.Stored+cost <= w.Quota {
-			counted.add(s.tree)
-			t.Stored += cost
+		if more := kept.lacking(s); len(more) == 0 || t.Stored+more.total() <= w.Quota {
+			maps.Copy(kept, more)
+			t.Stored += more.total()
 			t.Checkpoints = append(t.Checkpoints, c)
 		}
 		near = s
@@ -62,14 +65,17 @@ func (w *Workspace) overQuota(size int64) error {
 // A tally is a set of blobs, with their sizes.
 type tally map[string]int64
 
-func (t tally) add(tree Tree) { maps.Copy(t, tree.blobs()) }
-
-// cost is the size of those blobs of tree that are not in t.
-func (t tally) cost(tree Tree) (total int64) {
-	for id, size := range tree.blobs() {
-		if t[id] == 0 {
-			total += size
-		}
+func (t tally) total() (size int64) {
+	for _, n := range t {
+		size += n
 	}
-	return total
+	return size
+}
+
+// lacking returns those of a checkpoint's contents and manifests that are not in t.
+func (t tally) lacking(s *state) tally {
+	more := s.tree.blobs()
+	maps.Copy(more, s.manifests)
+	maps.DeleteFunc(more, func(id string, _ int64) bool { return t[id] > 0 })
+	return more
 }

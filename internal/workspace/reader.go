@@ -93,7 +93,8 @@ func (r *reader) openChunk(c chunk) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	if data = data[min(c.offset, int64(len(data))):]; c.size > int64(len(data)) || hashOf(data[:c.size]) != c.sha256 {
+	data = data[min(c.offset, int64(len(data))):]
+	if c.size > int64(len(data)) || hashOf(data[:c.size]) != c.sha256 {
 		return nil, ErrLost
 	}
 	return io.NopCloser(bytes.NewReader(data[:c.size])), nil
@@ -138,44 +139,6 @@ func (c *contents) Close() error {
 		defer c.reader.close()
 	}
 	return c.chunk.Close()
-}
-
-// Open reads a file of one of the archive's trees. Damaged bytes are never
-// delivered in full: Open or a Read fails with ErrLost.
-func (a Archive) Open(ctx context.Context, e Entry) (io.ReadCloser, error) {
-	c, err := a.newReader(ctx, Tree{"": e}, []string{""}).open(e)
-	c.alone = true
-	if err != nil {
-		return nil, errors.Join(err, c.Close())
-	}
-	return c, nil
-}
-
-// damaged reads all of a tree's files, and returns those that are lost.
-func (a Archive) damaged(ctx context.Context, t Tree) (lost []string, err error) {
-	paths := t.Paths()
-	r := a.newReader(ctx, t, paths)
-	defer r.close()
-	seen := twins{}
-	for _, name := range paths {
-		if first := seen.add(name, t[name]); first != "" {
-			if _, isLost := slices.BinarySearch(lost, first); isLost {
-				lost = append(lost, name)
-			}
-			continue
-		}
-		c, err := r.open(t[name])
-		if err == nil {
-			_, err = io.Copy(io.Discard, c)
-			_ = c.Close()
-		}
-		if errors.Is(err, ErrLost) {
-			lost = append(lost, name)
-		} else if err != nil {
-			return nil, err
-		}
-	}
-	return lost, nil
 }
 
 // A verifier withholds the last bytes of contents that do not have their hash.

@@ -36,8 +36,8 @@ type baseUse struct {
 	replaced    map[string]int
 }
 
-// bear notes a loss, and returns any other error.
-func (r *references) bear(err error) error {
+// noteLoss keeps an ErrLost for the end, and returns any other error.
+func (r *references) noteLoss(err error) error {
 	if errors.Is(err, ErrLost) {
 		r.lost = err
 		return nil
@@ -50,7 +50,7 @@ func (r *references) addTimeline(ctx context.Context, t Timeline) error {
 		r.names[r.olderName(t.Older)] = true
 	}
 	t, err := r.unfold(ctx, t)
-	if err := r.bear(err); err != nil {
+	if err := r.noteLoss(err); err != nil {
 		return err
 	}
 	for _, c := range t.Checkpoints {
@@ -81,7 +81,7 @@ func (r *references) addManifest(ctx context.Context, origin string, needed func
 	r.seen[origin], r.names[r.manifestName(origin)] = true, true
 	s, err := r.read(ctx, origin)
 	if err != nil {
-		return nil, r.bear(err)
+		return nil, r.noteLoss(err)
 	}
 	blobs, seen := map[string]bool{}, twins{}
 	for name, e := range s.tree {

@@ -65,7 +65,7 @@ func (w *Workspace) Rollback(ctx context.Context, guest Guest, id string) (r Rew
 	}
 	r.Notice = strings.TrimSpace(left.sentence("These were not put back") + " " + gone.sentence("These had not been saved, and cannot be brought back"))
 	if len(changes) > 0 {
-		if saved, err = w.record(ctx, w.timeline, w.newOrigin(), goal, Rollback); err != nil {
+		if saved, err = w.record(ctx, goal, Rollback); err != nil {
 			return r, err
 		}
 		r.Saved = append(r.Saved, saved)

@@ -56,7 +56,7 @@ type Timeline struct {
 	// Older is the origin of a blob with the checkpoints before these. Index,
 	// Branch and Holds see those only after Archive.Unfold.
 	Older string `json:"older,omitempty"`
-	// Stored is at least the size of the blobs of contents that the checkpoints
+	// Stored is at least the size of the contents and manifests that the checkpoints
 	// refer to, with those that wait to be collected.
 	Stored int64 `json:"stored,omitempty"`
 }

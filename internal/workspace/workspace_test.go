@@ -253,8 +253,8 @@ func TestQuotaDropsOldCheckpointsAndThenLeavesFilesOut(t *testing.T) {
 	for range 4 {
 		b.round(`head -c 1000 /dev/urandom > f`)
 	}
-	if got := ids(b.timeline); got != "c0 c3 c4" || b.timeline.Stored != 2000 {
-		t.Errorf("kept %s in %d bytes, want c0 c3 c4 in 2000", got, b.timeline.Stored)
+	if got := ids(b.timeline); got != "c0 c3 c4" || b.timeline.Stored != neededBytes(b.Workspace) {
+		t.Errorf("kept %s in %d bytes, want c0 c3 c4 in %d", got, b.timeline.Stored, neededBytes(b.Workspace))
 	}
 	saved := b.round(`head -c 2000 /dev/urandom > g; echo small > h; truncate -s 1T sparse`)
 	if saved.Bytes != 6 || !strings.Contains(saved.Notice, "g, sparse (the workspace is over sessions.quota)") {

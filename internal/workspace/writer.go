@@ -65,19 +65,19 @@ func (w *Workspace) newWriter(ctx context.Context) *writer {
 	return out
 }
 
-// knowOnly makes the contents of trees the known ones, except those in shunned blobs.
-func (w *writer) knowOnly(shunned map[string]bool, trees ...Tree) {
+// knowOnly makes the contents of trees the known ones, except those in the replaced blobs.
+func (w *writer) knowOnly(replaced map[string]bool, trees ...Tree) {
 	w.files, w.pieces = make(map[string]*placed, len(trees[0])), map[string]chunk{}
 	for _, t := range trees {
 		for e := range t.distinct {
-			if e.stored != "" && !e.isIn(shunned) {
+			if e.stored != "" && !e.isIn(replaced) {
 				w.files[e.SHA256] = &placed{e.Size, e.stored}
 			}
 			if e.Size <= smallFile {
 				continue
 			}
 			for c := range e.chunks {
-				if !shunned[c.blob] {
+				if !replaced[c.blob] {
 					w.pieces[c.sha256] = c
 				}
 			}
