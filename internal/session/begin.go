@@ -95,15 +95,15 @@ func checkName(name string) error {
 }
 
 func (t *Turn) findByName(ctx context.Context) error {
-	v := t.req
-	if err := checkName(v.Name); err != nil {
+	req := t.req
+	if err := checkName(req.Name); err != nil {
 		return err
 	}
-	r, err := t.s.lookUp(ctx, v.Key, v.User, v.Name)
-	if err != nil || r == nil || r.User != v.User {
+	r, err := t.s.lookUp(ctx, req.Key, req.User, req.Name)
+	if err != nil || r == nil || r.User != req.User {
 		return err
 	}
-	if err := t.recall(ctx, r, r.Head); err != nil {
+	if err := t.continueFrom(ctx, r, r.Head); err != nil {
 		return err
 	}
 	t.base, t.outside = r.Totals, r.Outside
@@ -115,7 +115,7 @@ func (t *Turn) findParent(ctx context.Context) error {
 	if err != nil || r == nil || r.User != t.req.User {
 		return err
 	}
-	if err := t.recall(ctx, r, t.req.Parent.Turn); err != nil {
+	if err := t.continueFrom(ctx, r, t.req.Parent.Turn); err != nil {
 		return err
 	}
 	return t.renew(ctx, []string{recordName(r.UID)})
@@ -150,7 +150,7 @@ func (t *Turn) findByFingerprint(ctx context.Context) error {
 // recentAnswers is how many fingerprints are looked up first.
 const recentAnswers = 16
 
-// findAmong recalls the latest stored turn of those that pointers name, unless one
+// findAmong continues from the latest stored turn of those that pointers name, unless one
 // is found already. It returns the names of the pointers and sessions that exist.
 func (t *Turn) findAmong(ctx context.Context, names []string) (existing []string, err error) {
 	if len(names) == 0 {
@@ -186,23 +186,23 @@ func (t *Turn) findAmong(ctx context.Context, names []string) (existing []string
 	}
 	for _, p := range hits {
 		if r := records[slices.Index(uids, p.Session)]; r != nil {
-			return existing, t.recall(ctx, r, p.Turn)
+			return existing, t.continueFrom(ctx, r, p.Turn)
 		}
 	}
 	return nil, nil
 }
 
-// recall makes a turn of r, or with "" its beginning, the one to continue from.
-func (t *Turn) recall(ctx context.Context, r *record, turn string) (err error) {
-	var m state
+// continueFrom makes a turn of r, or with "" its beginning, the one to continue from.
+func (t *Turn) continueFrom(ctx context.Context, r *record, turn string) (err error) {
+	var st state
 	if turn != "" {
-		if m, err = t.s.loadState(ctx, r, turn); err != nil {
+		if st, err = t.s.loadState(ctx, r, turn); err != nil {
 			return err
 		}
 	}
-	m.Turns = history.Fit(m.Turns, t.req.HistoryTokens)
-	t.found, t.from, t.parent = r, turn, m
-	t.base, t.outside, t.notes = m.Totals, m.Outside, maps.Clone(m.Notes)
+	st.Turns = history.Fit(st.Turns, t.req.HistoryTokens)
+	t.found, t.from, t.parent = r, turn, st
+	t.base, t.outside, t.notes = st.Totals, st.Outside, maps.Clone(st.Notes)
 	return nil
 }
 

@@ -2,7 +2,7 @@ package session
 
 import (
 	"context"
-	"math"
+	"slices"
 
 	"toolgate/internal/history"
 	"toolgate/internal/store"
@@ -27,15 +27,15 @@ func appendPointerNames(names []string, chat, fingerprint string) []string {
 func (r *record) isOf(chat string) bool { return r.Chat == chat || r.id() == chat }
 
 func (t *Turn) findInChat(ctx context.Context) error {
-	v := t.req
-	if err := checkName(v.Chat); err != nil {
+	req := t.req
+	if err := checkName(req.Chat); err != nil {
 		return err
 	}
-	latest, err := t.s.lookUp(ctx, v.Key, v.User, v.Chat)
+	latest, err := t.s.lookUp(ctx, req.Key, req.User, req.Chat)
 	if err == nil {
 		err = t.findByFingerprint(ctx)
 	}
-	if err != nil || latest == nil || latest.User != v.User {
+	if err != nil || latest == nil || latest.User != req.User {
 		return err
 	}
 	t.chatExists = true
@@ -44,13 +44,13 @@ func (t *Turn) findInChat(ctx context.Context) error {
 			return err
 		}
 	}
-	return t.renew(ctx, []string{recordName(namedSlot(v.User, v.Chat)), recordName(t.found.UID), latestName(v.User, v.Chat)})
+	return t.renew(ctx, []string{recordName(namedSlot(req.User, req.Chat)), recordName(t.found.UID), latestName(req.User, req.Chat)})
 }
 
 // findByAnswer serves a history that the app has summarised, and a session from
 // before chats had fingerprints. With no answer in common, it starts over.
 func (t *Turn) findByAnswer(ctx context.Context, r *record) error {
-	if err := t.recall(ctx, r, r.Head); err != nil {
+	if err := t.continueFrom(ctx, r, r.Head); err != nil {
 		return err
 	}
 	t.thread.Place(t.parent.Turns, true)
@@ -58,11 +58,11 @@ func (t *Turn) findByAnswer(ctx context.Context, r *record) error {
 	if turn == r.Head {
 		return nil
 	}
-	if err := t.recall(ctx, r, turn); err != nil {
+	if err := t.continueFrom(ctx, r, turn); err != nil {
 		return err
 	}
 	if t.parent.lost { // the turn is that of a session which r was forked from
-		return t.recall(ctx, r, r.Head)
+		return t.continueFrom(ctx, r, r.Head)
 	}
 	if turn == "" {
 		t.parent.Checkpoint = r.Origin
@@ -72,34 +72,19 @@ func (t *Turn) findByAnswer(ctx context.Context, r *record) error {
 
 // startChat makes a chat's first session. Of two models that answer side by side, the slower gets a branch.
 func (t *Turn) startChat(ctx context.Context, mount *mountLock) (err error) {
-	v := t.req
-	if t.live, err = t.s.open(ctx, v.Caller, t.s.newRecord(v.Caller, v.Chat), mount, t.beginTurn); t.live != nil || err != nil {
+	req := t.req
+	t.live, err = t.s.open(ctx, req.Caller, t.s.newRecord(req.Caller, req.Chat), mount, t.beginTurn)
+	if t.live != nil || err != nil {
 		return err
 	}
-	first, err := t.s.found(t.s.record(ctx, v.Key, namedSlot(v.User, v.Chat)))
+	first, err := t.s.existing(ctx, req.Key, namedSlot(req.User, req.Chat))
 	if err != nil {
 		return err
 	}
 	t.mu.Lock()
-	t.found, t.chatExists, t.parent.Checkpoint = first.rec, true, first.rec.Origin
+	t.found, t.chatExists, t.parent.Checkpoint = first, true, first.Origin
 	t.mu.Unlock()
 	return t.fork(ctx, mount)
-}
-
-// openFork claims a fork. The first session of a chat that is a copy gets the chat's name.
-func (t *Turn) openFork(ctx context.Context, mount *mountLock, inherit func(*record)) (r *record, err error) {
-	names := []string{""}
-	if t.req.Chat != "" && !t.chatExists {
-		names = []string{t.req.Chat, ""}
-	}
-	for _, name := range names {
-		r = t.s.newRecord(t.req.Caller, name)
-		inherit(r)
-		if t.live, err = t.s.open(ctx, t.req.Caller, r, mount, t.beginTurn); t.live != nil || err != nil {
-			break
-		}
-	}
-	return r, err
 }
 
 // markLatest makes the chat's name lead to the session that the turn has claimed.
@@ -127,15 +112,11 @@ func (s *Sessions) latestBranch(ctx context.Context, first *record) (*record, er
 
 // deleteBranches deletes the other sessions of r's chat.
 func (s *Sessions) deleteBranches(ctx context.Context, r *record) error {
-	family, err := s.opts.Store.Range(ctx, r.Key, forksIndex(r.Family), math.MaxInt64, 0)
+	forks, err := s.forks(ctx, r.Key, r.Family, 0)
 	if err != nil {
 		return err
 	}
-	uids := []string{namedSlot(r.User, r.Chat)}
-	for _, e := range family {
-		uids = append(uids, e.Member)
-	}
-	others, err := s.records(ctx, r.Key, uids...)
+	others, err := s.records(ctx, r.Key, slices.Insert(forks, 0, namedSlot(r.User, r.Chat))...)
 	for _, other := range others {
 		if err == nil && other != nil && other.UID != r.UID && other.User == r.User && other.isOf(r.Chat) {
 			err = s.delete(ctx, other)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"time"
 
 	"toolgate/internal/event"
@@ -22,8 +23,8 @@ func (l *live) checkpoint(ctx context.Context, cause workspace.Cause) (changed b
 		return false, nil
 	}
 	changed, l.used, l.rewound = l.rewound, false, false
-	defer l.heedRecall()
-	if l.unsure {
+	defer l.releaseIfRecalled()
+	if l.unsaved {
 		cause = workspace.Outside // so that no rollback undoes what may be someone else's
 	}
 	saved, err := l.save(ctx, cause)
@@ -41,9 +42,9 @@ func (l *live) save(ctx context.Context, cause workspace.Cause) (*workspace.Save
 	defer cancel()
 	saved, err := l.files.Save(ctx, l.sb, cause)
 	if err != nil {
-		return nil, l.distrust(err)
+		return nil, l.discardIfOutOfStep(err)
 	}
-	return saved, l.note(ctx, saved)
+	return saved, l.noteSaved(ctx, saved)
 }
 
 func (l *live) rollback(ctx context.Context, id string) (workspace.Rewind, error) {
@@ -55,7 +56,7 @@ func (l *live) rollback(ctx context.Context, id string) (workspace.Rewind, error
 		// What is too large to save goes with its sandbox, which undoes that round.
 		l.discard()
 		l.rewound = true
-		l.tell("The files that were over the quota are gone, and cannot be brought back.")
+		l.tellModel("The files that were over the quota are gone, and cannot be brought back.")
 		rewind, err = l.rewind(ctx, cmp.Or(id, l.files.Current().ID()))
 	}
 	if err != nil {
@@ -63,13 +64,13 @@ func (l *live) rollback(ctx context.Context, id string) (workspace.Rewind, error
 	}
 	l.rewound = l.rewound || len(rewind.Changed) > 0
 	if rewind.Notice != "" {
-		l.said = append(l.said, "Rollback: "+rewind.Notice)
+		l.forClient = append(l.forClient, "Rollback: "+rewind.Notice)
 	}
 	for _, saved := range rewind.Saved {
 		if saved.Cause == workspace.Round {
-			saved.Notice = "" // the rewind's own has the last word
+			saved.Notice = "" // the rollback's notice supersedes it
 		}
-		if err := l.note(ctx, saved); err != nil {
+		if err := l.noteSaved(ctx, saved); err != nil {
 			return rewind, err
 		}
 	}
@@ -84,18 +85,15 @@ func (l *live) rewind(ctx context.Context, id string) (workspace.Rewind, error) 
 	ctx, cancel := detach(ctx, saveTimeout)
 	defer cancel()
 	rewind, err := l.files.Rollback(ctx, sb, id)
-	if err != nil {
-		return rewind, l.distrust(err)
-	}
-	return rewind, nil
+	return rewind, l.discardIfOutOfStep(err)
 }
 
-// note takes stock of a new checkpoint, if there is one.
-func (l *live) note(ctx context.Context, saved *workspace.Saved) error {
+// noteSaved passes on a new checkpoint's notice and event, and has what gave way to it deleted. saved may be nil.
+func (l *live) noteSaved(ctx context.Context, saved *workspace.Saved) error {
 	if saved == nil {
 		return nil
 	}
-	l.say(saved.Notice)
+	l.tellBoth(saved.Notice)
 	if saved.Collect {
 		r := l.lease.read()
 		if err := l.s.sweep(ctx, r.Key, r.Family, l.lease.token); err != nil {
@@ -103,9 +101,7 @@ func (l *live) note(ctx context.Context, saved *workspace.Saved) error {
 		}
 	}
 	if saved.Cause == workspace.Round {
-		for name, entry := range saved.Changes {
-			l.written[name] = entry
-		}
+		maps.Copy(l.written, saved.Changes)
 	} else if len(l.written) == 0 && saved.Cause != workspace.Rollback {
 		l.start = saved.ID()
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"math"
 	"reflect"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,8 +22,6 @@ const (
 	// dueIndex holds every family of sessions, by when it is next to be swept.
 	dueIndex = "session-sweeps"
 )
-
-func forksIndex(family string) string { return "forks/" + family }
 
 func (s *Sessions) sweepAt(ctx context.Context, key, family string, due time.Time) error {
 	return s.opts.Store.Index(ctx, "", dueIndex, member(family, key), due.UnixMilli())
@@ -135,7 +131,7 @@ func (s *Sessions) sweep(ctx context.Context, key, family, holder string) error 
 			return err
 		}
 		// A new session may have joined a mount's family meanwhile.
-		if joined, err := s.opts.Store.Range(ctx, key, forksIndex(family), math.MaxInt64, 1); len(joined) == 0 {
+		if joined, err := s.forks(ctx, key, family, 1); len(joined) == 0 {
 			return err
 		}
 	}
@@ -169,36 +165,6 @@ func earlier(a, b time.Time) time.Time {
 		return b
 	}
 	return a
-}
-
-// members reads a family's sessions by UID, with nil for a dead one. It reads
-// again if a fork appeared meanwhile, which might hold on to a checkpoint that
-// its parent has just dropped.
-func (s *Sessions) members(ctx context.Context, key, family string) (map[string]*record, error) {
-	var uids []string
-	var records []*record
-	for {
-		forks, err := s.opts.Store.Range(ctx, key, forksIndex(family), math.MaxInt64, 0)
-		if err != nil {
-			return nil, err
-		}
-		latest := []string{family}
-		for _, fork := range forks {
-			latest = append(latest, fork.Member)
-		}
-		if slices.Equal(latest, uids) {
-			break
-		}
-		uids = latest
-		if records, err = s.records(ctx, key, uids...); err != nil {
-			return nil, err
-		}
-	}
-	members := make(map[string]*record, len(uids))
-	for i, uid := range uids {
-		members[uid] = records[i]
-	}
-	return members, nil
 }
 
 func (s *Sessions) unregister(ctx context.Context, key, family string, uids []string) error {

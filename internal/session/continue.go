@@ -47,18 +47,14 @@ func (t *Turn) Continue(ctx context.Context, at Place) (rounds []history.Round, 
 	return rounds, t.claimErr
 }
 
-func (t *Turn) reclaim(ctx context.Context, uid string, mount *mountLock) error {
-	err := t.s.await(ctx, func() (bool, error) {
-		now, err := t.s.found(t.s.record(ctx, t.req.Key, uid))
-		if err != nil {
-			return false, err
+func (t *Turn) reclaim(ctx context.Context, uid string, mount *mountLock) (err error) {
+	t.live, err = t.s.awaitOpen(ctx, t.req.Caller, mount, func() (*record, error) {
+		r, err := t.s.existing(ctx, t.req.Key, uid)
+		if err == nil && r.Run == t.req.Run {
+			r.Until = time.Time{}
 		}
-		if now.rec.Run == t.req.Run {
-			now.rec.Until = time.Time{}
-		}
-		t.live, err = t.s.open(ctx, t.req.Caller, now.rec, mount, t.beginTurn)
-		return t.live != nil, err
-	})
+		return r, err
+	}, t.beginTurn)
 	if err != nil {
 		return err
 	}
@@ -100,7 +96,7 @@ func (t *Turn) restoreRounds(ctx context.Context) (rounds []history.Round, err e
 	return rounds, nil
 }
 
-// restoreFiles recalls that the uploads have landed, and what rounds have written since the checkpoint start.
+// restoreFiles notes that the uploads have landed, and what rounds have written since the checkpoint start.
 func (t *Turn) restoreFiles(ctx context.Context, start string) error {
 	landed := map[string]bool{}
 	maps.Copy(landed, t.parent.Uploads)

@@ -86,8 +86,8 @@ func (s *Sessions) removePointers(ctx context.Context, r *record) error {
 		if err != nil {
 			return err
 		}
-		for _, m := range states {
-			for _, t := range m.Turns[max(len(m.Turns)-1, 0):] {
+		for _, st := range states {
+			for _, t := range st.Turns[max(len(st.Turns)-1, 0):] {
 				names = appendPointerNames(names, r.Chat, t.Fingerprint)
 				if t.Open != nil && t.Open.Kind == history.Approval {
 					own = append(own, approvalName(r.UID+t.Open.Code))

@@ -2,7 +2,6 @@ package session
 
 import (
 	"bytes"
-	"cmp"
 	"context"
 	"io"
 	"unicode/utf8"
@@ -91,18 +90,6 @@ func compare(before, after workspace.Tree) (changes []Change, omitted int) {
 		changes[i] = Change{Path: name, Before: describeIfThere(name, before[name]), After: describeIfThere(name, after[name])}
 	}
 	return changes, len(paths) - len(changes)
-}
-
-// OpenFileAt is OpenFile for any checkpoint that is kept, or with "" the last.
-func (s *Session) OpenFileAt(ctx context.Context, checkpoint, path string) (*Content, error) {
-	if checkpoint == "" {
-		return s.OpenFile(ctx, path)
-	}
-	c, err := s.s.checkpoint(ctx, s.rec, checkpoint)
-	if c == nil {
-		return nil, cmp.Or(err, ErrNoFile)
-	}
-	return s.open(ctx, *c, path)
 }
 
 func describeIfThere(name string, e workspace.Entry) *File {

@@ -6,8 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path"
+	"strings"
 
-	"toolgate/internal/chat"
 	"toolgate/internal/workspace"
 )
 
@@ -65,58 +66,29 @@ func (s *Session) open(ctx context.Context, c workspace.Checkpoint, path string)
 	return &Content{r, path, e.Size}, nil
 }
 
-// Rollback puts the workspace back to a checkpoint, or with "" undoes the last
-// round that changed it. It waits for a running request, and then fails with
-// ErrBusy. The caller is the session's own key, also when an operator asks.
-func (s *Session) Rollback(ctx context.Context, c Caller, checkpoint string) (rewind workspace.Rewind, err error) {
-	if !s.rec.hasWorkspaceOf(c) {
-		return rewind, chat.Invalid("", "the key's workspace setting has changed since this session ran, so its checkpoints no longer apply")
-	}
-	err = s.change(ctx, c, func(l *live) (err error) {
-		rewind, err = l.rollback(ctx, checkpoint)
-		// A turn that follows an unfinished one forks from before it, with files of its own.
-		if r := l.lease.read(); len(rewind.Changed) > 0 && (r.Name != "" || r.Mount != "" || !r.Unfinished) {
-			l.tell("Since your last tool call, the user or an operator has rolled back the workspace, so edits that you made may be gone. " + rewind.String())
-		}
-		return err
-	})
-	if errors.Is(err, workspace.ErrNoCheckpoint) || errors.Is(err, workspace.ErrQuota) {
-		return rewind, chat.Invalid("checkpoint", "%v", err)
-	}
-	return rewind, err
+// Content is an open file of a workspace.
+type Content struct {
+	io.ReadCloser
+	Path string
+	Size int64
 }
 
-// change is between for a session that exists.
-func (s *Session) change(ctx context.Context, c Caller, work func(*live) error) error {
-	return s.s.between(ctx, c, func(mount *mountLock) (l *live, err error) {
-		err = s.s.await(ctx, func() (bool, error) {
-			now, err := s.s.found(s.s.record(ctx, s.Key, s.UID))
-			if err == nil {
-				l, err = s.s.open(ctx, c, now.rec, mount, func(*record) {})
-			}
-			return l != nil, err
-		})
-		return l, err
-	}, work)
+// imageTypes are the images that cannot carry a script, which SVG can.
+var imageTypes = map[string]string{
+	".png": "image/png", ".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".gif": "image/gif", ".webp": "image/webp",
 }
 
-// between does work on a session's files between its turns.
-func (s *Sessions) between(ctx context.Context, c Caller, open func(*mountLock) (*live, error), work func(*live) error) error {
-	mount, err := s.lockMount(ctx, c, "")
-	if err != nil {
-		return err
+// ImageType returns the media type of a file that is safe to show as an image, else "".
+func ImageType(name string) string { return imageTypes[strings.ToLower(path.Ext(name))] }
+
+// OpenFileAt is OpenFile for any checkpoint that is kept, or with "" the last.
+func (s *Session) OpenFileAt(ctx context.Context, checkpoint, path string) (*Content, error) {
+	if checkpoint == "" {
+		return s.OpenFile(ctx, path)
 	}
-	defer mount.unlock(ctx)
-	l, err := open(mount)
-	if l == nil {
-		return err
+	c, err := s.s.checkpoint(ctx, s.rec, checkpoint)
+	if c == nil {
+		return nil, cmp.Or(err, ErrNoFile)
 	}
-	if err == nil {
-		err = asOutage(work(l))
-	}
-	closed := l.close(ctx, (*record).followTimeline)
-	if err != nil {
-		return err
-	}
-	return closed
+	return s.open(ctx, *c, path)
 }

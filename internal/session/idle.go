@@ -12,9 +12,9 @@ import (
 	"toolgate/sandbox"
 )
 
-// saveOnEviction returns what saves the work of background processes before the pool
+// putAway returns what saves the work of background processes before the pool
 // destroys a sandbox that no round is using.
-func (s *Sessions) saveOnEviction(key, uid string) func(context.Context, *sandbox.Sandbox) {
+func (s *Sessions) putAway(key, uid string) func(context.Context, *sandbox.Sandbox) {
 	return func(ctx context.Context, sb *sandbox.Sandbox) {
 		if err := s.saveLast(ctx, key, uid, sb); err != nil {
 			s.opts.Log.Warn("an idle sandbox was put away with its last checkpoint, not its latest files", "session", uid, "error", err)

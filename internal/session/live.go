@@ -19,19 +19,19 @@ type live struct {
 	lease  *lease
 	files  *workspace.Workspace
 
-	// guard is the lock of the turn that works here, by which the pool can have
+	// turnLock is that of the turn that works here, by which the pool can have
 	// the sandbox back between rounds. It is nil for a route.
-	guard sync.Locker
+	turnLock sync.Locker
 
-	sb       *sandbox.Sandbox
-	used     bool           // sb was handed out since the last checkpoint
-	recalled bool           // the pool wants it back after that
-	rewound  bool           // a rollback changed files since then
-	unsure   bool           // the mount could not be saved before this round
-	start    string         // the checkpoint before the first round
-	written  workspace.Tree // what rounds have changed
-	notices  []string       // that the model has yet to be told
-	said     []string       // for the client
+	sb        *sandbox.Sandbox
+	used      bool           // sb was handed out since the last checkpoint
+	recalled  bool           // the pool wants it back after that
+	rewound   bool           // a rollback changed files since then
+	unsaved   bool           // the mount could not be saved before this round
+	start     string         // the checkpoint before the first round
+	written   workspace.Tree // what rounds have changed
+	forModel  []string       // the notices that it has yet to be given
+	forClient []string       // all of the turn's notices
 }
 
 // maxNotices and maxNotice bound what waits for the model in a record.
@@ -39,10 +39,10 @@ const maxNotices, maxNotice = 8, 4 << 10
 
 func (s *Sessions) newLive(c Caller, held *lease) *live {
 	r := held.read()
-	l := &live{s: s, caller: c, lease: held, written: workspace.Tree{}, notices: slices.Clone(r.Notices)}
+	l := &live{s: s, caller: c, lease: held, written: workspace.Tree{}, forModel: slices.Clone(r.Notices)}
 	l.reload()
 	if r.SandboxReplaced {
-		l.tell(sandboxReplaced)
+		l.tellModel(sandboxReplaced)
 	}
 	if len(r.Timeline.Checkpoints) > 0 {
 		l.start = r.Timeline.Current().ID()
@@ -87,30 +87,31 @@ func (l *live) close(ctx context.Context, change func(*record)) error {
 	ctx, cancel := detach(ctx, storeTimeout)
 	defer cancel()
 	return l.lease.release(ctx, func(r *record) {
-		waiting := slices.DeleteFunc(slices.Clone(l.notices), func(notice string) bool { return notice == sandboxReplaced })
-		r.SandboxReplaced, r.Notices = len(waiting) < len(l.notices), waiting[max(len(waiting)-maxNotices, 0):]
+		waiting := slices.DeleteFunc(slices.Clone(l.forModel), func(notice string) bool { return notice == sandboxReplaced })
+		r.SandboxReplaced, r.Notices = len(waiting) < len(l.forModel), waiting[max(len(waiting)-maxNotices, 0):]
 		change(r)
 	})
 }
 
-// tell has the model told something.
-func (l *live) tell(notice string) {
-	if notice = clip(notice, maxNotice); notice != "" && !slices.Contains(l.notices, notice) {
-		l.notices = append(l.notices, notice)
+// tellModel keeps a notice for the next tool result or prompt.
+func (l *live) tellModel(notice string) {
+	notice = clip(notice, maxNotice)
+	if notice != "" && !slices.Contains(l.forModel, notice) {
+		l.forModel = append(l.forModel, notice)
 	}
 }
 
-// say has the client told too.
-func (l *live) say(notice string) {
+// tellBoth also puts it in the answer.
+func (l *live) tellBoth(notice string) {
 	if notice != "" {
-		l.tell(notice)
-		l.said = append(l.said, notice)
+		l.tellModel(notice)
+		l.forClient = append(l.forClient, notice)
 	}
 }
 
 func (l *live) takeNotice() string {
-	notice := strings.Join(l.notices, "\n")
-	l.notices = nil
+	notice := strings.Join(l.forModel, "\n")
+	l.forModel = nil
 	return notice
 }
 

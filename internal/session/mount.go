@@ -3,13 +3,11 @@ package session
 import (
 	"bytes"
 	"context"
-	"math"
 	"path/filepath"
 	"sync/atomic"
 	"time"
 
 	"toolgate/internal/store"
-	"toolgate/internal/workspace"
 )
 
 // A mountLock makes one request, of all keys and replicas, the writer of a host
@@ -72,39 +70,4 @@ func (m *mountLock) unlock(ctx context.Context) {
 	ctx, cancel := detach(ctx, storeTimeout)
 	defer cancel()
 	_, _ = m.swap(ctx, m.token, nil)
-}
-
-// mountFamily begins the family of all the sessions of one key in one folder.
-const mountFamily = "m_"
-
-// relative returns the newest of the family's other sessions that is alive and passes a test, or nil.
-func (s *Sessions) relative(ctx context.Context, r *record, wanted func(*record) bool) (*record, error) {
-	newest, err := s.opts.Store.Range(ctx, r.Key, forksIndex(r.Family), math.MaxInt64, 8)
-	if err != nil {
-		return nil, err
-	}
-	var uids []string
-	for _, e := range newest {
-		uids = append(uids, e.Member)
-	}
-	records, err := s.records(ctx, r.Key, uids...)
-	for _, other := range records {
-		if other != nil && other.UID != r.UID && wanted(other) {
-			return other, nil
-		}
-	}
-	return nil, err
-}
-
-// seed finds the checkpoint of the same folder on which r's first can build.
-func (s *Sessions) seed(ctx context.Context, r *record) (*workspace.Seed, error) {
-	other, err := s.relative(ctx, r, func(other *record) bool { return other.Mount == r.Mount && len(other.Timeline.Checkpoints) > 0 })
-	if other == nil {
-		return nil, err
-	}
-	c := other.Timeline.Current()
-	return &workspace.Seed{Checkpoint: c, Kept: func(ctx context.Context) (bool, error) {
-		now, err := s.record(ctx, r.Key, other.UID)
-		return now != nil && now.Timeline.Current().Manifest == c.Manifest, err
-	}}, nil
 }

@@ -36,7 +36,7 @@ func (s *Sessions) PutFile(ctx context.Context, c Caller, id, name string, r io.
 		c.User = found.User
 	}
 	var file File
-	err := s.between(ctx, c, func(mount *mountLock) (*live, error) {
+	err := s.betweenTurns(ctx, c, func(mount *mountLock) (*live, error) {
 		return s.openNamed(ctx, c, id, mount, func(*record) {})
 	}, func(l *live) error {
 		if err := l.put(ctx, name, r, size); errors.Is(err, workspace.ErrNoRoom) {
@@ -85,7 +85,7 @@ func (l *live) put(ctx context.Context, name string, r io.Reader, size int64) er
 		saved, err = l.files.Put(ctx, name, r, size, l.s.opts.Pool.Info().Limits.Workspace)
 	}
 	if !errors.Is(err, workspace.ErrNeedsSandbox) {
-		return cmp.Or(err, l.note(ctx, saved))
+		return cmp.Or(err, l.noteSaved(ctx, saved))
 	}
 
 	sb, err := l.sandbox(ctx)
@@ -100,7 +100,7 @@ func (l *live) put(ctx context.Context, name string, r io.Reader, size int64) er
 	default:
 		return chat.Invalid("path", "%v", err)
 	}
-	told := len(l.notices)
+	told := len(l.forModel)
 	saved, err = l.save(ctx, workspace.Upload)
 	if errors.Is(err, workspace.ErrQuota) {
 		l.discard() // and the file with it
@@ -108,7 +108,7 @@ func (l *live) put(ctx context.Context, name string, r io.Reader, size int64) er
 	if saved == nil || l.files.Mount || saved.Changes[name].Omitted == "" {
 		return err
 	}
-	l.notices = l.notices[:told]
+	l.forModel = l.forModel[:told]
 	if _, err := l.rewind(ctx, before); err != nil {
 		return err
 	}
@@ -136,8 +136,8 @@ func (s *Session) RemoveFile(ctx context.Context, c Caller, name string) error {
 		if errors.Is(err, fs.ErrNotExist) {
 			return ErrNoFile
 		} else if err != nil {
-			return l.distrust(err)
+			return l.discardIfOutOfStep(err)
 		}
-		return l.note(ctx, saved)
+		return l.noteSaved(ctx, saved)
 	})
 }

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
@@ -13,7 +14,6 @@ import (
 	"strings"
 	"time"
 
-	"toolgate/internal/blob"
 	"toolgate/internal/store"
 	"toolgate/internal/workspace"
 )
@@ -70,8 +70,8 @@ type record struct {
 	// Unfinished says that a turn began after Head and has not finished.
 	Unfinished bool   `json:"spoiled,omitempty"`
 	Run        string `json:"run,omitempty"`    // of the last turn to begin
-	Start      string `json:"start,omitempty"`  // the checkpoint that the last turn began with
-	Origin     int    `json:"origin,omitempty"` // and the number of the one that the first did
+	Start      string `json:"start,omitempty"`  // the id of the checkpoint that the last turn began with
+	Origin     int    `json:"origin,omitempty"` // the number of the checkpoint that the first turn began with
 	Stopped    string `json:"stopped,omitempty"`
 	Entries    int    `json:"entries,omitempty"` // in the transcript
 	Totals     Totals `json:"totals"`
@@ -107,9 +107,6 @@ func (r *record) id() string {
 	return r.UID
 }
 
-// forks reports whether its turns are found by fingerprint.
-func (r *record) forks() bool { return r.Name == "" || r.Chat != "" }
-
 func (r *record) claimed(now time.Time) bool { return r.Holder != "" && now.Before(r.Until) }
 
 // poolName is the session's name in the pool. A holder whose claim was taken keeps
@@ -131,7 +128,8 @@ func (r *record) resetWorkspace(c Caller, now time.Time) {
 // followTimeline makes the head turn continue from the current checkpoint, after
 // files changed between turns. A later regenerate then sees that change too.
 func (r *record) followTimeline() {
-	if r.forks() && r.Turns > 0 && !r.Unfinished {
+	byFingerprint := r.Name == "" || r.Chat != ""
+	if byFingerprint && r.Turns > 0 && !r.Unfinished {
 		r.Timeline = r.Timeline.Pin(r.Turns)
 	}
 }
@@ -189,6 +187,15 @@ func (s *Sessions) record(ctx context.Context, key, uid string) (*record, error)
 	return found[0], nil
 }
 
+// existing is record, with ErrNotFound for a missing one.
+func (s *Sessions) existing(ctx context.Context, key, uid string) (*record, error) {
+	r, err := s.record(ctx, key, uid)
+	if r == nil {
+		return nil, cmp.Or(err, ErrNotFound)
+	}
+	return r, nil
+}
+
 // lookUp finds what a client means by id: its own name for a session, or else
 // an id that the proxy gave out. Naming no end user reaches all of the latter.
 func (s *Sessions) lookUp(ctx context.Context, key, user, id string) (*record, error) {
@@ -207,40 +214,6 @@ func (s *Sessions) lookUp(ctx context.Context, key, user, id string) (*record, e
 		}
 	}
 	return nil, err
-}
-
-func familyPrefix(key, family string) string { return blob.KeyPrefix(key) + family + "/" }
-
-func (s *Sessions) archive(r *record) workspace.Archive {
-	return workspace.Archive{Blobs: s.opts.Blobs, Prefix: familyPrefix(r.Key, r.Family)}
-}
-
-func (r *record) blobName(kind, name string) string {
-	return familyPrefix(r.Key, r.Family) + r.UID + "/" + kind + "/" + name + ".json"
-}
-
-func (s *Sessions) putBlob(ctx context.Context, name string, value any) error {
-	data := encode(value)
-	return s.opts.Blobs.Put(ctx, name, bytes.NewReader(data), int64(len(data)))
-}
-
-// getBlob fails with workspace.ErrLost for one that is missing or damaged.
-func (s *Sessions) getBlob(ctx context.Context, name string, into any) error {
-	r, err := s.opts.Blobs.Get(ctx, name)
-	if errors.Is(err, blob.ErrNotFound) {
-		return workspace.ErrLost
-	} else if err != nil {
-		return err
-	}
-	defer r.Close()
-	data, err := io.ReadAll(r)
-	if err != nil {
-		return fmt.Errorf("%w: reading %s: %w", store.ErrUnavailable, name, err)
-	}
-	if err = store.Unmarshal(name, data, format, into); errors.Is(err, store.ErrDamaged) {
-		return workspace.ErrLost
-	}
-	return err
 }
 
 // encode leaves "<" alone, so that messages come back in the bytes they had.

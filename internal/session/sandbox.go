@@ -47,7 +47,8 @@ func (l *live) prepare(ctx context.Context) (*sandbox.Sandbox, error) {
 		}
 	}
 	if l.files.Mount && !l.caller.Workspace.ReadOnly && !l.used && !filled {
-		if _, err := l.save(ctx, workspace.Outside); l.unprotected(err) != nil {
+		_, err := l.save(ctx, workspace.Outside)
+		if err := l.tolerateQuota(err); err != nil {
 			return nil, err
 		}
 	}
@@ -55,14 +56,14 @@ func (l *live) prepare(ctx context.Context) (*sandbox.Sandbox, error) {
 	return l.sb, nil
 }
 
-// unprotected lets tools work in a mount that is too large to be saved, since
+// tolerateQuota lets tools work in a mount that is too large to be saved, since
 // they are a way to make it smaller. It returns any other error.
-func (l *live) unprotected(err error) error {
-	l.unsure = l.files.Mount && errors.Is(err, workspace.ErrQuota)
-	if !l.unsure {
+func (l *live) tolerateQuota(err error) error {
+	l.unsaved = l.files.Mount && errors.Is(err, workspace.ErrQuota)
+	if !l.unsaved {
 		return err
 	}
-	l.say("The mounted folder cannot be saved, so nothing that is done to it now can be rolled back: " + err.Error())
+	l.tellBoth("The mounted folder cannot be saved, so nothing that is done to it now can be rolled back: " + err.Error())
 	return nil
 }
 
@@ -71,9 +72,9 @@ func (l *live) acquire(ctx context.Context) (filled bool, err error) {
 	began, r, pool := time.Now(), l.lease.read(), l.s.opts.Pool
 	claim := sandbox.Claim{
 		Session: r.poolName(), Owner: r.Key, Share: l.caller.Share, Mount: r.Mount, ReadOnly: r.ReadOnly,
-		PutAway: l.s.saveOnEviction(r.Key, r.UID),
+		PutAway: l.s.putAway(r.Key, r.UID),
 	}
-	if l.guard != nil {
+	if l.turnLock != nil {
 		claim.Recall = l.recall
 	}
 	sb, fresh, err := pool.Acquire(ctx, claim)
@@ -100,7 +101,7 @@ func (l *live) acquire(ctx context.Context) (filled bool, err error) {
 		source = "restored"
 		// A sandbox that only PUT has used held nothing that the model could miss.
 		if r.Entries > 0 || r.ForkedFrom != "" || l.used {
-			l.tell(sandboxReplaced)
+			l.tellModel(sandboxReplaced)
 		}
 	case sb.Warm():
 		source = "warm"
@@ -113,10 +114,10 @@ func (l *live) fill(ctx context.Context) error {
 		ctx, cancel := context.WithTimeout(ctx, saveTimeout)
 		defer cancel()
 		saved, err := l.files.Fill(ctx, l.sb)
-		if err := l.unprotected(err); err != nil {
+		if err := l.tolerateQuota(err); err != nil {
 			return err
 		}
-		if err := l.note(ctx, saved); err != nil {
+		if err := l.noteSaved(ctx, saved); err != nil {
 			return err
 		}
 	}
@@ -125,23 +126,23 @@ func (l *live) fill(ctx context.Context) error {
 
 // recall gives the sandbox back to the pool: now, or after the round that is using it.
 func (l *live) recall(_ context.Context, sb *sandbox.Sandbox) {
-	l.guard.Lock()
-	defer l.guard.Unlock()
+	l.turnLock.Lock()
+	defer l.turnLock.Unlock()
 	if l.sb == sb {
 		l.recalled = true
-		l.heedRecall()
+		l.releaseIfRecalled()
 	}
 }
 
-func (l *live) heedRecall() {
+func (l *live) releaseIfRecalled() {
 	if l.recalled && !l.used {
 		l.releaseSandbox()
 	}
 }
 
-// distrust gives up a sandbox that err may have left out of step.
-func (l *live) distrust(err error) error {
-	if !errors.Is(err, workspace.ErrQuota) && !errors.Is(err, workspace.ErrNoCheckpoint) {
+// discardIfOutOfStep gives up a sandbox that err may have left unlike its checkpoint, and returns err.
+func (l *live) discardIfOutOfStep(err error) error {
+	if err != nil && !errors.Is(err, workspace.ErrQuota) && !errors.Is(err, workspace.ErrNoCheckpoint) {
 		l.discard()
 	}
 	return err

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -44,11 +45,15 @@ func (s *Sessions) session(r *record) *Session {
 // Find returns one of a key's own sessions, or ErrNotFound. A named one is found
 // only with its end user; any other also with none.
 func (s *Sessions) Find(ctx context.Context, key, user, id string) (*Session, error) {
-	found, err := s.found(s.lookUp(ctx, key, user, id))
-	if err == nil && found.rec.Chat == id {
+	r, err := s.lookUp(ctx, key, user, id)
+	if r == nil || err != nil {
+		return nil, cmp.Or(err, ErrNotFound)
+	}
+	found := s.session(r)
+	if r.Chat == id {
 		found.ID = id
 	}
-	return found, err
+	return found, nil
 }
 
 // Locate returns any key's session by its UID, for operators, or ErrNotFound.
@@ -58,21 +63,15 @@ func (s *Sessions) Locate(ctx context.Context, uid string) (*Session, error) {
 	}
 	values, err := s.opts.Store.Get(ctx, "", ownerName(uid))
 	if err != nil || values[0] == nil {
-		return s.found(nil, err)
+		return nil, cmp.Or(err, ErrNotFound)
 	}
 	var o owner
 	if err := store.Unmarshal(ownerName(uid), values[0], format, &o); err != nil {
 		return nil, err
 	}
-	return s.found(s.record(ctx, o.Key, uid))
-}
-
-func (s *Sessions) found(r *record, err error) (*Session, error) {
-	switch {
-	case err != nil:
+	r, err := s.existing(ctx, o.Key, uid)
+	if err != nil {
 		return nil, err
-	case r == nil:
-		return nil, ErrNotFound
 	}
 	return s.session(r), nil
 }

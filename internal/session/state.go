@@ -50,31 +50,31 @@ func (s *Sessions) loadState(ctx context.Context, r *record, turn string) (state
 	if err != nil || found[0].lost {
 		return state{Totals: r.Totals, Outside: r.Outside, lost: true}, err
 	}
-	m := found[0]
-	m.session, m.own = r.UID, segment{turn, len(m.Turns)}
+	st := found[0]
+	st.session, st.own = r.UID, segment{turn, len(st.Turns)}
 	var ids []string
-	for _, earlier := range m.Earlier {
+	for _, earlier := range st.Earlier {
 		ids = append(ids, earlier.ID)
 	}
-	if m.NotesIn != "" {
-		ids = append(ids, m.NotesIn)
+	if st.NotesIn != "" {
+		ids = append(ids, st.NotesIn)
 	}
 	if found, err = s.readStates(ctx, r, ids...); err != nil {
-		return m, err
+		return st, err
 	}
 	var turns []history.Turn
 	for i, part := range found {
-		if i < len(m.Earlier) {
+		if i < len(st.Earlier) {
 			turns = append(turns, part.Turns...)
 		} else {
-			m.Notes = part.Notes
+			st.Notes = part.Notes
 		}
 		if part.lost {
-			m.session, m.lost = "", true
+			st.session, st.lost = "", true
 		}
 	}
-	m.Turns = append(turns[len(turns)-min(max(m.Window-len(m.Turns), 0), len(turns)):], m.Turns...)
-	return m, nil
+	st.Turns = append(turns[len(turns)-min(max(st.Window-len(st.Turns), 0), len(turns)):], st.Turns...)
+	return st, nil
 }
 
 // readStates reads turns' blobs as they are stored.
@@ -94,25 +94,25 @@ func (s *Sessions) readStates(ctx context.Context, r *record, turns ...string) (
 	return found, reads.Wait()
 }
 
-// beyond returns what the session uid must store of m, whose last turn follows parent.
-func (m state) beyond(parent state, uid string) state {
-	m.Earlier, m.Window, m.NotesIn = nil, 0, ""
+// delta returns what the session uid must store of st, whose last turn follows parent.
+func (st state) delta(parent state, uid string) state {
+	st.Earlier, st.Window, st.NotesIn = nil, 0, ""
 	if parent.session != uid {
-		return m
+		return st
 	}
-	if len(m.Notes) > 0 && maps.Equal(m.Notes, parent.Notes) {
-		m.Notes, m.NotesIn = nil, cmp.Or(parent.NotesIn, parent.own.ID)
+	if len(st.Notes) > 0 && maps.Equal(st.Notes, parent.Notes) {
+		st.Notes, st.NotesIn = nil, cmp.Or(parent.NotesIn, parent.own.ID)
 	}
 	segments, own := append(slices.Clip(parent.Earlier), parent.own), 1
 	if first := len(segments) + 1 - mergeAt; first >= 0 && !slices.ContainsFunc(segments[first:], func(s segment) bool { return s.Turns > 1 }) {
-		segments, own = segments[:first], min(mergeAt, len(m.Turns))
+		segments, own = segments[:first], min(mergeAt, len(st.Turns))
 	}
 	from := len(segments)
-	for missing := len(m.Turns) - own; missing > 0 && from > 0; missing -= segments[from].Turns {
+	for missing := len(st.Turns) - own; missing > 0 && from > 0; missing -= segments[from].Turns {
 		from--
 	}
-	m.Earlier, m.Window, m.Turns = segments[from:], len(m.Turns), m.Turns[len(m.Turns)-own:]
-	return m
+	st.Earlier, st.Window, st.Turns = segments[from:], len(st.Turns), st.Turns[len(st.Turns)-own:]
+	return st
 }
 
 // A pointer is the record under a fingerprint.

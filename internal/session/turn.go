@@ -195,7 +195,7 @@ func (t *Turn) Notices() []string {
 	if t.live == nil {
 		return nil
 	}
-	return t.live.said
+	return t.live.forClient
 }
 
 // Halt kills the processes in the turn's sandbox.
