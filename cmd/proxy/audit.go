@@ -7,29 +7,25 @@ import (
 	"path/filepath"
 
 	"toolgate/internal/audit"
-	"toolgate/internal/config"
 )
 
 type auditCmd struct {
 	Verify auditVerifyCmd `cmd:"" help:"Check the audit trail's hash chain, and name the first broken record."`
 }
 
-type auditVerifyCmd struct {
-	configFlag
-	DataDir string `placeholder:"DIR" help:"The data folder, which holds audit/."`
-}
+type auditVerifyCmd struct{ dataFlags }
 
 func (auditVerifyCmd) Help() string {
 	return `It only reads, and may run while the proxy does.
 
 Examples:
 
-	toolgate audit verify
-	toolgate audit verify --data-dir /var/lib/toolgate`
+  toolgate audit verify
+  toolgate audit verify --data-dir /var/lib/toolgate`
 }
 
 func (c *auditVerifyCmd) Run() error {
-	cfg, err := c.load(config.Flags{DataDir: c.DataDir})
+	cfg, err := c.settings()
 	if err != nil {
 		return err
 	}

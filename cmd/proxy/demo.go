@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"os"
-	"os/signal"
 
 	"toolgate/internal/demo"
 )
@@ -19,7 +18,7 @@ Example:
 }
 
 func (demoCmd) Run(ctx context.Context) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
 	return demo.Run(ctx, os.Stdout, version())
 }

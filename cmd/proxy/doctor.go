@@ -3,21 +3,13 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"toolgate/internal/config"
 	"toolgate/internal/doctor"
 )
 
-type doctorCmd struct {
-	configFlag
-	Upstream string `placeholder:"URL" help:"As for serve."`
-	Listen   string `placeholder:"ADDR" help:"As for serve."`
-	DataDir  string `placeholder:"DIR" help:"As for serve."`
-}
+type doctorCmd struct{ serveFlags }
 
 func (doctorCmd) Help() string {
 	return `Give it the flags and the environment that serve gets; variables that are not set come from the .env beside the config. It spends no money, and is safe beside a running proxy. The exit status is 2 for a fault in the settings, 1 for any other, and 0 if there are at most warnings.
@@ -31,14 +23,15 @@ Examples:
 }
 
 func (c doctorCmd) Run(ctx context.Context) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
-	if adopted, _ := c.adoptEnvFile(); adopted > 0 { // a failure shows in load, if it matters
-		fmt.Printf("Taking %d variables from %s, as the packaged service does; `serve` itself must be given them.\n", adopted, c.envFile())
+	adopted, _ := c.adoptEnvFile() // a failure shows in settings, if it matters
+	if adopted > 0 {
+		fmt.Printf("Taking %d variables from %s, as the packaged service does; `serve` itself must be given them.\n", adopted, config.EnvFile(c.Config))
 	}
-	cfg, err := c.load(config.Flags{Upstream: c.Upstream, Listen: c.Listen, DataDir: c.DataDir})
+	cfg, err := c.settings()
 	if err != nil {
 		return err
 	}
-	return doctor.Examine(ctx, cfg, os.Stdout, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	return doctor.Examine(ctx, cfg, os.Stdout, progressLog())
 }

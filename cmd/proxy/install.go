@@ -4,10 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"toolgate/internal/config"
 	"toolgate/internal/isolation"
@@ -15,8 +12,7 @@ import (
 )
 
 type sandboxInstallCmd struct {
-	configFlag
-	DataDir  string   `placeholder:"DIR" help:"The data folder, if serve is given one."`
+	dataFlags
 	Index    string   `placeholder:"URL" env:"PIP_INDEX_URL" help:"A package index to use in place of PyPI."`
 	Allow    []string `placeholder:"HOST" help:"Another host that the index sends downloads to."`
 	Cert     string   `placeholder:"FILE" env:"PIP_CERT" help:"The authorities to trust for the index, in PEM."`
@@ -34,9 +30,9 @@ Examples:
 }
 
 func (c sandboxInstallCmd) Run(ctx context.Context) error {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
-	cfg, err := c.load(config.Flags{DataDir: c.DataDir})
+	cfg, err := c.settings()
 	if err != nil {
 		return err
 	}
@@ -47,7 +43,7 @@ func (c sandboxInstallCmd) Run(ctx context.Context) error {
 			return fmt.Errorf("--cert: %w", err)
 		}
 	}
-	place, installed, err := isolation.Install(ctx, cfg, request, config.Size(max(c.Memory, 1))*config.GiB, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	place, installed, err := isolation.Install(ctx, cfg, request, config.Size(max(c.Memory, 1))*config.GiB, progressLog())
 	if err != nil {
 		return err
 	}

@@ -16,18 +16,16 @@ import (
 
 	"toolgate/internal/account"
 	"toolgate/internal/admin/adminclient"
-	"toolgate/internal/config"
 )
 
 // adminFlags is embedded in each command that calls a running proxy's admin API.
 type adminFlags struct {
-	configFlag
-	DataDir  string `placeholder:"DIR" help:"The running proxy's data folder, which holds its admin token."`
+	dataFlags
 	AdminURL string `placeholder:"URL" help:"Its admin listener, if not admin.listen on this machine."`
 }
 
 func (f adminFlags) client() (*adminclient.Client, error) {
-	cfg, err := f.load(config.Flags{DataDir: f.DataDir})
+	cfg, err := f.settings()
 	if err != nil {
 		return nil, err
 	}

@@ -6,7 +6,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"os"
+	"os/signal"
+	"syscall"
 
 	"github.com/alecthomas/kong"
 
@@ -54,3 +57,11 @@ func main() {
 		os.Exit(exitFailed)
 	}
 }
+
+// untilSignal is for a command that has something to clear away when it is interrupted.
+func untilSignal(ctx context.Context) (context.Context, context.CancelFunc) {
+	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+}
+
+// progressLog tells a person about the slow steps of a command.
+func progressLog() *slog.Logger { return slog.New(slog.NewTextHandler(os.Stderr, nil)) }

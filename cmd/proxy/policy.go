@@ -15,7 +15,7 @@ type policyCmd struct {
 }
 
 type policyCheckCmd struct {
-	configFlag
+	configFlags
 	Key     string  `placeholder:"NAME" help:"Judge as for this key of the config file. Default: the default profile."`
 	Command *string `arg:"" optional:"" help:"The command, quoted as one argument. Default: each line of the input."`
 }
@@ -25,8 +25,8 @@ func (policyCheckCmd) Help() string {
 
 Examples:
 
-	toolgate policy check 'git push --force'
-	toolgate policy check --config toolgate.yaml --key team-a < commands.txt`
+  toolgate policy check 'git push --force'
+  toolgate policy check --config toolgate.yaml --key team-a < commands.txt`
 }
 
 func (c *policyCheckCmd) Run() error {
@@ -59,7 +59,7 @@ func (c *policyCheckCmd) Run() error {
 }
 
 func (c *policyCheckCmd) profile() (*config.Profile, error) {
-	cfg, err := c.load(config.Flags{})
+	cfg, err := c.settings()
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"strings"
@@ -24,14 +23,10 @@ type pricesCmd struct {
 }
 
 // pricesFlags find the settings and the store that serve uses.
-type pricesFlags struct {
-	configFlag
-	Upstream string `placeholder:"URL" help:"As for serve."`
-	DataDir  string `placeholder:"DIR" help:"As for serve."`
-}
+type pricesFlags struct{ upstreamFlags }
 
 func (f pricesFlags) settings() (*config.Config, error) {
-	cfg, err := f.load(config.Flags{Upstream: f.Upstream, DataDir: f.DataDir})
+	cfg, err := f.upstreamFlags.settings()
 	if err != nil {
 		return nil, err
 	}
@@ -62,8 +57,8 @@ func (pricesShowCmd) Help() string {
 
 Examples:
 
-	toolgate prices show gpt-5.4
-	toolgate prices show --config toolgate.yaml openai/gpt-oss-120b`
+  toolgate prices show gpt-5.4
+  toolgate prices show --config toolgate.yaml openai/gpt-oss-120b`
 }
 
 func (c pricesShowCmd) Run(ctx context.Context) error {
@@ -83,7 +78,7 @@ func (c pricesShowCmd) show(p *prices.Prices) error {
 		if i > 0 {
 			fmt.Println()
 		}
-		printQuote(os.Stdout, q)
+		printQuote(q)
 	}
 	if status := p.Status(time.Now()); status.Old {
 		fmt.Printf("\nThe table of prices is old, of %s; upgrade Toolgate, or set prices.url.\n", status.Date)
@@ -94,17 +89,17 @@ func (c pricesShowCmd) show(p *prices.Prices) error {
 	return nil
 }
 
-func printQuote(out io.Writer, q prices.Quote) {
+func printQuote(q prices.Quote) {
 	place := "on " + cmp.Or(q.Upstream, "no upstream")
 	if q.Fallback {
 		place += ", a fallback"
 	}
 	if !q.Priced {
-		fmt.Fprintf(out, "%s %s: no price\n", q.Name, place)
+		fmt.Printf("%s %s: no price\n", q.Name, place)
 		return
 	}
-	fmt.Fprintf(out, "%s %s\nsource: %s\n", q.Name, place, sourceOf(q))
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Printf("%s %s\nsource: %s\n", q.Name, place, sourceOf(q))
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "per million tokens\tinput\tcache read\tcache write\toutput")
 	for _, tier := range append([]prices.QuotedTier{{Rates: q.Rates}}, q.Tiers...) {
 		row := []string{cmp.Or(tier.ServiceTier, "standard")}
@@ -147,7 +142,7 @@ func (pricesUpdateCmd) Help() string {
 
 Example:
 
-	toolgate prices update --config toolgate.yaml`
+  toolgate prices update --config toolgate.yaml`
 }
 
 func (c pricesUpdateCmd) Run(ctx context.Context) error {

@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 	"time"
 
 	"toolgate/internal/config"
@@ -25,8 +22,7 @@ type sandboxCmd struct {
 }
 
 type sandboxExecCmd struct {
-	configFlag
-	DataDir string        `placeholder:"DIR" help:"The data folder, if serve is given one."`
+	dataFlags
 	Timeout time.Duration `default:"2m" help:"When to end the command."`
 	Command []string      `arg:"" passthrough:"partial" help:"A shell command. Several words are joined by spaces."`
 }
@@ -41,14 +37,14 @@ Examples:
 }
 
 func (c sandboxExecCmd) Run(ctx context.Context) (err error) {
-	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	ctx, stop := untilSignal(ctx)
 	defer stop()
-	cfg, err := c.load(config.Flags{DataDir: c.DataDir})
+	cfg, err := c.settings()
 	if err != nil {
 		return err
 	}
 	cfg.Sandbox.PoolSize = 0
-	pool, err := isolation.Open(ctx, cfg, slog.New(slog.NewTextHandler(os.Stderr, nil)))
+	pool, err := isolation.Open(ctx, cfg, progressLog())
 	if err != nil {
 		return err
 	}

@@ -8,15 +8,9 @@ import (
 	"syscall"
 
 	"toolgate/internal/app"
-	"toolgate/internal/config"
 )
 
-type serveCmd struct {
-	configFlag
-	Upstream string `placeholder:"URL" help:"The base URL of an OpenAI-compatible server, in place of the configured upstreams."`
-	Listen   string `placeholder:"ADDR" help:"Where to listen (default 127.0.0.1:8686)."`
-	DataDir  string `placeholder:"DIR" help:"Where to keep sessions, spend and the audit trail."`
-}
+type serveCmd struct{ serveFlags }
 
 func (serveCmd) Help() string {
 	return `SIGHUP reloads keys, profiles, models and upstreams. SIGTERM or Ctrl-C lets running requests finish; a second one ends them.
@@ -34,7 +28,7 @@ func (c serveCmd) Run(ctx context.Context) (err error) {
 	signal.Notify(signals, syscall.SIGHUP, syscall.SIGTERM, os.Interrupt)
 	defer signal.Stop(signals)
 
-	cfg, err := c.settings()
+	cfg, err := c.settingsAsGiven()
 	if err != nil {
 		return err
 	}
@@ -71,12 +65,8 @@ func (c serveCmd) Run(ctx context.Context) (err error) {
 	}
 }
 
-func (c serveCmd) settings() (*config.Config, error) {
-	return c.loadAsGiven(config.Flags{Upstream: c.Upstream, Listen: c.Listen, DataDir: c.DataDir})
-}
-
 func (c serveCmd) reload(ctx context.Context, proxy *app.App) {
-	cfg, err := c.settings()
+	cfg, err := c.settingsAsGiven()
 	if err == nil {
 		err = proxy.Reload(ctx, cfg)
 	}

@@ -7,10 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"path/filepath"
 	"sync/atomic"
 
-	"toolgate/internal/audit"
+	"toolgate/internal/activity"
 	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/control"
@@ -23,6 +22,7 @@ import (
 	"toolgate/internal/isolation"
 	"toolgate/internal/keys"
 	"toolgate/internal/logging"
+	"toolgate/internal/metrics"
 	"toolgate/internal/object"
 	"toolgate/internal/prices"
 	"toolgate/internal/secret"
@@ -50,11 +50,12 @@ type App struct {
 	prices   *prices.Prices
 	control  *control.Control
 	events   event.Sinks
+	metrics  *metrics.Metrics
+	activity *activity.Board
 	sessions *session.Sessions
 	router   *upstream.Router
 	api      *proxy.Server
 
-	observers
 	listeners
 	closers
 }
@@ -69,8 +70,8 @@ func Open(ctx context.Context, cfg *config.Config, version string, logTo io.Writ
 	a.log = logging.New(logTo, cfg.Log, a.masker)
 
 	for _, step := range []func(context.Context, *config.Config) error{
-		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys, a.openPrices, a.openGuard,
-		a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin, a.noteStart,
+		a.listen, a.openStores, a.openSandboxes, a.openTools, a.openKeys, a.openControl, a.openPrices,
+		a.openGuard, a.openObjects, a.openTrail, a.observe, a.openSessions, a.openAPI, a.openAdmin, a.noteStart,
 	} {
 		if err := step(ctx, cfg); err != nil {
 			return nil, errors.Join(err, a.Close())
@@ -81,13 +82,6 @@ func Open(ctx context.Context, cfg *config.Config, version string, logTo io.Writ
 
 // Log is the proxy's logger.
 func (a *App) Log() *slog.Logger { return a.log }
-
-func (a *App) openStores(ctx context.Context, cfg *config.Config) (err error) {
-	if a.stores, err = OpenStores(ctx, cfg); err == nil {
-		a.onClose(a.stores.Close)
-	}
-	return err
-}
 
 func (a *App) openSandboxes(ctx context.Context, cfg *config.Config) (err error) {
 	if a.pool, err = isolation.Open(ctx, cfg, a.log); err != nil {
@@ -112,6 +106,10 @@ func (a *App) openKeys(ctx context.Context, cfg *config.Config) (err error) {
 	}
 	a.onStop(a.keys.Close)
 	a.keys.Vet = a.vet
+	return nil
+}
+
+func (a *App) openControl(ctx context.Context, _ *config.Config) (err error) {
 	if a.control, err = control.New(ctx, a.stores.Records); err != nil {
 		return err
 	}
@@ -125,16 +123,6 @@ func (a *App) openPrices(ctx context.Context, cfg *config.Config) error {
 		return err
 	}
 	a.onStop(a.prices.Watch(ctx, a.log))
-	return nil
-}
-
-func (a *App) openTrail(_ context.Context, cfg *config.Config) error {
-	trail, err := audit.Open(filepath.Join(cfg.DataDir, "audit"), cfg.Audit, a.masker)
-	if err != nil {
-		return err
-	}
-	a.onClose(trail.Close)
-	a.events = append(a.events, recorded(trail, a.log), logging.Requests{Log: a.log, LevelOf: a.logLevelOf})
 	return nil
 }
 
@@ -159,11 +147,12 @@ func (a *App) openSessions(ctx context.Context, cfg *config.Config) (err error) 
 		Store: a.stores.Records, Blobs: a.stores.Blobs, Pool: a.pool, Guard: a.guard, Events: a.events,
 		TTL: cfg.Sessions.TTL, Quota: int64(cfg.Sessions.Quota), Log: a.log,
 	})
-	if err == nil {
-		a.onClose(a.sessions.Close)
-		a.control.OnStop(a.sessions.Halt)
+	if err != nil {
+		return err
 	}
-	return err
+	a.onClose(a.sessions.Close)
+	a.control.OnStop(a.sessions.Halt)
+	return nil
 }
 
 func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
@@ -178,11 +167,4 @@ func (a *App) openAPI(_ context.Context, cfg *config.Config) (err error) {
 		Fronts: []front.Front{completions.Front, responses.New(a.objects), messages.New(a.objects), files.New(a.objects)},
 	})
 	return nil
-}
-
-// announce records which settings are in force.
-func (a *App) announce(ctx context.Context, cfg *config.Config, reload bool) error {
-	return a.events.Emit(ctx, event.Scope{}, event.Config{
-		Version: a.version, File: cfg.File, SHA256: cfg.SHA256, Sandbox: isolation.Describe(a.pool.Info()), Reload: reload,
-	})
 }

@@ -25,7 +25,8 @@ func (a *App) PrintBanner(w io.Writer) {
 	cfg := a.config.Load()
 	upstreams := make([]string, len(cfg.Upstreams))
 	for i, u := range cfg.Upstreams {
-		if upstreams[i] = hostOf(u.BaseURL); !strings.HasPrefix(upstreams[i], u.Name+":") && upstreams[i] != u.Name {
+		upstreams[i] = hostOf(u.BaseURL)
+		if !strings.HasPrefix(upstreams[i], u.Name+":") && upstreams[i] != u.Name {
 			upstreams[i] = u.Name + " at " + upstreams[i]
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"toolgate/budgets"
 	"toolgate/internal/account"
 	"toolgate/internal/activity"
+	"toolgate/internal/alert"
 	"toolgate/internal/config"
 	"toolgate/internal/metrics"
 	"toolgate/internal/tracing"
@@ -15,9 +16,12 @@ import (
 // lastExportTimeout keeps a dead collector from holding up the exit.
 const lastExportTimeout = 5 * time.Second
 
-type observers struct {
-	metrics  *metrics.Metrics
-	activity *activity.Board
+// observeSpend has the ledger keep a row for each call, and raise alerts.
+func (a *App) observeSpend(ctx context.Context) {
+	a.stores.Ledger.KeepRows(account.Archive(a.stores.Blobs), a.log)
+	alerter := alert.New(ctx, a.stores.Records, func() config.Alerts { return a.config.Load().Alerts }, a.log)
+	a.stores.Ledger.Watch(alerter.Observe)
+	a.onStop(alerter.Close)
 }
 
 // observe adds the metrics, the console's board and the traces to the readers of events.

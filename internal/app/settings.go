@@ -3,7 +3,6 @@ package app
 import (
 	"context"
 	"errors"
-	"maps"
 	"slices"
 
 	"toolgate/internal/config"
@@ -18,25 +17,9 @@ import (
 // do not parse, secrets that would reach a model, mounts that would expose one.
 // Its error is a *config.Error.
 func Check(cfg *config.Config) error {
-	seen := map[*config.Profile]bool{}
-	check := func(place string, profile *config.Profile) error {
-		if seen[profile] {
-			return nil
-		}
-		seen[profile] = true
+	for place, profile := range cfg.AllProfiles() {
 		if _, err := policy.New(profile.Policy); err != nil {
 			return &config.Error{Place: place, Problem: "has a bad policy: " + err.Error()}
-		}
-		return nil
-	}
-	for _, name := range slices.Sorted(maps.Keys(cfg.Profiles)) {
-		if err := check("profiles."+name, cfg.Profiles[name]); err != nil {
-			return err
-		}
-	}
-	for _, key := range cfg.Keys {
-		if err := check("the key "+key.Name, key.Profile); err != nil {
-			return err
 		}
 	}
 	return misconfigured(errors.Join(prices.Check(cfg), secret.CheckConfig(cfg), isolation.CheckMounts(cfg)))
@@ -73,7 +56,7 @@ func (a *App) Reload(ctx context.Context, cfg *config.Config) error {
 	a.keys.Reload(cfg)
 	a.router.Close()
 	a.router = router
-	_ = a.announce(ctx, cfg, true) // a failing trail reports itself
+	_ = a.noteSettings(ctx, cfg, true) // a failing trail reports itself
 	return nil
 }
 

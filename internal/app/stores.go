@@ -6,11 +6,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"time"
 
 	"toolgate/budgets"
 	"toolgate/internal/blob"
+	"toolgate/internal/capacity"
 	"toolgate/internal/config"
 	"toolgate/internal/disk"
+	"toolgate/internal/object"
 	"toolgate/internal/store"
 )
 
@@ -81,4 +84,39 @@ func (s *Stores) openSQLite(dir string) error {
 	s.onClose(ledger.Close)
 	s.Ledger, err = budgets.NewSQLite(ledger)
 	return err
+}
+
+func (a *App) openStores(ctx context.Context, cfg *config.Config) (err error) {
+	if a.stores, err = OpenStores(ctx, cfg); err != nil {
+		return err
+	}
+	a.onClose(a.stores.Close)
+	return nil
+}
+
+// openGuard puts the guard in front of the blobs, so that it counts what each key stores.
+func (a *App) openGuard(ctx context.Context, cfg *config.Config) error {
+	a.guard = capacity.New(capacity.Options{
+		Records: a.stores.Records, Blobs: a.stores.Blobs, DataDir: cfg.DataDir, Shared: a.keys.Several, Log: a.log,
+		Limit: func(name string) int64 {
+			if key := a.keyNamed(name); key != nil {
+				return int64(key.Profile.Limits.Storage)
+			}
+			return 0
+		},
+	})
+	a.stores.Blobs = a.guard.Blobs()
+	return nil
+}
+
+// openObjects also collects the files and responses that have expired.
+func (a *App) openObjects(ctx context.Context, cfg *config.Config) error {
+	a.objects = object.New(a.stores.Records, a.stores.Blobs)
+	a.objects.Admit = a.guard.Admit
+	a.onStop(store.Watch(ctx, a.stores.Records, "objects-due", min(time.Minute, cfg.Sessions.TTL), func(ctx context.Context) {
+		if err := a.objects.Collect(ctx); err != nil && ctx.Err() == nil {
+			a.log.WarnContext(ctx, "expired files and responses could not all be collected; trying again later", "error", err)
+		}
+	}))
+	return nil
 }

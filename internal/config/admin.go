@@ -17,7 +17,10 @@ type AdminToken struct {
 // MainAdmin is the name of whoever uses admin.token.
 const MainAdmin = "admin.token"
 
-func (a Admin) checkTokens() error {
+func (a Admin) check() error {
+	if a.Token != "" && !secretSyntax.MatchString(a.Token) {
+		return fault(MainAdmin, "cannot be sent as a bearer token; use ASCII characters and no spaces")
+	}
 	names, owners := map[string]bool{MainAdmin: true}, map[string]string{a.Token: MainAdmin}
 	for i, t := range a.Tokens {
 		place := item("admin.tokens", i)

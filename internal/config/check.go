@@ -3,11 +3,9 @@ package config
 import (
 	"cmp"
 	"maps"
-	"net"
 	"net/url"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
@@ -15,40 +13,11 @@ import (
 
 // check finds the faults that no single value's tag can describe.
 func (c *Config) check() error {
-	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
-	c.Sandbox.PoolSize = min(c.Sandbox.PoolSize, c.Sandbox.Max)
-	return cmp.Or(c.checkListeners(), c.checkAddresses(), c.checkSizes(), c.checkSandbox(), c.checkSessions(),
-		c.Admin.checkTokens(), c.Alerts.check(), c.checkModels(), c.checkMCPServers(), c.checkCustomTools())
-}
-
-func (c *Config) checkListeners() error {
-	host, port, err := splitListen("listen", c.Listen)
-	if err != nil {
-		return err
+	if c.MaxBytesInFlight < c.MaxRequestSize {
+		return fault("max_bytes_in_flight", "is %s, less than one request of max_request_size; use at least %s", c.MaxBytesInFlight, c.MaxRequestSize)
 	}
-	adminHost, adminPort, err := splitListen("admin.listen", c.Admin.Listen)
-	switch {
-	case err != nil:
-		return err
-	case c.Open() && !isLoopback(host):
-		return fault("listen", "is %q, which other machines can reach, and there are no keys; add one under keys, or listen on 127.0.0.1:%s", c.Listen, port)
-	case port == adminPort && port != "0" && (host == adminHost || isUnspecified(host) || isUnspecified(adminHost)):
-		return fault("listen", "and admin.listen both use port %s; give each its own", port)
-	case c.Admin.Token != "" && !secretSyntax.MatchString(c.Admin.Token):
-		return fault("admin.token", "cannot be sent as a bearer token; use ASCII characters and no spaces")
-	}
-	return nil
-}
-
-func splitListen(place, address string) (host, port string, err error) {
-	host, port, err = net.SplitHostPort(address)
-	if err == nil {
-		_, err = strconv.ParseUint(port, 10, 16)
-	}
-	if err != nil {
-		return "", "", fault(place, "is %q; write a host and a port, such as 127.0.0.1:8686", address)
-	}
-	return host, port, nil
+	return cmp.Or(c.checkListeners(), c.checkAddresses(), c.Sandbox.check(), c.Sessions.check(),
+		c.Admin.check(), c.Alerts.check(), c.checkModels(), c.checkMCPServers(), c.checkCustomTools())
 }
 
 // checkAddresses quotes none of them, since they may hold passwords.
@@ -81,101 +50,17 @@ func parseWebURL(place, address, example string) (*url.URL, error) {
 	return u, nil
 }
 
-func (c *Config) checkSizes() error {
-	switch {
-	case c.MaxBytesInFlight < c.MaxRequestSize:
-		return fault("max_bytes_in_flight", "is %s, less than one request of max_request_size; use at least %s", c.MaxBytesInFlight, c.MaxRequestSize)
-	case c.Sandbox.MemoryReserve > c.Sandbox.Memory:
-		return fault("sandbox.memory_reserve", "is %s, more than sandbox.memory; use at most %s", c.Sandbox.MemoryReserve, c.Sandbox.Memory)
-	}
-	return nil
-}
-
-var moduleName = regexp.MustCompile(`^\w+(\.\w+)*$`)
-
-func (c *Config) checkSandbox() error {
-	switch {
-	case c.Sandbox.Image == "":
-		return fault("sandbox.image", "is empty; name an image such as python:3.13-slim")
-	case c.Sandbox.Network == "":
-		return fault("sandbox.network", "is empty; write none, or the name of a Docker network")
-	}
-	for i, name := range c.Sandbox.Preload {
-		if !moduleName.MatchString(name) {
-			return fault(item("sandbox.preload", i), "is %q; write a module as import takes it, such as matplotlib.pyplot", name)
-		}
-	}
-	return checkVariables("sandbox.env", c.Sandbox.Env)
-}
-
-func (c *Config) checkSessions() error {
-	for place, names := range map[string][]string{
-		"sessions.name_headers": c.Sessions.NameHeaders, "sessions.branch_headers": c.Sessions.BranchHeaders,
-		"sessions.user_headers": c.Sessions.UserHeaders, "sessions.user_name_headers": c.Sessions.UserNameHeaders,
-	} {
+func (s Sessions) check() error {
+	check := func(place string, names []string) error {
 		for i, name := range names {
 			if !httpguts.ValidHeaderFieldName(name) {
 				return fault(item(place, i), "is %q; write the name of a header, such as X-Chat-Id", name)
 			}
 		}
+		return nil
 	}
-	return nil
-}
-
-// toolName is what model servers accept as the name of a function.
-var toolName = regexp.MustCompile(`^[A-Za-z0-9_][\w-]{0,63}$`)
-
-func checkToolName(place, name string, taken map[string]bool) error {
-	switch {
-	case !toolName.MatchString(name):
-		return fault(place+".name", "is %.80q; use 1 to 64 letters, digits, dashes and underscores", name)
-	case taken[name]:
-		return fault(place+".name", "is %q, as is an earlier one; give each its own", name)
-	}
-	taken[name] = true
-	return nil
-}
-
-func (c *Config) checkMCPServers() error {
-	taken := map[string]bool{}
-	for i, s := range c.MCPServers {
-		place := item("mcp_servers", i)
-		err := cmp.Or(checkToolName(place, s.Name, taken), checkVariables(place+".env", s.Env), checkHeaders(place+".headers", s.Headers))
-		switch {
-		case err != nil:
-		case (s.Command == "") == (s.URL == ""):
-			err = fault(place, "needs either a command or a url")
-		case s.Command != "" && len(s.Headers) > 0, s.URL != "" && len(s.Args)+len(s.Env) > 0:
-			err = fault(place, "mixes two kinds of server; args and env go with command, and headers with url")
-		case s.URL != "":
-			_, err = parseWebURL(place+".url", s.URL, "https://mcp.example.com/mcp")
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (c *Config) checkCustomTools() error {
-	taken := map[string]bool{}
-	for i, t := range c.CustomTools {
-		place := item("custom_tools", i)
-		err := checkToolName(place, t.Name, taken)
-		switch {
-		case err != nil:
-		case (t.Command == "") == (t.HTTP == nil):
-			err = fault(place, "needs either a command or http")
-		case t.HTTP != nil && !hasScheme(t.HTTP.URL, "http", "https"):
-			err = fault(place+".http.url", "is not an http or https URL; write one such as https://api.example.com/search")
-		case t.HTTP != nil:
-			err = checkHeaders(place+".http.headers", t.HTTP.Headers)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
+	return cmp.Or(check("sessions.name_headers", s.NameHeaders), check("sessions.branch_headers", s.BranchHeaders),
+		check("sessions.user_headers", s.UserHeaders), check("sessions.user_name_headers", s.UserNameHeaders))
 }
 
 // nameSyntax keeps names safe in URLs, labels, file names and spreadsheets.

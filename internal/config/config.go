@@ -5,7 +5,12 @@
 // A loaded Config is read-only and may be shared between goroutines.
 package config
 
-import "time"
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+)
 
 // Config is all the settings. docs/configuration.md describes each one. The
 // range and oneof tags bound what a setting accepts; no number may be negative.
@@ -57,47 +62,6 @@ type Audit struct {
 	MaxFileSize Size          `koanf:"max_file_size" range:"1KiB.."`
 }
 
-// Upstream is an OpenAI-compatible server.
-type Upstream struct {
-	Name       string            `koanf:"name"`
-	BaseURL    string            `koanf:"base_url"` // without a last slash
-	APIKey     string            `koanf:"api_key"`
-	APIVersion string            `koanf:"api_version"`
-	Vendor     string            `koanf:"vendor"`
-	Models     []string          `koanf:"models"`
-	API        string            `koanf:"api" oneof:"auto,chat,responses,messages"`
-	Headers    map[string]string `koanf:"headers"`
-	ToolCalls  string            `koanf:"tool_calls" oneof:"auto,native,text"`
-	Fallbacks  []Fallback        `koanf:"fallbacks"`
-	Timeout    time.Duration     `koanf:"timeout" range:"1ms..1d"`
-}
-
-// Sandbox is where tools run.
-type Sandbox struct {
-	Backend           string            `koanf:"backend" oneof:"auto,docker,native,kubernetes"`
-	Image             string            `koanf:"image"`
-	Runtime           string            `koanf:"runtime"`
-	Network           string            `koanf:"network"`
-	PoolSize          int               `koanf:"pool_size" range:"0..10000"`
-	Max               int               `koanf:"max" range:"1..100000"`
-	IdleTimeout       time.Duration     `koanf:"idle_timeout" range:"1ms.."`
-	Memory            Size              `koanf:"memory" range:"16MiB.."`
-	MemoryReserve     Size              `koanf:"memory_reserve"`
-	CPUs              float64           `koanf:"cpus" range:"0.01..1024"`
-	PIDs              int               `koanf:"pids" range:"16..1000000"`
-	BackgroundTimeout time.Duration     `koanf:"background_timeout"`
-	Preload           []string          `koanf:"preload"`
-	WorkspaceSize     Size              `koanf:"workspace_size" range:"64KiB.."`
-	Env               map[string]string `koanf:"env"`
-	Kubernetes        Kubernetes        `koanf:"kubernetes"`
-}
-
-// Kubernetes is where, and how, sandboxes run as pods.
-type Kubernetes struct {
-	Namespace   string `koanf:"namespace"`
-	PodTemplate string `koanf:"pod_template"` // a manifest, or the path of one
-}
-
 // Sessions says how conversations are recognised and how much of them is kept.
 type Sessions struct {
 	TTL             time.Duration `koanf:"ttl" range:"1s.."`
@@ -108,34 +72,25 @@ type Sessions struct {
 	UserNameHeaders []string      `koanf:"user_name_headers"`
 }
 
-// MCPServer is a source of tools. It has either a Command or a URL.
-type MCPServer struct {
-	Name    string            `koanf:"name"`
-	Command string            `koanf:"command"`
-	Args    []string          `koanf:"args"`
-	Env     map[string]string `koanf:"env"`
-	URL     string            `koanf:"url"`
-	Headers map[string]string `koanf:"headers"`
-}
-
-// CustomTool is a tool that the operator declares. It has either a Command or HTTP.
-type CustomTool struct {
-	Name        string         `koanf:"name"`
-	Description string         `koanf:"description"`
-	Parameters  map[string]any `koanf:"parameters"` // a JSON Schema
-	Command     string         `koanf:"command"`
-	HTTP        *HTTPTool      `koanf:"http"`
-}
-
-// HTTPTool is the request that a custom tool makes.
-type HTTPTool struct {
-	URL     string            `koanf:"url"`
-	Method  string            `koanf:"method" oneof:"GET,HEAD,POST,PUT,PATCH,DELETE"`
-	Headers map[string]string `koanf:"headers"`
-}
-
 // Open reports whether the settings name no keys.
 func (c *Config) Open() bool { return len(c.Keys) == 0 }
 
 // Profile returns the profile of that name, or nil.
 func (c *Config) Profile(name string) *Profile { return c.Profiles[name] }
+
+// AllProfiles yields every profile, and then that of each key that overrides
+// something, with its place for an Error.
+func (c *Config) AllProfiles() iter.Seq2[string, *Profile] {
+	return func(yield func(string, *Profile) bool) {
+		for _, name := range slices.Sorted(maps.Keys(c.Profiles)) {
+			if !yield(join("profiles", name), c.Profiles[name]) {
+				return
+			}
+		}
+		for _, key := range c.Keys {
+			if key.Profile != c.Profiles[key.ProfileName] && !yield("the key "+key.Name, key.Profile) {
+				return
+			}
+		}
+	}
+}

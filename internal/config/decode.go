@@ -13,8 +13,8 @@ import (
 )
 
 // A decoder lays a tree of settings over a struct. Maps merge, lists replace,
-// and nil changes nothing. Unlike koanf's own, it knows the place of each value,
-// so that it can check it there and name it in an error.
+// and nil changes nothing. koanf's Unmarshal cannot do this: its hooks are told
+// neither a value's place nor its field's tags, which every check and error needs.
 type decoder struct {
 	environment environment
 	secrets     []string // the values of secret-looking variables that were used

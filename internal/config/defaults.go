@@ -72,7 +72,7 @@ func DefaultProfile() *Profile {
 		},
 		Policy: Policy{ApprovalTimeout: 5 * time.Minute, Shell: "standard"},
 	}
-	return p.settle()
+	return p.imply()
 }
 
 // builtInProfiles derives the profiles that need no declaring from base.
@@ -80,7 +80,7 @@ func builtInProfiles(base *Profile) map[string]*Profile {
 	derive := func(change func(*Profile)) *Profile {
 		p := base.draft()
 		change(p)
-		return p.settle()
+		return p.imply()
 	}
 	return map[string]*Profile{
 		"default": base,

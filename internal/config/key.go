@@ -84,7 +84,7 @@ func (d *decoder) key(c *Config, place string, tree any) (Key, error) {
 	if err := d.decode(place, tree, &entry); err != nil {
 		return Key{}, err
 	}
-	key, err := entry.resolve(c, place)
+	key, err := entry.identity.resolve(c, place)
 	if err != nil {
 		return Key{}, err
 	}
@@ -113,7 +113,8 @@ func (id identity) resolve(c *Config, place string) (Key, error) {
 	if err := checkName(join(place, "name"), id.Name); err != nil {
 		return Key{}, err
 	}
-	if key.Profile = c.Profile(key.ProfileName); key.Profile == nil {
+	key.Profile = c.Profile(key.ProfileName)
+	if key.Profile == nil {
 		return Key{}, fault(join(place, "profile"), "is %.80q, which is not a profile; use %s", key.ProfileName, either(slices.Sorted(maps.Keys(c.Profiles))))
 	}
 	switch {

@@ -3,13 +3,10 @@ package config
 import (
 	"cmp"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
-	"io"
+	"fmt"
 	"maps"
-	"os"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/knadh/koanf/v2"
@@ -52,37 +49,38 @@ func shapeOf(field reflect.StructField) reflect.Type {
 
 // Load reads, merges and checks the settings. Every error is an *Error.
 func Load(source Source) (*Config, error) {
-	data, file, err := readFile(source.File)
+	file, err := readSettingsFile(source.File)
 	if err != nil {
 		return nil, err
 	}
-	env := newEnvironment(source.Environ)
-	variables, err := env.settings(data)
+	settings, env := koanf.New("."), newEnvironment(source.Environ)
+	lay(settings, file.tree)
+	variables, err := env.layOver(settings, file.text)
 	if err != nil {
 		return nil, err
 	}
-	layers := []layer{file}
-	for _, v := range variables {
-		layers = append(layers, v.tree)
-	}
-	settings := koanf.New(".")
-	for _, l := range append(layers, source.Flags.layer()) {
-		if err := settings.Load(l, nil, koanf.WithMergeFunc(mergeMaps)); err != nil {
-			return nil, err
-		}
-	}
-	c, err := build(settings.Raw(), env, source.Flags)
+	flags := layer{"listen": source.Flags.Listen, "data_dir": source.Flags.DataDir}
+	maps.DeleteFunc(flags, func(_ string, value any) bool { return value == "" })
+	lay(settings, flags)
+
+	c, err := build(settings.Raw(), env, source.Flags.Upstream)
 	if err != nil {
 		return nil, blame(err, variables)
 	}
-	if source.File != "" {
-		sum := sha256.Sum256(data)
-		c.File, c.SHA256 = source.File, hex.EncodeToString(sum[:])
-	}
+	c.File, c.SHA256 = source.File, file.sha256
 	return c, nil
 }
 
-func build(tree map[string]any, env environment, flags Flags) (*Config, error) {
+// lay puts a layer on top of settings: maps merge, and all else replaces.
+func lay(settings *koanf.Koanf, l layer) { _ = settings.Load(l, nil) } // Read cannot fail
+
+// A layer is a tree of settings, and a koanf.Provider of it.
+type layer map[string]any
+
+func (l layer) Read() (map[string]any, error) { return l, nil }
+func (l layer) ReadBytes() ([]byte, error)    { return nil, errors.ErrUnsupported }
+
+func build(tree map[string]any, env environment, upstreamFlag string) (*Config, error) {
 	d := &decoder{environment: env}
 	doc := document{Config: *Default()}
 	err := d.decode("", tree, &doc)
@@ -103,91 +101,36 @@ func build(tree map[string]any, env environment, flags Flags) (*Config, error) {
 	if c.DataDir, err = env.absolute(cmp.Or(c.DataDir, env.stateDir())); err != nil {
 		return nil, fault("data_dir", "cannot be worked out (%v); set it, or pass --data-dir", err)
 	}
+	c.PublicURL = strings.TrimRight(c.PublicURL, "/")
+	c.Sandbox.PoolSize = min(c.Sandbox.PoolSize, c.Sandbox.Max)
 	if err := c.check(); err != nil {
 		return nil, err
 	}
-	return c, c.settleUpstreams(flags.Upstream, env)
+	return c, c.resolveUpstreams(upstreamFlag, env)
 }
 
-func readFile(path string) ([]byte, layer, error) {
+type settingsFile struct {
+	tree   layer
+	text   []byte // in UTF-8
+	sha256 string // of the file as it is saved
+}
+
+func readSettingsFile(path string) (settingsFile, error) {
 	if path == "" {
-		return nil, nil, nil
+		return settingsFile{}, nil
 	}
-	data, err := readAtMost(path, maxFileSize)
+	data, err := readFile(path, maxFileSize)
 	if err != nil {
-		return nil, nil, fault(path, "cannot be read (%v); check --config, or write a file with toolgate init", err)
+		return settingsFile{}, fault(path, "cannot be read (%v); check --config, or write a file with toolgate init", err)
 	}
-	tree, err := parseYAML(data)
+	text := ToUTF8(data)
+	tree, err := parseYAML(text)
 	if err != nil {
-		return nil, nil, fault(path, "is not valid YAML: %s", explainYAML(err, data))
+		return settingsFile{}, fault(path, "is not valid YAML: %s", explainYAML(err, text))
 	}
-	settings, ok := tree.(map[string]any)
+	fields, ok := tree.(map[string]any)
 	if !ok && tree != nil {
-		return nil, nil, fault(path, "must hold settings, as in listen: 127.0.0.1:8686")
+		return settingsFile{}, fault(path, "must hold settings, as in listen: 127.0.0.1:8686")
 	}
-	return data, settings, nil
-}
-
-func readAtMost(path string, limit Size) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if Size(len(data)) > limit {
-		return nil, errors.New("it is larger than " + limit.String())
-	}
-	return data, err
-}
-
-// blame adds the variable that set the faulty value, if one did.
-func blame(err error, variables []variable) error {
-	if e, ok := errors.AsType[*Error](err); ok {
-		for _, v := range slices.Backward(variables) {
-			if rest, ok := strings.CutPrefix(e.Place, v.place); ok && (rest == "" || rest[0] == '.' || rest[0] == '[') {
-				return fault(e.Place, "%s (set by %s)", e.Problem, v.name)
-			}
-		}
-	}
-	return err
-}
-
-// A layer is a tree of settings, and a koanf.Provider of it.
-type layer map[string]any
-
-func (l layer) Read() (map[string]any, error) { return l, nil }
-func (l layer) ReadBytes() ([]byte, error)    { return nil, errors.ErrUnsupported }
-
-func (f Flags) layer() layer {
-	l := layer{"listen": f.Listen, "data_dir": f.DataDir}
-	maps.DeleteFunc(l, func(_ string, value any) bool { return value == "" })
-	return l
-}
-
-func mergeMaps(upper, lower map[string]any) error {
-	for name, value := range upper {
-		lower[name] = merge(value, lower[name])
-	}
-	return nil
-}
-
-func merge(upper, lower any) any {
-	switch upper := upper.(type) {
-	case map[string]any:
-		merged, ok := lower.(map[string]any)
-		if !ok {
-			merged = map[string]any{}
-		}
-		_ = mergeMaps(upper, merged)
-		return merged
-	case positions:
-		list, _ := lower.([]any)
-		for i, value := range upper {
-			list = append(list, make([]any, max(i+1-len(list), 0))...)
-			list[i] = merge(value, list[i])
-		}
-		return list
-	}
-	return upper
+	return settingsFile{fields, text, fmt.Sprintf("%x", sha256.Sum256(data))}, nil
 }

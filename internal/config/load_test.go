@@ -110,6 +110,21 @@ func TestFilesFromWindowsLoad(t *testing.T) {
 	}
 }
 
+func TestAFileInUTF16MayUseAVariableThatIsNoSetting(t *testing.T) {
+	file, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String("admin:\n  token: ${TOOLGATE_MINE}")
+	equal(t, load(t, file, "TOOLGATE_MINE=t").Admin.Token, "t")
+}
+
+func TestAVariableChangesOneItemOfAListAndKeepsTheRest(t *testing.T) {
+	c := load(t, `upstreams: [{name: a, base_url: "http://a.test"}, {name: b, base_url: "http://b.test", headers: {X-A: file}, models: [m, n]}]`,
+		"TOOLGATE_UPSTREAMS__1={timeout: 1s, headers: {X-B: whole}}", "TOOLGATE_UPSTREAMS__1__HEADERS__C=part", "TOOLGATE_UPSTREAMS__1__MODELS__1=o",
+		"TOOLGATE_UPSTREAMS__2__BASE_URL=http://c.test")
+	a, b, added := c.Upstreams[0], c.Upstreams[1], c.Upstreams[2]
+	equal(t, []any{a.Name, a.Timeout, b.Name, b.Timeout, added.Name}, []any{"a", 2 * time.Minute, "b", time.Second, "c.test"})
+	equal(t, b.Headers, map[string]string{"X-A": "file", "X-B": "whole", "C": "part"})
+	equal(t, b.Models, []string{"m", "o"})
+}
+
 func TestKeysLayOverTheirProfileAndTheDefault(t *testing.T) {
 	c := load(t, `
 profiles:

@@ -103,7 +103,7 @@ func (m Model) check(place string) error {
 	return nil
 }
 
-// checkScopes needs the upstreams' names to be settled.
+// checkScopes needs the upstreams' names to be resolved.
 func (c *Config) checkScopes() error {
 	for i, m := range c.Models {
 		if err := c.checkScope(item("models", i), m); err != nil {

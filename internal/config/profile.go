@@ -28,7 +28,7 @@ type Profile struct {
 	ShowNotices   bool                    `koanf:"show_notices"`
 	ListNoTools   bool                    `koanf:"list_notools"`
 
-	// These say that settle chose the value, so that a layer on top chooses anew.
+	// These say that imply chose the value, so that a layer on top chooses anew.
 	impliedMode, impliedApprover bool
 }
 
@@ -36,16 +36,6 @@ type Profile struct {
 type ToolOverride struct {
 	Description string        `koanf:"description"`
 	Timeout     time.Duration `koanf:"timeout" range:"1ms..1d"`
-}
-
-// Budget caps one unit over one period. Exactly one of USD, Tokens and
-// Requests is set, and it is above zero.
-type Budget struct {
-	USD      float64 `koanf:"usd" range:"0.000000001..1000000"`
-	Tokens   int64   `koanf:"tokens" range:"1.."`
-	Requests int64   `koanf:"requests" range:"1.."`
-	Per      string  `koanf:"per" oneof:"minute,hour,day,week,month,total"`
-	Each     string  `koanf:"each" oneof:",user"`
 }
 
 // Limits bound one request or one session.
@@ -87,31 +77,6 @@ type Workspace struct {
 	ReadOnly bool   `koanf:"read_only"`
 }
 
-// AllowsModel reports whether the profile's models include name.
-func (p *Profile) AllowsModel(name string) bool {
-	return slices.ContainsFunc(p.Models, func(pattern string) bool { return Match(pattern, name) })
-}
-
-// Match reports whether a model's name fits a pattern, in which * stands for
-// any text, slashes included.
-func Match(pattern, name string) bool {
-	first, pattern, wild := strings.Cut(pattern, "*")
-	name, ok := strings.CutPrefix(name, first)
-	if !ok || !wild {
-		return ok && name == ""
-	}
-	for {
-		part, rest, more := strings.Cut(pattern, "*")
-		if !more {
-			return strings.HasSuffix(name, part)
-		}
-		if _, name, ok = strings.Cut(name, part); !ok {
-			return false
-		}
-		pattern = rest
-	}
-}
-
 // draft returns a copy to lay further settings over. It shares lists and maps
 // with p, which is safe because the decoder replaces them and never edits them.
 func (p Profile) draft() *Profile {
@@ -124,15 +89,16 @@ func (p Profile) draft() *Profile {
 	return &p
 }
 
-// settle gives a draft the defaults that depend on its other fields.
-func (p *Profile) settle() *Profile {
-	if p.impliedMode = p.Policy.Mode == ""; p.impliedMode {
+// imply gives a draft the defaults that depend on its other fields.
+func (p *Profile) imply() *Profile {
+	p.impliedMode, p.impliedApprover = p.Policy.Mode == "", p.Policy.Approver == ""
+	if p.impliedMode {
 		p.Policy.Mode = "auto"
 		if p.Workspace.Mount != "" && !p.Workspace.ReadOnly {
 			p.Policy.Mode = "ask"
 		}
 	}
-	if p.impliedApprover = p.Policy.Approver == ""; p.impliedApprover {
+	if p.impliedApprover {
 		p.Policy.Approver = "user"
 		if p.Policy.Mode == "auto" {
 			p.Policy.Approver = "none"
@@ -147,7 +113,7 @@ func (d *decoder) overlay(place string, base *Profile, fields any) (*Profile, er
 	if err := d.decode(place, fields, p); err != nil {
 		return nil, err
 	}
-	return p.settle(), p.check(place, d.environment)
+	return p.imply(), p.resolve(place, d.environment)
 }
 
 // profiles builds each profile from the default one, its built-in namesake if
@@ -170,7 +136,8 @@ func (d *decoder) profiles(entries map[string]deferred) (map[string]*Profile, er
 	return profiles, nil
 }
 
-func (p *Profile) check(place string, env environment) (err error) {
+// resolve checks a profile, and makes its paths absolute.
+func (p *Profile) resolve(place string, env environment) (err error) {
 	if p.Workspace.Mount != "" {
 		if p.Workspace.Mount, err = env.absolute(p.Workspace.Mount); err != nil {
 			return fault(join(place, "workspace.mount"), "is not a usable path: %v", err)
@@ -182,7 +149,7 @@ func (p *Profile) check(place string, env environment) (err error) {
 			return fault(item(join(place, "skills"), i), "is not a usable path: %v", err)
 		}
 	}
-	if p.FileSources, err = checkFileSources(join(place, "file_sources"), p.FileSources); err != nil {
+	if p.FileSources, err = resolveFileSources(join(place, "file_sources"), p.FileSources); err != nil {
 		return err
 	}
 	for i, route := range p.ForwardRoutes {
@@ -191,34 +158,4 @@ func (p *Profile) check(place string, env environment) (err error) {
 		}
 	}
 	return cmp.Or(checkAliases(join(place, "aliases"), p.Aliases), checkBudgets(join(place, "budgets"), p.Budgets))
-}
-
-func checkBudgets(place string, budgets []Budget) error {
-	seen := map[[3]string]bool{}
-	for i, b := range budgets {
-		kind := [3]string{b.Unit(), b.Per, b.Each}
-		switch {
-		case b.Unit() == "":
-			return fault(item(place, i), "needs exactly one of usd, tokens and requests, as in {usd: 20, per: day}")
-		case b.Per == "":
-			return fault(item(place, i), "has no period; add per: minute, hour, day, week, month or total")
-		case seen[kind]:
-			return fault(item(place, i), "is a second %s budget per %s; keep one", b.Unit(), b.Per)
-		}
-		seen[kind] = true
-	}
-	return nil
-}
-
-// Unit returns usd, tokens or requests, or "" unless exactly one of them is set.
-func (b Budget) Unit() string {
-	switch [3]bool{b.USD > 0, b.Tokens > 0, b.Requests > 0} {
-	case [3]bool{true, false, false}:
-		return "usd"
-	case [3]bool{false, true, false}:
-		return "tokens"
-	case [3]bool{false, false, true}:
-		return "requests"
-	}
-	return ""
 }

@@ -42,11 +42,11 @@ func (c *Config) Secrets() []string {
 			s.addNamed(tool.HTTP.Headers)
 		}
 	}
-	for _, profile := range c.Profiles {
-		s.addSources(profile.FileSources)
-	}
-	for _, key := range c.Keys {
-		s.addSources(key.Profile.FileSources)
+	for _, profile := range c.AllProfiles() {
+		for _, source := range profile.FileSources {
+			s = append(s, source.APIKey, source.Password)
+			s.addURL(source.URL)
+		}
 	}
 	slices.Sort(s)
 	return slices.DeleteFunc(slices.Compact(s), func(secret string) bool { return secret == "" })
@@ -63,13 +63,6 @@ func (s *secretList) addNamed(values map[string]string) {
 			value = credentials // without the scheme, so that it is also found alone
 		}
 		*s = append(*s, value)
-	}
-}
-
-func (s *secretList) addSources(sources []FileSource) {
-	for _, source := range sources {
-		*s = append(*s, source.APIKey, source.Password)
-		s.addURL(source.URL)
 	}
 }
 

@@ -2,12 +2,11 @@ package config
 
 import (
 	"cmp"
-	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
 const (
@@ -15,17 +14,32 @@ const (
 	ollamaURL = "http://127.0.0.1:11434/v1"
 )
 
+// Upstream is a model server.
+type Upstream struct {
+	Name       string            `koanf:"name"`
+	BaseURL    string            `koanf:"base_url"` // without a last slash
+	APIKey     string            `koanf:"api_key"`
+	APIVersion string            `koanf:"api_version"`
+	Vendor     string            `koanf:"vendor"`
+	Models     []string          `koanf:"models"`
+	API        string            `koanf:"api" oneof:"auto,chat,responses,messages"`
+	Headers    map[string]string `koanf:"headers"`
+	ToolCalls  string            `koanf:"tool_calls" oneof:"auto,native,text"`
+	Fallbacks  []Fallback        `koanf:"fallbacks"`
+	Timeout    time.Duration     `koanf:"timeout" range:"1ms..1d"`
+}
+
 // A Fallback serves an upstream's calls while that fails. A name alone stands for one without a Model.
 type Fallback struct {
 	Upstream string `koanf:"upstream"`
 	Model    string `koanf:"model"` // empty for the request's own
 }
 
-// settleUpstreams checks the configured upstreams, and lets the flag replace
+// resolveUpstreams checks the configured upstreams, and lets the flag replace
 // them, or the environment stand in for them.
-func (c *Config) settleUpstreams(flag string, env environment) error {
+func (c *Config) resolveUpstreams(flag string, env environment) error {
 	if flag == "" && len(c.Upstreams) > 0 {
-		return cmp.Or(c.checkUpstreams(), c.checkScopes())
+		return cmp.Or(c.resolveConfiguredUpstreams(), c.checkScopes())
 	}
 	place, address := "--upstream", flag
 	if flag == "" {
@@ -39,7 +53,7 @@ func (c *Config) settleUpstreams(flag string, env environment) error {
 		}
 	}
 	u.BaseURL = address
-	if err := c.settleBaseURL(place, &u); err != nil {
+	if err := c.resolveBaseURL(place, &u); err != nil {
 		return err
 	}
 	// The key goes only where OpenAI's own clients would send it.
@@ -62,16 +76,16 @@ func (c *Config) guessUpstream(env environment) (place, address string) {
 	return "the default upstream", ollamaURL
 }
 
-func (c *Config) checkUpstreams() error {
+func (c *Config) resolveConfiguredUpstreams() error {
 	var names []string
 	for i := range c.Upstreams {
 		u, place := &c.Upstreams[i], item("upstreams", i)
-		named := u.Name != ""
-		if err := c.settleBaseURL(place+".base_url", u); err != nil {
+		given := u.Name
+		if err := c.resolveBaseURL(place+".base_url", u); err != nil {
 			return err
 		}
 		if slices.Contains(names, u.Name) {
-			if named {
+			if given != "" {
 				return fault(place, "is a second upstream named %q; give each its own name", u.Name)
 			}
 			u.Name += "-" + strconv.Itoa(i)
@@ -92,8 +106,8 @@ func (c *Config) checkUpstreams() error {
 	return nil
 }
 
-// settleBaseURL tidies and checks u's address, and names u after it if need be.
-func (c *Config) settleBaseURL(place string, u *Upstream) error {
+// resolveBaseURL tidies and checks u's address, and names u after it if need be.
+func (c *Config) resolveBaseURL(place string, u *Upstream) error {
 	u.BaseURL = trimBaseURL(u.BaseURL)
 	address, err := parseWebURL(place, u.BaseURL, openAIURL)
 	if err != nil {
@@ -124,40 +138,4 @@ func nameOf(address *url.URL) string {
 		return host
 	}
 	return "upstream"
-}
-
-// servesAt reports whether the API listener is what answers at address. It
-// asks no name server, so it misses an alias.
-func (c *Config) servesAt(address *url.URL) bool {
-	listenHost, listenPort, _ := net.SplitHostPort(c.Listen)
-	host, port := address.Hostname(), address.Port()
-	if port == "" && address.Scheme == "http" {
-		port = "80"
-	}
-	switch {
-	case port != listenPort:
-		return false
-	case isUnspecified(listenHost):
-		return isLoopback(host) || isUnspecified(host) || isThisMachine(host)
-	case isLoopback(listenHost) && (isUnspecified(host) || strings.EqualFold(host, "localhost")):
-		return true
-	}
-	return strings.EqualFold(host, listenHost) || listenHost == "localhost" && isLoopback(host)
-}
-
-func isLoopback(host string) bool {
-	return strings.EqualFold(host, "localhost") || net.ParseIP(host).IsLoopback()
-}
-
-func isUnspecified(host string) bool { return host == "" || net.ParseIP(host).IsUnspecified() }
-
-func isThisMachine(host string) bool {
-	if name, err := os.Hostname(); err == nil && strings.EqualFold(host, name) {
-		return true
-	}
-	addresses, _ := net.InterfaceAddrs()
-	return slices.ContainsFunc(addresses, func(a net.Addr) bool {
-		network, ok := a.(*net.IPNet)
-		return ok && network.IP.Equal(net.ParseIP(host))
-	})
 }

@@ -10,9 +10,6 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
 // A scalar is a YAML value as it was typed. YAML's own guess at its type would
@@ -30,8 +27,7 @@ const (
 
 // parseYAML returns a tree of map[string]any, []any, scalar and nil.
 func parseYAML(data []byte) (any, error) {
-	data, err := toUTF8(data)
-	if err != nil {
+	if err := checkLines(data); err != nil {
 		return nil, err
 	}
 	var tree any
@@ -54,35 +50,26 @@ func parseYAML(data []byte) (any, error) {
 	}
 }
 
-// toUTF8 undoes what Windows editors and shells do to text.
-func toUTF8(data []byte) ([]byte, error) {
-	assumed := encoding.Nop
-	if len(data) >= 2 && data[1] == 0 {
-		assumed = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if len(data) >= 2 && data[0] == 0 {
-		assumed = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
-	}
-	data, _, err := transform.Bytes(unicode.BOMOverride(assumed.NewDecoder()), data)
-	if err != nil {
-		return nil, err
-	}
+// checkLines finds what the parser would misread, or refuse without naming the line.
+func checkLines(data []byte) error {
 	line := 0
 	for text := range bytes.Lines(data) {
 		line++
 		if !utf8.Valid(text) {
-			return nil, fmt.Errorf("line %d: this is not UTF-8; save the file in that encoding", line)
+			return fmt.Errorf("line %d: this is not UTF-8; save the file in that encoding", line)
 		}
 		if bytes.HasPrefix(bytes.TrimLeft(text, " "), []byte("\u00a0")) {
-			return nil, fmt.Errorf("line %d: it is indented with no-break spaces; use ordinary ones", line)
+			return fmt.Errorf("line %d: it is indented with no-break spaces; use ordinary ones", line)
 		}
 	}
-	return data, nil
+	return nil
 }
 
 type converter struct{ nodes int }
 
 func (c *converter) convert(node *yaml.Node, depth int) (any, error) {
-	if c.nodes++; c.nodes > maxNodes || depth > maxDepth {
+	c.nodes++
+	if c.nodes > maxNodes || depth > maxDepth {
 		return nil, fmt.Errorf("line %d: too many or too deeply nested values; is an alias inside its own anchor?", node.Line)
 	}
 	switch node.Kind {

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net"
 	"os"
 	"slices"
@@ -19,7 +20,7 @@ import (
 )
 
 func (e *examination) settings(context.Context) {
-	if e.failed("config", app.Check(e.cfg)) {
+	if e.fail("config", app.Check(e.cfg)) {
 		return
 	}
 	e.ok("config", "%s; keys in it: %d", cmp.Or(e.cfg.File, "no file, so defaults and environment"), len(e.cfg.Keys))
@@ -27,6 +28,19 @@ func (e *examination) settings(context.Context) {
 		e.warn("config", "until there is a key, every program on this machine may use the proxy, with no budget; make one with `toolgate keys create`")
 	}
 	e.ok("secrets", "%d of this host's variables look secret; a sandbox inherits only sandbox.env", len(secret.Variables(os.Environ())))
+}
+
+func (e *examination) forwardedRoutes(context.Context) {
+	routes := map[string]bool{}
+	for _, profile := range e.cfg.AllProfiles() {
+		for _, route := range profile.ForwardRoutes {
+			routes[route] = true
+		}
+	}
+	if len(routes) > 0 {
+		e.warn("budgets", "forward_routes are unmetered: what is spent through %s counts against no budget and shows in no report",
+			strings.Join(slices.Sorted(maps.Keys(routes)), ", "))
+	}
 }
 
 func (e *examination) listeners(context.Context) {
@@ -43,13 +57,13 @@ func (e *examination) listeners(context.Context) {
 
 func (e *examination) upstreams(ctx context.Context) {
 	router, err := upstream.New(e.cfg.Upstreams, upstream.Options{Log: e.log})
-	if e.failed("upstream", err) {
+	if e.fail("upstream", err) {
 		return
 	}
 	defer router.Close()
 	for _, health := range router.Probe(ctx) {
 		switch {
-		case e.failed("upstream", health.Err):
+		case e.fail("upstream", health.Err):
 		case health.Models == 0:
 			e.warn("upstream", "%s answers, but lists no models; load one there", health.Upstream)
 		default:
@@ -67,11 +81,11 @@ func (e *examination) upstreams(ctx context.Context) {
 
 func (e *examination) stores(ctx context.Context) {
 	stores, err := app.OpenStores(ctx, e.cfg)
-	if e.failed("store", err) {
+	if e.fail("store", err) {
 		return
 	}
 	defer stores.Close()
-	if !e.failed("store", errors.Join(stores.Records.Ping(ctx), writable(e.cfg.DataDir))) {
+	if !e.fail("store", errors.Join(stores.Records.Ping(ctx), writable(e.cfg.DataDir))) {
 		e.ok("store", "%s", stores.Description)
 	}
 	e.prices(ctx, stores.Records)
@@ -81,7 +95,7 @@ func (e *examination) stores(ctx context.Context) {
 
 	name := "doctor/" + strings.ToLower(rand.Text())
 	if err := cmp.Or(stores.Blobs.Put(ctx, name, strings.NewReader("x"), 1), stores.Blobs.Delete(ctx, name)); err != nil {
-		e.failed("blobs", fmt.Errorf("cannot write and delete; check the blobs setting and its permissions: %w", err))
+		e.fail("blobs", fmt.Errorf("cannot write and delete; check the blobs setting and its permissions: %w", err))
 		return
 	}
 	e.ok("blobs", "%s can be written", cmp.Or(e.cfg.Blobs, "the data folder"))
@@ -99,7 +113,7 @@ func (e *examination) sandbox(ctx context.Context) {
 	cfg := *e.cfg
 	cfg.Sandbox.PoolSize = 0
 	pool, err := isolation.Try(ctx, &cfg, e.log)
-	if e.failed("sandbox", err) {
+	if e.fail("sandbox", err) {
 		return
 	}
 	defer pool.Close()

@@ -31,7 +31,8 @@ func Examine(ctx context.Context, cfg *config.Config, out io.Writer, log *slog.L
 	masker := secret.NewMasker(cfg.Secrets())
 	e := &examination{cfg: cfg, log: slog.New(secret.Handler(log.Handler(), masker)), masker: masker, out: out}
 	for _, check := range []func(context.Context){e.settings, e.forwardedRoutes, e.listeners, e.upstreams, e.stores, e.skills, e.sandbox} {
-		if check(ctx); ctx.Err() != nil {
+		check(ctx)
+		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
 	}
@@ -52,8 +53,8 @@ func (e *examination) warn(part, format string, args ...any) {
 	e.report("warn", part, fmt.Sprintf(format, args...))
 }
 
-// failed reports an error, if there is one.
-func (e *examination) failed(part string, err error) bool {
+// fail reports an error, if there is one, and says whether there was.
+func (e *examination) fail(part string, err error) bool {
 	if err == nil {
 		return false
 	}

@@ -2,8 +2,6 @@ package doctor
 
 import (
 	"context"
-	"maps"
-	"slices"
 	"strings"
 	"time"
 
@@ -14,7 +12,7 @@ import (
 // prices fetches nothing: it reads what the running proxy would use.
 func (e *examination) prices(ctx context.Context, records store.Store) {
 	p := prices.New(records, e.cfg)
-	if e.failed("prices", p.Refresh(ctx)) {
+	if e.fail("prices", p.Refresh(ctx)) {
 		return
 	}
 	e.priceTable(p.Status(time.Now()))
@@ -42,22 +40,5 @@ func (e *examination) priceTable(status prices.Status) {
 		e.warn("prices", "those in use are old, of %s; upgrade Toolgate, or set prices.url and run `toolgate prices update`", status.Date)
 	default:
 		e.ok("prices", "%s, of %s", status.Source, status.Date)
-	}
-}
-
-func (e *examination) forwardedRoutes(context.Context) {
-	routes := map[string]bool{}
-	profiles := slices.Collect(maps.Values(e.cfg.Profiles))
-	for _, key := range e.cfg.Keys {
-		profiles = append(profiles, key.Profile)
-	}
-	for _, profile := range profiles {
-		for _, route := range profile.ForwardRoutes {
-			routes[route] = true
-		}
-	}
-	if len(routes) > 0 {
-		e.warn("budgets", "forward_routes are unmetered: what is spent through %s counts against no budget and shows in no report",
-			strings.Join(slices.Sorted(maps.Keys(routes)), ", "))
 	}
 }

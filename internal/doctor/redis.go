@@ -9,7 +9,7 @@ import (
 // redis looks for the server settings under which spend would be forgotten.
 func (e *examination) redis(ctx context.Context) {
 	client, err := store.DialRedis(e.cfg.Redis)
-	if e.failed("store", err) {
+	if e.fail("store", err) {
 		return
 	}
 	defer client.Close()

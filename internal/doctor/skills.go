@@ -10,16 +10,13 @@ import (
 // skills looks at each folder once, whichever profiles and keys name it.
 func (e *examination) skills(context.Context) {
 	var folders []string
-	for _, profile := range e.cfg.Profiles {
+	for _, profile := range e.cfg.AllProfiles() {
 		folders = append(folders, profile.Skills...)
-	}
-	for _, key := range e.cfg.Keys {
-		folders = append(folders, key.Profile.Skills...)
 	}
 	slices.Sort(folders)
 	for _, folder := range slices.Compact(folders) {
 		set, err := skill.Load([]string{folder})
-		if e.failed("skills", err) {
+		if e.fail("skills", err) {
 			continue
 		}
 		e.ok("skills", "%s has %d", folder, len(set.Skills))

@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	maxFeedSize  = 16 << 20
+	maxFeedSize  = 16 * config.MiB
 	fetchTimeout = 30 * time.Second
 	firstFetch   = 3 * time.Second      // how long a start waits for the feed
 	retryAfter   = 10 * time.Minute     // a failed fetch, unless prices.refresh is sooner
@@ -150,14 +150,11 @@ func fetch(ctx context.Context, address string) (*budgets.Feed, error) {
 		return nil, err
 	}
 	defer body.Close()
-	data, err := io.ReadAll(io.LimitReader(body, maxFeedSize+1))
-	switch {
-	case err != nil:
+	data, err := config.ReadAtMost(body, maxFeedSize)
+	if err != nil {
 		return nil, err
-	case len(data) > maxFeedSize:
-		return nil, fmt.Errorf("it is larger than %s", config.Size(maxFeedSize))
 	}
-	return budgets.ReadFeed(data, time.Now())
+	return budgets.ReadFeed(config.ToUTF8(data), time.Now())
 }
 
 func open(ctx context.Context, address string) (io.ReadCloser, error) {

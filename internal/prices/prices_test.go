@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+
 	"toolgate/budgets"
 	"toolgate/internal/config"
 	"toolgate/internal/store/storetest"
@@ -38,6 +40,17 @@ func wantInput(t *testing.T, p *Prices, model string, want float64) {
 	t.Helper()
 	if m := p.Find("cloud", model, false); m.Price.Input != budgets.Dollars(want) {
 		t.Errorf("input costs %s by %+v, want $%v", m.Price.Input, m.Origin, want)
+	}
+}
+
+func TestAFeedThatAWindowsShellSavedIsRead(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "feed.json")
+	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes([]byte(`[{"id":"acme","models":[{"id":"m","prices":{"input_mtok":3}}]}]`))
+	if err := os.WriteFile(path, text, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if feed, err := fetch(t.Context(), "file:///"+strings.TrimPrefix(filepath.ToSlash(path), "/")); err != nil || feed.Len() != 1 {
+		t.Errorf("got %v, %v", feed, err)
 	}
 }
 

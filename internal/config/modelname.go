@@ -1,6 +1,35 @@
 package config
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
+
+// AllowsModel reports whether the profile's models include name.
+func (p *Profile) AllowsModel(name string) bool {
+	return slices.ContainsFunc(p.Models, func(pattern string) bool { return Match(pattern, name) })
+}
+
+// Match reports whether a model's name fits a pattern, in which * stands for
+// any text, slashes included.
+func Match(pattern, name string) bool {
+	first, pattern, wild := strings.Cut(pattern, "*")
+	name, ok := strings.CutPrefix(name, first)
+	if !ok || !wild {
+		return ok && name == ""
+	}
+	for {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(name, part)
+		}
+		_, name, ok = strings.Cut(name, part)
+		if !ok {
+			return false
+		}
+		pattern = rest
+	}
+}
 
 // An Alias gives a model other names, for clients that know only their vendor's.
 type Alias struct {

@@ -19,8 +19,8 @@ type FileSource struct {
 
 func (s *FileSource) setDefaults() { s.Kind, s.MaxSize, s.Timeout = "open-webui", 100*MiB, time.Minute }
 
-// checkFileSources returns them tidied, in a list of their own.
-func checkFileSources(place string, sources []FileSource) (checked []FileSource, err error) {
+// resolveFileSources returns them checked and tidied, in a list of their own.
+func resolveFileSources(place string, sources []FileSource) (checked []FileSource, err error) {
 	for i, s := range sources {
 		if _, err := parseWebURL(join(item(place, i), "url"), s.URL, "http://open-webui:8080"); err != nil {
 			return nil, err
