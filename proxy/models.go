@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"toolgate/internal/chat"
 	"toolgate/internal/front"
 	"toolgate/internal/rawjson"
 )
@@ -33,7 +34,7 @@ func (s *Server) getModel(x *front.Exchange) error {
 			return x.SendBody(http.StatusOK, models[i].With("id", rawjson.Quote(id)))
 		}
 	}
-	return front.NoSuchModel(id)
+	return chat.NoSuchModel(id)
 }
 
 func indexOfModel(models []rawjson.Value, id string) int {

@@ -33,10 +33,7 @@ func (a Answer) Message() Message {
 }
 
 func (a Answer) choices() (envelope, []Choice) {
-	reply := a.Reply
-	if reply == nil {
-		reply = &Reply{}
-	}
+	reply := cmp.Or(a.Reply, &Reply{})
 	first := reply.Choice
 	first.Text, first.Refusal, first.Calls, first.Finish = a.Text, a.Refusal, a.Calls, a.Finish
 	return reply.envelope, append([]Choice{first}, reply.others...)
@@ -83,7 +80,7 @@ func (c *Choice) appendJSON(dst []byte) []byte {
 	dst = strconv.AppendInt(append(dst, `{"index":`...), int64(c.index), 10)
 	dst = append(dst, `,"message":{"role":"assistant","content":`...)
 	if c.Text == "" && c.speaksOtherwise() {
-		dst = append(dst, null...)
+		dst = append(dst, rawjson.Null...)
 	} else {
 		dst = rawjson.AppendQuote(dst, c.Text)
 	}

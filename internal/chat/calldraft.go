@@ -177,7 +177,7 @@ func (f *callDraft) call() Call {
 		}
 		call.Arguments = MendArguments(call.Arguments)
 	}
-	known := rawjson.Object{{Name: "id", Value: null}, {Name: "type", Value: null}, {Name: kind, Value: f.targetFields.object().Value()}}
+	known := rawjson.Object{{Name: "id", Value: rawjson.Null}, {Name: "type", Value: rawjson.Null}, {Name: kind, Value: f.targetFields.object().Value()}}
 	call.Raw = append(known, f.fields.object()...).Value()
 	call.Raw = call.object().Value()
 	return call

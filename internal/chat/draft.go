@@ -81,12 +81,16 @@ func (d *draft) addParts(parts rawjson.Value, out *Delta) {
 		}
 	}
 	d.parts.add("", parts, 0)
-	var reasoning []byte
-	for part := range parts.Items() {
-		reasoning = appendText(reasoning, part.Get("thinking"), "")
-	}
 	out.Content += string(appendText(nil, parts, ""))
-	out.Reasoning += string(reasoning)
+	out.Reasoning += thinkingIn(parts)
+}
+
+func thinkingIn(parts rawjson.Value) string {
+	var thinking []byte
+	for part := range parts.Items() {
+		thinking = appendText(thinking, part.Get("thinking"), "")
+	}
+	return string(thinking)
 }
 
 func (d *draft) addField(name string, value rawjson.Value, out *Delta) {
@@ -109,12 +113,8 @@ func (d *draft) choice() Choice {
 		index: d.index, messageFields: d.messageFields.object(), choiceFields: d.choiceFields.object(),
 	}
 	if d.parts != nil && c.messageFields.Get("reasoning_content").Empty() {
-		var reasoning []byte
-		for part := range d.parts.value().Items() {
-			reasoning = appendText(reasoning, part.Get("thinking"), "")
-		}
-		if len(reasoning) > 0 {
-			c.messageFields.Set("reasoning_content", rawjson.Quote(string(reasoning)))
+		if thinking := thinkingIn(d.parts.value()); thinking != "" {
+			c.messageFields.Set("reasoning_content", rawjson.Quote(thinking))
 		}
 	}
 	return c

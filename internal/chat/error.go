@@ -1,9 +1,3 @@
-// Package chat owns the wire format of chat completions.
-//
-// Requests and messages stay raw JSON, and only what must change is edited, so
-// unknown fields survive in both directions. An Assembler reads an upstream's
-// answer in any dialect; a Stream and AppendCompletion write the client's in
-// the one form that every client accepts.
 package chat
 
 import (
@@ -30,6 +24,23 @@ type Error struct {
 // Invalid returns a 400 that blames one parameter of the request, or none.
 func Invalid(param, format string, args ...any) *Error {
 	return &Error{Status: http.StatusBadRequest, Code: "invalid_request", Param: param, Message: fmt.Sprintf(format, args...)}
+}
+
+// The refusals that every front has.
+var (
+	ErrNoModel    = Invalid("model", "The request names no model; GET /v1/models lists them.")
+	ErrNoMessages = Invalid("messages", "The request has no messages; send at least one.")
+)
+
+// NoSuchModel is the error for a model that no upstream serves.
+func NoSuchModel(model string) error {
+	return &Error{Status: http.StatusNotFound, Code: "model_not_found", Param: "model",
+		Message: fmt.Sprintf("no upstream serves the model %.100q; GET /v1/models lists those that are served", model)}
+}
+
+// TooMany refuses a request that has more than limit of something.
+func TooMany(param string, limit int, what string) *Error {
+	return Invalid(param, "The request has more than %d %s; send fewer.", limit, what)
 }
 
 func (e *Error) Error() string {
@@ -65,11 +76,9 @@ func errorType(status int) string {
 	return "server_error"
 }
 
-var null = rawjson.Value("null")
-
 func quoteOrNull(text string) rawjson.Value {
 	if text == "" {
-		return null
+		return rawjson.Null
 	}
 	return rawjson.Quote(text)
 }

@@ -62,7 +62,7 @@ func NewMessage(role string, content rawjson.Value, more ...rawjson.Member) Mess
 		return raw[len(raw)-len(value) : len(raw) : len(raw)]
 	}
 	if content == nil {
-		content = null
+		content = rawjson.Null
 	}
 	m := Message{Role: role, indexed: true, content: add("content", content)}
 	for _, field := range more {
@@ -128,6 +128,11 @@ func appendText(dst []byte, content rawjson.Value, separator string) []byte {
 	return content.AppendText(dst)
 }
 
+// Reasoning returns what an assistant thought, under either of its names.
+func (m Message) Reasoning() string {
+	return m.Field("reasoning_content").Or(m.Field("reasoning")).Text()
+}
+
 // IsSystem reports whether the message is a system or developer message.
 func (m Message) IsSystem() bool { return m.Role == "system" || m.Role == "developer" }
 
@@ -161,7 +166,7 @@ func (m Message) With(name string, value []byte) Message {
 // WithText returns the message with text as its whole content.
 func (m Message) WithText(text string) Message {
 	if text == "" && m.HasCalls() {
-		return m.With("content", null)
+		return m.With("content", rawjson.Null)
 	}
 	return m.With("content", rawjson.Quote(text))
 }
@@ -205,7 +210,7 @@ func setCalls(message *rawjson.Object, calls []Call) {
 	for i, call := range calls {
 		list[i] = call.replayable().object().Value()
 	}
-	message.Set("content", message.Get("content").Or(null))
+	message.Set("content", message.Get("content").Or(rawjson.Null))
 	message.Set("tool_calls", rawjson.Array(list...))
 }
 

@@ -1,8 +1,6 @@
 package chat
 
 import (
-	"fmt"
-	"slices"
 	"strings"
 
 	"toolgate/internal/rawjson"
@@ -106,39 +104,7 @@ func (v Verbatim) Of(api API) rawjson.Value {
 	return v.JSON
 }
 
-// A Source is the request that a front has translated into a Request.
-type Source struct {
-	API API
-
-	// Fields and Header go to an upstream of the same API only. Fields are all
-	// top-level ones but the model, the tools and what became messages. Header
-	// has canonical names, and only what the front finds safe to pass on.
-	Fields rawjson.Object
-	Header map[string][]string
-
-	// These name what the translation could not carry. For an upstream of another
-	// API, Hints are left out with a notice, and Needs make the call fail.
-	Hints, Needs []string
-}
-
-// Hint notes something that only steers the answer.
-func (s *Source) Hint(name string) { s.Hints = appendName(s.Hints, name) }
-
-// Need notes something without which the request would mean something else.
-func (s *Source) Need(name string) { s.Needs = appendName(s.Needs, name) }
-
-// Unmet returns the refusal of a request that needs what the model's API lacks, or nil.
-func (s *Source) Unmet(model string, api API) error {
-	if api == s.API || len(s.Needs) == 0 {
-		return nil
-	}
-	name := fmt.Sprintf("%.100s", s.Needs[0])
-	return Invalid(name, "%s is served through the %s, which has no %s; leave it out.", model, api.Title(), name)
-}
-
-func appendName(names []string, name string) []string {
-	if len(names) == maxFields || slices.Contains(names, name) {
-		return names
-	}
-	return append(names, name)
+// Lacks refuses a request for a model that is served through the API, for want of the named feature.
+func (a API) Lacks(model, name string) error {
+	return Invalid(name, "%s is served through the %s, which has no %s; leave it out.", model, a.Title(), name)
 }

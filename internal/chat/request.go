@@ -1,3 +1,9 @@
+// Package chat owns the wire format of chat completions.
+//
+// Requests and messages stay raw JSON, and only what must change is edited, so
+// unknown fields survive in both directions. An Assembler reads an upstream's
+// answer in any dialect; a Stream and AppendCompletion write the client's in
+// the one form that every client accepts.
 package chat
 
 import (

@@ -57,13 +57,11 @@ func (m Message) WithoutFields(names ...string) Message {
 	fields := rawjson.Value(m.Raw).Object()
 	fields.Delete(names...)
 	if m.HasCalls() {
-		var calls []rawjson.Value
-		for raw := range fields.Get("tool_calls").Items() {
+		fields.Set("tool_calls", fields.Get("tool_calls").WithEach(func(raw rawjson.Value) rawjson.Value {
 			call := raw.Object()
 			call.Delete(names...)
-			calls = append(calls, call.Value())
-		}
-		fields.Set("tool_calls", rawjson.Array(calls...))
+			return call.Value()
+		}))
 	}
 	return m.edited(fields.Value())
 }

@@ -18,21 +18,18 @@ const (
 func (m Message) MarshalJSON() ([]byte, error) {
 	n := m.native
 	if n == nil {
-		return rawjson.Value(m.Raw).Or(null), nil
+		return rawjson.Value(m.Raw).Or(rawjson.Null), nil
 	}
-	native := rawjson.Object{{Name: "api", Value: rawjson.Quote(string(n.API))}, {Name: "items", Value: rawjson.Array(n.Items...)}}
-	if n.More != "" {
-		native.Set("more", rawjson.Quote(n.More))
-	}
+	native := rawjson.Build("api", string(n.API), "items", rawjson.Array(n.Items...), "more", rawjson.Quote(n.More).Or(nil))
 	if n.Edited {
-		native.Set("edited", []byte("true"))
+		native = native.With("edited", rawjson.Boolean(true))
 	}
-	return rawjson.Value(m.Raw).With(nativeField, native.Value()), nil
+	return rawjson.Value(m.Raw).With(nativeField, native), nil
 }
 
 // UnmarshalJSON reads the stored form of any format, and keeps a copy of it.
 func (m *Message) UnmarshalJSON(raw []byte) (err error) {
-	if bytes.Equal(raw, null) {
+	if bytes.Equal(raw, rawjson.Null) {
 		return nil
 	}
 	stored := rawjson.Value(bytes.Clone(raw))

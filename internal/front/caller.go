@@ -54,17 +54,9 @@ func (x *Exchange) CheckModel(model string) error {
 		}
 	}
 	if _, served := x.Settings.Router.Route(model); !served {
-		return NoSuchModel(model)
+		return chat.NoSuchModel(model)
 	}
 	return nil
-}
-
-// NoSuchModel is the error for a model that no upstream serves.
-func NoSuchModel(model string) error {
-	return &chat.Error{
-		Status: http.StatusNotFound, Code: "model_not_found", Param: "model",
-		Message: fmt.Sprintf("no upstream serves the model %.100q; GET /v1/models lists those that are served", model),
-	}
 }
 
 // Screen refuses the fields of a request that would get round the key's budgets or its list of models.

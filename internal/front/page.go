@@ -78,7 +78,7 @@ func List(data []rawjson.Value, more bool) rawjson.Value {
 	if len(data) > 0 {
 		first, last = data[0].Get("id").Text(), data[len(data)-1].Get("id").Text()
 	}
-	return rawjson.Build("object", "list", "data", rawjson.Array(data...), "first_id", first, "last_id", last, "has_more", rawjson.Value(strconv.FormatBool(more)))
+	return rawjson.Build("object", "list", "data", rawjson.Array(data...), "first_id", first, "last_id", last, "has_more", more)
 }
 
 // SendPage answers with a page of a list.

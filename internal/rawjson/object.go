@@ -86,18 +86,3 @@ func AppendComma(dst []byte) []byte {
 	}
 	return append(dst, ',')
 }
-
-// Build returns the object whose names and values alternate in pairs. A value
-// is a Value or a string, which is quoted. Nil Values are left out.
-func Build(pairs ...any) Value {
-	out := Value{'{'}
-	for i := 0; i < len(pairs); i += 2 {
-		name := pairs[i].(string)
-		if text, ok := pairs[i+1].(string); ok {
-			out = AppendQuote(AppendName(out, name), text)
-		} else if value := pairs[i+1].(Value); value != nil {
-			out = append(AppendName(out, name), value...)
-		}
-	}
-	return append(out, '}')
-}

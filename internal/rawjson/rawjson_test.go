@@ -74,3 +74,12 @@ func TestWholeHoldsBackHalfACharacter(t *testing.T) {
 		}
 	}
 }
+
+func TestBuildingJoiningAndEditingEachElement(t *testing.T) {
+	texts := []Value{Quote(""), Quote("a\""), nil, Int(1), Quote("b")}
+	got := Build("n", 1, "big", int64(1)<<40, "yes", true, "none", Null, "text", Join(texts, `\n`),
+		"list", Value(`[ 1, [2] ]`).WithEach(func(v Value) Value { return Array(v) }), "empty", Null.WithEach(nil))
+	if want := `{"n":1,"big":1099511627776,"yes":true,"none":null,"text":"a\"\nb","list":[[1],[[2]]],"empty":[]}`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}

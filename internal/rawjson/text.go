@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"math/bits"
 	"slices"
-	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -146,12 +145,3 @@ func appendEscape(dst []byte, r rune) []byte {
 	}
 	return append(dst, '\\', 'u', hex[r>>12&15], hex[r>>8&15], hex[r>>4&15], hex[r&15])
 }
-
-// Boolean returns b as JSON.
-func Boolean(b bool) Value { return strconv.AppendBool(nil, b) }
-
-// Int returns n as a JSON number.
-func Int[N int | int64](n N) Value { return strconv.AppendInt(nil, int64(n), 10) }
-
-// Float returns f, which must be finite, as a JSON number.
-func Float(f float64) Value { return strconv.AppendFloat(nil, f, 'f', -1, 64) }

@@ -11,6 +11,9 @@ import (
 // one. Reading is lenient: asked for another kind, a Value gives a zero result.
 type Value []byte
 
+// Null is the value null.
+var Null = Value("null")
+
 // Kind is the type of a value.
 type Kind byte
 
@@ -161,16 +164,4 @@ func (v Value) Items() iter.Seq[Value] {
 			return err
 		})
 	}
-}
-
-// Array returns the array of the given elements.
-func Array(items ...Value) Value {
-	out := Value{'['}
-	for i, item := range items {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, item...)
-	}
-	return append(out, ']')
 }

@@ -96,7 +96,7 @@ func (e *ContextError) Unwrap() error { return e.Refusal }
 func (r *Router) Complete(ctx context.Context, call Call) (Result, error) {
 	primary := r.route(call.Request.Model)
 	if primary == nil {
-		return Result{}, unknownModel(call.Request.Model)
+		return Result{}, chat.NoSuchModel(call.Request.Model)
 	}
 	var result Result
 	err := r.failOver(ctx, primary.candidates(primary.pinned(call), time.Now()), func(t *target) error {

@@ -22,7 +22,7 @@ var ErrNoCount = errors.New("the upstream cannot count tokens")
 func (r *Router) Count(ctx context.Context, call Call) (int, error) {
 	primary := r.route(call.Request.Model)
 	if primary == nil {
-		return 0, unknownModel(call.Request.Model)
+		return 0, chat.NoSuchModel(call.Request.Model)
 	}
 	x := r.newExchange(call, primary, cmp.Or(primary.pinned(call), primary.chain[0]), &Result{})
 	p, err := x.plan()

@@ -145,7 +145,7 @@ func malformedCall(reply *chat.Reply) bool {
 
 // callInReasoning reports whether all that came is a call's markup in the reasoning. That is never run.
 func callInReasoning(reply *chat.Reply) bool {
-	return blank(reply) && strings.Contains(reply.Message.Field("reasoning_content").Or(reply.Message.Field("reasoning")).Text(), "<tool_call>")
+	return blank(reply) && strings.Contains(reply.Message.Reasoning(), "<tool_call>")
 }
 
 func (x *exchange) accept(ctx context.Context, p *plan, reply *chat.Reply) error {

@@ -46,7 +46,7 @@ func (r *Router) Forward(ctx context.Context, p Passage) (Forwarded, error) {
 		primary = r.endpoints[0]
 	}
 	if primary == nil {
-		return Forwarded{}, unknownModel(p.Model)
+		return Forwarded{}, chat.NoSuchModel(p.Model)
 	}
 	route := strings.TrimLeft(p.Route, "/")
 	if slices.ContainsFunc(strings.Split(route, "/"), func(step string) bool { return step == ".." || step == "." }) {

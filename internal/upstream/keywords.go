@@ -53,11 +53,7 @@ func withoutKeywords(t chat.Tool, keywords []string) chat.Tool {
 
 func strip(schema rawjson.Value, keywords []string) rawjson.Value {
 	if schema.Kind() == rawjson.List {
-		var items []rawjson.Value
-		for item := range schema.Items() {
-			items = append(items, strip(item, keywords))
-		}
-		return rawjson.Array(items...)
+		return schema.WithEach(func(item rawjson.Value) rawjson.Value { return strip(item, keywords) })
 	}
 	if schema.Kind() != rawjson.Map {
 		return schema

@@ -12,7 +12,6 @@ import (
 	"net/http"
 	"slices"
 
-	"toolgate/internal/chat"
 	"toolgate/internal/config"
 )
 
@@ -93,9 +92,4 @@ func (r *Router) named(name string) *endpoint {
 		}
 	}
 	return nil
-}
-
-func unknownModel(model string) *chat.Error {
-	return &chat.Error{Status: http.StatusNotFound, Code: "model_not_found", Param: "model",
-		Message: fmt.Sprintf("No upstream serves the model %.100q; GET /v1/models lists those that are served.", model)}
 }

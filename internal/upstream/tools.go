@@ -92,21 +92,17 @@ func withFunctionField(v rawjson.Value, name string, value rawjson.Value) rawjso
 	return v.With("function", v.Get("function").With(name, value))
 }
 
-func nameCharacter(r rune) bool {
-	return r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z' || r >= '0' && r <= '9' || r == '_' || r == '-'
-}
-
 func validName(name string) bool {
-	return name != "" && len(name) <= maxToolName && !strings.ContainsFunc(name, func(r rune) bool { return !nameCharacter(r) })
+	return name != "" && len(name) <= maxToolName && !strings.ContainsFunc(name, chat.OddInName)
 }
 
 // safeName ends in a hash of the real name, so that it is unique and the same in every round.
 func safeName(name string) string {
 	stem := strings.Map(func(r rune) rune {
-		if nameCharacter(r) {
-			return r
+		if chat.OddInName(r) {
+			return '_'
 		}
-		return '_'
+		return r
 	}, name)
 	hash := sha256.Sum256([]byte(name))
 	return stem[:min(len(stem), maxToolName-9)] + "_" + hex.EncodeToString(hash[:4])

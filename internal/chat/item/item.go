@@ -76,11 +76,6 @@ func ReadCall(it rawjson.Object) (chat.Call, bool) {
 	return call, true
 }
 
-// Inner returns a call as it stands in a message's tool_calls.
-func Inner(call chat.Call) rawjson.Value {
-	return rawjson.Build("id", call.ID, "type", "function", "function", rawjson.Build("name", call.Name, "arguments", call.Arguments))
-}
-
 // A Tool is one that the client runs, as it was declared.
 type Tool struct {
 	Type, Namespace, Name string
@@ -89,15 +84,11 @@ type Tool struct {
 // Call is the reverse of ReadCall: the item by which a model calls the tool. It has no id or status.
 func (t Tool) Call(call chat.Call) rawjson.Object {
 	var it rawjson.Object
-	arguments, _ := rawjson.Parse([]byte(call.Arguments))
 	switch member := builtIn[t.Type]; {
 	case member != "":
-		if arguments.Kind() != rawjson.Map {
-			arguments = rawjson.Build()
-		}
-		it = rawjson.Build("type", t.Type+"_call", "call_id", call.ID, member, arguments).Object()
+		it = rawjson.Build("type", t.Type+"_call", "call_id", call.ID, member, chat.AsObject(call.Arguments)).Object()
 	case t.Type == "custom":
-		input := arguments.Get("input")
+		input := chat.AsObject(call.Arguments).Get("input")
 		if input.Kind() != rawjson.String {
 			input = rawjson.Quote(call.Arguments)
 		}

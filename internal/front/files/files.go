@@ -127,7 +127,7 @@ func (s server) delete(x *front.Exchange, file object.Object) error {
 	if isAnthropic(x) {
 		return x.SendBody(http.StatusOK, rawjson.Build("id", idOf(file), "type", "file_deleted"))
 	}
-	return x.SendBody(http.StatusOK, rawjson.Build("id", idOf(file), "object", "file", "deleted", rawjson.Value("true")))
+	return x.SendBody(http.StatusOK, rawjson.Build("id", idOf(file), "object", "file", "deleted", true))
 }
 
 func (s server) list(x *front.Exchange) error {
@@ -146,7 +146,7 @@ func (s server) list(x *front.Exchange) error {
 	}
 	list := front.List(data, more)
 	if isAnthropic(x) {
-		next := rawjson.Value("null")
+		next := rawjson.Null
 		if more {
 			next = list.Get("last_id")
 		}
@@ -188,13 +188,13 @@ func purposeOf(file object.Object) string {
 func show(x *front.Exchange, file object.Object) rawjson.Value {
 	if isAnthropic(x) {
 		mediaType := cmp.Or(file.MediaType, mime.TypeByExtension(path.Ext(file.Name)), "application/octet-stream")
-		return rawjson.Build("id", idOf(file), "type", "file", "filename", file.Name, "mime_type", mediaType, "size_bytes", rawjson.Int(file.Size),
-			"created_at", file.Created.UTC().Format(time.RFC3339), "downloadable", rawjson.Value("true"))
+		return rawjson.Build("id", idOf(file), "type", "file", "filename", file.Name, "mime_type", mediaType, "size_bytes", file.Size,
+			"created_at", file.Created.UTC().Format(time.RFC3339), "downloadable", true)
 	}
 	var expires rawjson.Value
 	if !file.Expires.IsZero() {
 		expires = rawjson.Int(file.Expires.Unix())
 	}
-	return rawjson.Build("id", idOf(file), "object", "file", "bytes", rawjson.Int(file.Size), "created_at", rawjson.Int(file.Created.Unix()),
+	return rawjson.Build("id", idOf(file), "object", "file", "bytes", file.Size, "created_at", file.Created.Unix(),
 		"expires_at", expires, "filename", file.Name, "purpose", purposeOf(file), "status", "processed")
 }

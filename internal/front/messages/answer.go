@@ -13,8 +13,6 @@ import (
 	"toolgate/internal/run"
 )
 
-var null = rawjson.Value("null")
-
 // ids makes ids from a run's, so that a repeat of its request is given the same ones.
 type ids struct {
 	run  string
@@ -31,7 +29,7 @@ func envelope(id, model string) rawjson.Object {
 	return rawjson.Object{
 		{Name: "id", Value: rawjson.Quote(id)}, {Name: "type", Value: rawjson.Quote("message")},
 		{Name: "role", Value: rawjson.Quote("assistant")}, {Name: "model", Value: rawjson.Quote(model)},
-		{Name: "stop_reason", Value: null}, {Name: "stop_sequence", Value: null},
+		{Name: "stop_reason", Value: rawjson.Null}, {Name: "stop_sequence", Value: rawjson.Null},
 	}
 }
 
@@ -57,7 +55,7 @@ func (a answer) fields(id, model string) rawjson.Object {
 	}
 	if reason := rawjson.Quote(a.stopReason()); string(reason) != string(message.Get("stop_reason")) {
 		message.Set("stop_reason", reason)
-		message.Set("stop_sequence", null)
+		message.Set("stop_sequence", rawjson.Null)
 		message.Delete("stop_details")
 	}
 	var reported rawjson.Value
@@ -112,8 +110,8 @@ func (a answer) content(thinks bool) (blocks []rawjson.Value) {
 	if a.blocks != nil && whole {
 		text = rest
 	}
-	if thinks && a.blocks == nil && a.Answer.Reply != nil {
-		if reasoning := a.reply.Message.Field("reasoning_content").Or(a.reply.Message.Field("reasoning")).Text(); reasoning != "" {
+	if thinks && a.blocks == nil {
+		if reasoning := a.reply.Message.Reasoning(); reasoning != "" {
 			blocks = append(blocks, ownBlock("thinking", reasoning).With("signature", rawjson.Quote(ownSignature)))
 		}
 	}
@@ -139,19 +137,11 @@ func (a answer) calls() (blocks []rawjson.Value) {
 		blocks = append(blocks, carried)
 	}
 	for _, call := range a.Answer.Calls {
-		block := rawjson.Build("type", "tool_use", "id", call.ID, "name", call.Name, "input", inputOf(call.Arguments))
+		block := rawjson.Build("type", "tool_use", "id", call.ID, "name", call.Name, "input", chat.AsObject(call.Arguments))
 		if i := slices.IndexFunc(a.blocks, func(b rawjson.Value) bool { return b.Get("id").Text() == call.ID }); i >= 0 {
 			block = a.blocks[i]
 		}
 		blocks = append(blocks, block)
 	}
 	return blocks
-}
-
-// inputOf returns an empty object for arguments that are none, as when they were cut short.
-func inputOf(arguments string) rawjson.Value {
-	if input, _ := rawjson.Parse([]byte(arguments)); input.Kind() == rawjson.Map {
-		return input
-	}
-	return rawjson.Build()
 }

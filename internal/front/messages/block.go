@@ -79,7 +79,7 @@ func (t *translation) scanContent(s *rawjson.Scanner, blocks []block) (content r
 	case rawjson.List:
 		content, err = s.Array(func() error {
 			if t.blocks++; t.blocks > maxBlocks {
-				return chat.Invalid("messages", "The request has more than %d blocks; send fewer.", maxBlocks)
+				return chat.TooMany("messages", maxBlocks, "blocks")
 			}
 			b, err := t.scanBlock(s)
 			blocks = append(blocks, b)
@@ -119,8 +119,7 @@ func rawBlocks(blocks []block) []rawjson.Value {
 	return raw
 }
 
-// content translates the blocks of any message but the assistant's. Text alone
-// becomes one string, which is the only form that every server takes.
+// content translates the blocks of any message but the assistant's.
 func (t *translation) content(blocks []block) rawjson.Value {
 	if len(blocks) == 1 && blocks[0].kind == "text" {
 		return blocks[0].text
@@ -129,15 +128,7 @@ func (t *translation) content(blocks []block) rawjson.Value {
 	for i := range blocks {
 		pieces = t.appendPieces(pieces, &blocks[i])
 	}
-	if !slices.ContainsFunc(pieces, func(piece rawjson.Value) bool { return piece.Kind() == rawjson.Map }) {
-		return join(pieces, `\n\n`)
-	}
-	for i, piece := range pieces {
-		if piece.Kind() == rawjson.String {
-			pieces[i] = rawjson.Build("type", "text", "text", piece)
-		}
-	}
-	return rawjson.Array(pieces...)
+	return chat.NewContent(pieces)
 }
 
 // appendPieces appends what a block says, as strings and as parts that are not text.
@@ -150,7 +141,7 @@ func (t *translation) appendPieces(pieces []rawjson.Value, b *block) []rawjson.V
 	case "container_upload":
 		return append(pieces, uploadPart(b.raw.Get("file_id")))
 	case "search_result":
-		pieces = append(pieces, join([]rawjson.Value{b.raw.Get("title"), b.source}, `\n`))
+		pieces = append(pieces, rawjson.Join([]rawjson.Value{b.raw.Get("title"), b.source}, `\n`))
 		for passage := range b.content.Items() {
 			pieces = append(pieces, passage.Get("text"))
 		}
@@ -177,7 +168,7 @@ func (t *translation) appendSource(pieces []rawjson.Value, b *block) []rawjson.V
 		if title = fields.Get("title").Or(nil); fields.Get("citations").Get("enabled").True() {
 			t.source.Hint("citations")
 		}
-		if about := join([]rawjson.Value{title, fields.Get("context")}, `\n`); !about.Empty() {
+		if about := rawjson.Join([]rawjson.Value{title, fields.Get("context")}, `\n`); !about.Empty() {
 			pieces = append(pieces, about)
 		}
 	}
@@ -190,15 +181,15 @@ func (t *translation) appendSource(pieces []rawjson.Value, b *block) []rawjson.V
 	case kind == "content":
 		return t.appendPassages(pieces, source.Get("content"))
 	case kind == "base64":
-		url = join([]rawjson.Value{rawjson.Quote("data:"), source.Get("media_type"), rawjson.Quote(";base64,"), source.Get("data")}, "")
+		url = rawjson.Join([]rawjson.Value{rawjson.Quote("data:"), source.Get("media_type"), rawjson.Quote(";base64,"), source.Get("data")}, "")
 	case kind != "url" || b.kind == "document":
 		t.source.Need(b.kind + " with a source of type " + kind)
-		return append(pieces, filePart("file_url", url))
+		return append(pieces, chat.Nested("file", "file_url", url))
 	}
 	if b.kind == "image" {
-		return append(pieces, rawjson.Build("type", "image_url", "image_url", rawjson.Build("url", url)))
+		return append(pieces, chat.Nested("image_url", "url", url))
 	}
-	return append(pieces, filePart("filename", pdfName(title.Text()), "file_data", url))
+	return append(pieces, chat.Nested("file", "filename", pdfName(title.Text()), "file_data", url))
 }
 
 // appendPassages reads a document that is made of text and images.
@@ -214,13 +205,9 @@ func (t *translation) appendPassages(pieces []rawjson.Value, content rawjson.Val
 	return pieces
 }
 
-func filePart(pairs ...any) rawjson.Value {
-	return rawjson.Build("type", "file", "file", rawjson.Build(pairs...))
-}
-
 // uploadPart always has an id for the run to look up, or the block would go upstream unchecked.
 func uploadPart(id rawjson.Value) rawjson.Value {
-	return filePart("file_id", cmp.Or(id.Text(), "(none)"))
+	return chat.Nested("file", "file_id", cmp.Or(id.Text(), "(none)"))
 }
 
 func pdfName(title string) string {
@@ -228,27 +215,6 @@ func pdfName(title string) string {
 		return "document.pdf"
 	}
 	return strings.TrimSuffix(title, ".pdf") + ".pdf"
-}
-
-// join makes one string of those among the values, with an escaped separator between them.
-func join(values []rawjson.Value, separator string) rawjson.Value {
-	if len(values) == 1 && values[0].Kind() == rawjson.String {
-		return values[0]
-	}
-	size := 2
-	for _, value := range values {
-		size += len(value) + len(separator)
-	}
-	joined := append(make(rawjson.Value, 0, size), '"')
-	for _, value := range values {
-		if text := value.Escaped(); len(text) > 0 {
-			if len(joined) > 1 {
-				joined = append(joined, separator...)
-			}
-			joined = append(joined, text...)
-		}
-	}
-	return append(joined, '"')
 }
 
 func begins(text rawjson.Value, prefix string) bool {

@@ -83,7 +83,7 @@ func (e *events) appendOwn(dst []byte, kind, text string) []byte {
 func (e *events) appendOpening(dst []byte, block rawjson.Value) []byte {
 	dst = e.appendClosing(dst)
 	e.next++
-	return appendBuilt(dst, "content_block_start", "index", rawjson.Int(e.next-1), "content_block", block)
+	return appendBuilt(dst, "content_block_start", "index", e.next-1, "content_block", block)
 }
 
 // appendClosing stops every block that is open. The upstream's are when a run was stopped within them.
@@ -108,11 +108,11 @@ func (e *events) appendOwnStop(dst []byte) []byte {
 }
 
 func appendPiece(dst []byte, index int, delta rawjson.Value) []byte {
-	return appendBuilt(dst, "content_block_delta", "index", rawjson.Int(index), "delta", delta)
+	return appendBuilt(dst, "content_block_delta", "index", index, "delta", delta)
 }
 
 func appendStop(dst []byte, index int) []byte {
-	return appendBuilt(dst, "content_block_stop", "index", rawjson.Int(index))
+	return appendBuilt(dst, "content_block_stop", "index", index)
 }
 
 func (e *events) appendBlocks(dst []byte, blocks []rawjson.Value) []byte {

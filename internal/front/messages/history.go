@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
@@ -29,7 +28,7 @@ func (t *translation) fault(format string, args ...any) error {
 
 func (t *translation) scanMessage(s *rawjson.Scanner) error {
 	if len(t.messages) >= chat.MaxMessages {
-		return chat.Invalid("messages", "The request has more than %d messages and results; send fewer.", chat.MaxMessages)
+		return chat.TooMany("messages", chat.MaxMessages, "messages and results")
 	}
 	if s.Peek() != rawjson.Map {
 		return t.fault(" must be an object")
@@ -77,11 +76,7 @@ func (t *translation) add(m chat.Message, items ...rawjson.Value) {
 
 // isForeign reports whether a call's id has characters that Anthropic refuses.
 // Another vendor made that call, so it and its result must be translated for Claude too.
-func isForeign(id rawjson.Value) bool {
-	return bytes.ContainsFunc(id.Escaped(), func(r rune) bool {
-		return r > unicode.MaxASCII || r != '_' && r != '-' && !unicode.IsLetter(r) && !unicode.IsDigit(r)
-	})
-}
+func isForeign(id rawjson.Value) bool { return bytes.ContainsFunc(id.Escaped(), chat.OddInName) }
 
 // addSystem puts the request's system text first.
 func (t *translation) addSystem(system rawjson.Value) error {
@@ -190,12 +185,12 @@ func (t *translation) addAssistant(raw rawjson.Value, blocks []block) error {
 		}
 		kept = append(kept, b.raw)
 	}
-	content := join(texts, "")
+	content := rawjson.Join(texts, "")
 	if content.Empty() && calls != nil {
 		content = nil
 	}
 	m := chat.NewMessage("assistant", content, rawjson.Member{Name: "tool_calls", Value: rawjson.Array(calls...).Or(nil)},
-		rawjson.Member{Name: "reasoning_content", Value: join(thoughts, "").Or(nil)}, rawjson.Member{Name: messageField, Value: carried.ofMessage()})
+		rawjson.Member{Name: "reasoning_content", Value: rawjson.Join(thoughts, "").Or(nil)}, rawjson.Member{Name: messageField, Value: carried.ofMessage()})
 	switch {
 	case slices.ContainsFunc(blocks, func(b block) bool { return b.kind == "tool_use" && isForeign(b.id) }):
 		kept = nil

@@ -74,7 +74,7 @@ func host(x *front.Exchange, objects *object.Store, r *request, req *run.Request
 		req.Offer.Needed = []string{"run_bash"}
 	}
 	if r.ToolChoice.Name == "code_execution" {
-		r.Set("tool_choice", innerChoice(rawjson.Build("type", "tool", "name", req.Offer.Needed[0])))
+		r.Set("tool_choice", chat.Nested("function", "name", req.Offer.Needed[0]))
 	}
 	h := &hosted{Markdown: req.Voice.(front.Markdown), x: x, objects: objects, tool: r.codeTool, open: map[string]openCall{}, files: map[string]string{}}
 	req.Voice = h
@@ -129,7 +129,7 @@ func (h *hosted) start(call run.Call) []rawjson.Value {
 }
 
 func hostedInput(call run.Call) rawjson.Value {
-	input := inputOf(call.Arguments)
+	input := chat.AsObject(call.Arguments)
 	switch file := input.Get("path"); call.Name {
 	case "read_file":
 		return rawjson.Build("command", "view", "path", file)
@@ -172,7 +172,7 @@ func (c openCall) outcome(e *run.CallEnded) rawjson.Value {
 	case e.Name == "read_file":
 		return rawjson.Build("type", editor+"_view_result", "file_type", "text", "content", e.Output)
 	case e.Name == "write_file":
-		return rawjson.Build("type", editor+"_create_result", "is_file_update", rawjson.Boolean(false))
+		return rawjson.Build("type", editor+"_create_result", "is_file_update", false)
 	case e.Name == "edit_file":
 		return rawjson.Build("type", editor+"_str_replace_result")
 	}
@@ -180,7 +180,7 @@ func (c openCall) outcome(e *run.CallEnded) rawjson.Value {
 	if e.ExitStatus != nil {
 		status = *e.ExitStatus
 	}
-	return rawjson.Build("type", c.name+"_result", "stdout", e.Output, "stderr", "", "return_code", rawjson.Int(status), "content", rawjson.Array())
+	return rawjson.Build("type", c.name+"_result", "stdout", e.Output, "stderr", "", "return_code", status, "content", rawjson.Array())
 }
 
 // release returns the held result, with the files that are new if it can list any.

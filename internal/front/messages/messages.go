@@ -88,5 +88,5 @@ func count(x *front.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.SendBody(http.StatusOK, rawjson.Build("input_tokens", rawjson.Int(tokens)))
+	return x.SendBody(http.StatusOK, rawjson.Build("input_tokens", tokens))
 }

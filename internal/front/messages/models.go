@@ -32,7 +32,7 @@ func listModels(x *front.Exchange, models []rawjson.Value) error {
 	after, before := x.QueryParam("after_id"), x.QueryParam("before_id")
 	at := slices.IndexFunc(models, func(model rawjson.Value) bool { return model.Get("id").Text() == cmp.Or(before, after) })
 	if at < 0 && after+before != "" {
-		return front.NoSuchModel(cmp.Or(before, after))
+		return chat.NoSuchModel(cmp.Or(before, after))
 	}
 	start, end := at+1, min(at+1+limit, len(models))
 	more := end < len(models)
@@ -40,9 +40,9 @@ func listModels(x *front.Exchange, models []rawjson.Value) error {
 		start, end = max(at-limit, 0), at
 		more = start > 0
 	}
-	first, last := null, null
+	first, last := rawjson.Null, rawjson.Null
 	if start < end {
 		first, last = models[start].Get("id"), models[end-1].Get("id")
 	}
-	return x.SendBody(http.StatusOK, rawjson.Build("data", rawjson.Array(models[start:end]...), "has_more", rawjson.Boolean(more), "first_id", first, "last_id", last))
+	return x.SendBody(http.StatusOK, rawjson.Build("data", rawjson.Array(models[start:end]...), "has_more", more, "first_id", first, "last_id", last))
 }

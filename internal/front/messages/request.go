@@ -1,7 +1,6 @@
 package messages
 
 import (
-	"bytes"
 	"cmp"
 	"net/http"
 	"slices"
@@ -21,12 +20,9 @@ type request struct {
 	unserved  string // names a feature that only the vendor has, if the request uses one
 }
 
-// passedHeaders go on to an upstream of this API.
-var passedHeaders = []string{"Anthropic-Beta", "Anthropic-Version"}
-
 // parse validates and translates a request. One that is only to be counted has no max_tokens. Its errors are *chat.Error.
 func parse(body []byte, header http.Header, counting bool) (*request, error) {
-	t := translation{source: &chat.Source{API: chat.Messages, Header: map[string][]string{}}}
+	t := translation{source: &chat.Source{API: chat.Messages}}
 	fields, err := chat.ScanObject(body, func(s *rawjson.Scanner, name string) (rawjson.Value, error) {
 		if name == "messages" && s.Peek() == rawjson.List {
 			return s.Array(func() error { return t.scanMessage(s) })
@@ -57,34 +53,33 @@ func parse(body []byte, header http.Header, counting bool) (*request, error) {
 	}
 	fields.Delete("model", "messages", "system", "tools", "container")
 	t.source.Fields = fields
-	for _, name := range passedHeaders {
-		if values := header[name]; values != nil {
-			t.source.Header[name] = values
-		}
-	}
+	t.source.PassHeaders(header, "Anthropic-Beta", "Anthropic-Version")
 	r.Request = chat.NewRequest(r.model, innerFields(t.source), t.source)
 	r.Messages, r.Tools = t.messages, tools
 	return r, nil
 }
 
-// kinds are those of the fields that are translated, besides the ones that chat requests have too.
-var kinds = map[string]rawjson.Kind{
-	"thinking": rawjson.Map, "output_config": rawjson.Map, "metadata": rawjson.Map, "tool_choice": rawjson.Map,
-	"stop_sequences": rawjson.List, "temperature": rawjson.Number, "top_p": rawjson.Number,
+// fieldKinds are of the fields that are translated, besides the ones that chat requests have too.
+var fieldKinds = chat.FieldKinds{
+	"thinking": {rawjson.Map}, "output_config": {rawjson.Map}, "metadata": {rawjson.Map}, "tool_choice": {rawjson.Map},
+	"stop_sequences": {rawjson.List}, "temperature": {rawjson.Number}, "top_p": {rawjson.Number},
 }
 
 func check(fields rawjson.Object, messages int, counting bool) error {
 	for _, field := range fields {
-		if want, kind := kinds[field.Name], field.Value.Kind(); want != rawjson.None && kind != rawjson.None && kind != want {
-			return chat.Invalid(field.Name, "%s must be %v, not %v.", field.Name, want, kind)
+		if fieldKinds[field.Name] == nil {
+			continue
+		}
+		if err := fieldKinds.Check(field.Name, field.Value.Kind()); err != nil {
+			return err
 		}
 	}
 	limit, choice := fields.Get("max_tokens"), fields.Get("tool_choice")
 	switch {
 	case fields.Get("model").Empty():
-		return chat.Invalid("model", "The request names no model; GET /v1/models lists them.")
+		return chat.ErrNoModel
 	case messages == 0:
-		return chat.Invalid("messages", "The request has no messages; send at least one.")
+		return chat.ErrNoMessages
 	case !counting && (limit.Kind() != rawjson.Number || limit.Float() < 0 || limit.Float() != float64(int64(limit.Float()))):
 		return chat.Invalid("max_tokens", "max_tokens is required, and must be a whole number that is not negative.")
 	case choice.Kind() == rawjson.Map && innerChoice(choice) == nil:
@@ -128,7 +123,7 @@ func innerFields(source *chat.Source) rawjson.Object {
 	}
 	output := source.Fields.Get("output_config")
 	if format := output.Get("format").Or(source.Fields.Get("output_format")); !format.Empty() {
-		inner.Set("response_format", rawjson.Build("type", "json_schema", "json_schema", rawjson.Build("name", "answer", "schema", format.Get("schema"))))
+		inner.Set("response_format", chat.Nested("json_schema", "name", "answer", "schema", format.Get("schema")))
 	}
 	if effort := innerEffort(source.Fields.Get("thinking"), output.Get("effort").Text()); effort != "" {
 		inner.Set("reasoning_effort", rawjson.Quote(effort))
@@ -151,7 +146,7 @@ func innerChoice(choice rawjson.Value) rawjson.Value {
 	case kind == "any":
 		return rawjson.Quote("required")
 	case kind == "tool" && name.Text() != "":
-		return rawjson.Build("type", "function", "function", rawjson.Build("name", name))
+		return chat.Nested("function", "name", name)
 	}
 	return nil
 }
@@ -171,54 +166,4 @@ func innerEffort(thinking rawjson.Value, effort string) string {
 		return "medium"
 	}
 	return "high"
-}
-
-// readTools translates the declared tools, and those that messages have defined.
-func (r *request) readTools(declared rawjson.Value, t *translation) (tools []chat.Tool, err error) {
-	for native := range declared.Items() {
-		tool, kind := innerTool(native, t.source)
-		switch at := len(tools); {
-		case at == chat.MaxTools:
-			return nil, chat.Invalid("tools", "The request has more than %d tools; send fewer.", chat.MaxTools)
-		case strings.HasPrefix(kind, "code_execution_"):
-			r.codeTool = kind
-		case tool.Name == "" && kind == "":
-			return nil, chat.Invalid("tools", "tools[%d] must be an object with a name and an input_schema.", at)
-		default:
-			tool.Native = native
-			tools = append(tools, tool)
-		}
-	}
-	if r.codeTool != "" && slices.ContainsFunc(tools, isCalledFromCode) {
-		r.unserved = "allowed_callers"
-	}
-	for _, definition := range t.defined {
-		tool, kind := innerTool(definition, t.source)
-		if kind != "" {
-			return nil, chat.Invalid("messages", "A tool of type %.100s cannot be defined within a message; declare it in tools.", kind)
-		}
-		if !slices.ContainsFunc(tools, func(other chat.Tool) bool { return other.Name == tool.Name }) {
-			tools = append(tools, tool)
-		}
-	}
-	return tools, nil
-}
-
-func isCalledFromCode(tool chat.Tool) bool {
-	return bytes.Contains(tool.Native.Get("allowed_callers"), []byte("code_execution"))
-}
-
-// innerTool also returns the type of a tool that is Anthropic's own, and so has no inner form.
-func innerTool(native rawjson.Value, source *chat.Source) (tool chat.Tool, kind string) {
-	fields := native.Object()
-	tool.Name = fields.Get("name").Text()
-	if kind = fields.Get("type").Text(); kind != "" && kind != "custom" {
-		if !strings.HasPrefix(kind, "code_execution_") {
-			source.Need("tool of type " + kind)
-		}
-		return tool, kind
-	}
-	tool.Raw = rawjson.Build("type", "function", "function", rawjson.Build(
-		"name", fields.Get("name"), "description", fields.Get("description").Or(nil), "parameters", fields.Get("input_schema")))
-	return tool, ""
 }

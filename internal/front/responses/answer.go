@@ -1,6 +1,7 @@
 package responses
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -155,10 +156,7 @@ func (a *answer) end(e *run.Ended) {
 	a.reset()
 	a.abandonCalls()
 	a.turn = e.Turn
-	reply := e.Answer.Reply
-	if reply == nil {
-		reply = &chat.Reply{}
-	}
+	reply := cmp.Or(e.Answer.Reply, &chat.Reply{})
 	switch {
 	case a.Compact && e.Stop == nil:
 		a.add(compaction(e.Answer.Text, e.Turn))
@@ -205,10 +203,7 @@ func (a *answer) sayAll(e *run.Ended, reply *chat.Reply) {
 			return
 		}
 	}
-	if reply.Message.Raw != nil {
-		a.write(summaryPart, reply.Message.Field("reasoning_content").Or(reply.Message.Field("reasoning")).Text())
-	}
-	a.say(&chat.Delta{Content: whole.Text, Refusal: whole.Refusal})
+	a.say(&chat.Delta{Reasoning: reply.Message.Reasoning(), Content: whole.Text, Refusal: whole.Refusal})
 }
 
 // returnCalls adds the calls that the client is to answer, where the upstream's own items have not.

@@ -180,8 +180,8 @@ func (c *container) shown(ttl time.Duration) rawjson.Value {
 	if c.session != nil {
 		active = c.session.UpdatedAt
 	}
-	return rawjson.Build("id", c.ID, "object", "container", "name", c.Name, "status", "running", "created_at", rawjson.Int(c.Created.Unix()),
-		"last_active_at", rawjson.Int(active.Unix()), "expires_after", rawjson.Build("anchor", "last_active_at", "minutes", rawjson.Int(int(ttl.Minutes()))))
+	return rawjson.Build("id", c.ID, "object", "container", "name", c.Name, "status", "running", "created_at", c.Created.Unix(),
+		"last_active_at", active.Unix(), "expires_after", rawjson.Build("anchor", "last_active_at", "minutes", int(ttl.Minutes())))
 }
 
 func getContainer(x *front.Exchange, c *container) error {

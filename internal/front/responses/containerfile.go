@@ -32,7 +32,7 @@ func (c *container) showFile(f session.File) rawjson.Value {
 		changed = c.session.UpdatedAt // a checkpoint keeps no times
 	}
 	return rawjson.Build("id", containerFileID(f.Path), "object", "container.file", "container_id", c.ID, "path", sandbox.Workspace+"/"+f.Path,
-		"bytes", rawjson.Int(f.Size), "created_at", rawjson.Int(changed.Unix()), "source", source)
+		"bytes", f.Size, "created_at", changed.Unix(), "source", source)
 }
 
 // files lists the regular files of the last checkpoint that the profile does not hide.

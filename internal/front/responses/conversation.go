@@ -101,7 +101,7 @@ func sendConversation(x *front.Exchange, o object.Object, err error) error {
 	if err != nil {
 		return notFound(err, "conversation", x.PathParam("id"))
 	}
-	return x.SendBody(http.StatusOK, rawjson.Build("id", o.ID, "object", "conversation", "created_at", rawjson.Int(o.Created.Unix()),
+	return x.SendBody(http.StatusOK, rawjson.Build("id", o.ID, "object", "conversation", "created_at", o.Created.Unix(),
 		"metadata", rawjson.Value(o.Details).Or(rawjson.Build())))
 }
 

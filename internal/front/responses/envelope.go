@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/object"
 	"toolgate/internal/rawjson"
 )
 
@@ -27,9 +28,9 @@ func newEnvelope(id string, r *request) envelope {
 		rawjson.Member{Name: "model", Value: rawjson.Quote(r.model)},
 		rawjson.Member{Name: "tools", Value: shownTools(r.fields.Get("tools"))},
 		rawjson.Member{Name: "text", Value: withMembers(r.fields.Get("text"), rawjson.Value(`{"type":"text"}`), "format")},
-		rawjson.Member{Name: "reasoning", Value: withMembers(r.fields.Get("reasoning"), null, "effort", "summary")})
+		rawjson.Member{Name: "reasoning", Value: withMembers(r.fields.Get("reasoning"), rawjson.Null, "effort", "summary")})
 	for _, name := range []string{"completed_at", "error", "incomplete_details", "usage"} {
-		e = append(e, rawjson.Member{Name: name, Value: null})
+		e = append(e, rawjson.Member{Name: name, Value: rawjson.Null})
 	}
 	for _, setting := range settings {
 		e = append(e, rawjson.Member{Name: setting.Name, Value: r.fields.Get(setting.Name).Or(setting.Value)})
@@ -51,17 +52,15 @@ func withMembers(object, value rawjson.Value, names ...string) rawjson.Value {
 
 // shownTools are the request's, in full and without the credentials of an MCP server.
 func shownTools(tools rawjson.Value) rawjson.Value {
-	var shown []rawjson.Value
-	for tool := range tools.Items() {
+	return tools.WithEach(func(tool rawjson.Value) rawjson.Value {
 		switch tool.Get("type").Text() {
 		case "function":
-			tool = withMembers(tool, null, "description", "parameters", "strict")
+			return withMembers(tool, rawjson.Null, "description", "parameters", "strict")
 		case "mcp":
-			tool = tool.With("authorization", nil).With("headers", nil)
+			return tool.With("authorization", nil).With("headers", nil)
 		}
-		shown = append(shown, tool)
-	}
-	return rawjson.Array(shown...)
+		return tool
+	})
 }
 
 func (e envelope) id() string { return e.Get("id").Text() }
@@ -77,7 +76,7 @@ func (e *envelope) adopt(theirs rawjson.Value) {
 		switch name := string(name); {
 		case value.Kind() == rawjson.None || name == "conversation" || len(e.Object) > 4*maxMembers:
 		case name == "reasoning":
-			e.Set(name, withMembers(value, null, "effort", "summary"))
+			e.Set(name, withMembers(value, rawjson.Null, "effort", "summary"))
 		case name == "model" || name == "service_tier" || e.Get(name) == nil:
 			e.Set(name, value)
 		}

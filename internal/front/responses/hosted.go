@@ -145,18 +145,18 @@ func (o *output) startShell(container string, command rawjson.Value) (index int)
 	callID := hostedCallPrefix + o.token + "_" + string(rawjson.Int(len(o.items)))
 	call := func(status, commands rawjson.Value) rawjson.Value {
 		return rawjson.Build("type", "shell_call", "call_id", callID, "status", status,
-			"action", rawjson.Build("commands", commands, "timeout_ms", null, "max_output_length", null),
+			"action", rawjson.Build("commands", commands, "timeout_ms", rawjson.Null, "max_output_length", rawjson.Null),
 			"environment", rawjson.Build("type", "container_reference", "container_id", container))
 	}
 	id := o.nextID("shell_call")
 	index = o.open(call(inProgress, emptyList).With("id", id))
-	at := rawjson.Build("output_index", rawjson.Int(index), "command_index", rawjson.Int(0)).Object()
+	at := rawjson.Build("output_index", index, "command_index", 0).Object()
 	o.events.send("shell_call_command.added", at, "command", emptyText)
 	o.events.send("shell_call_command.delta", at, "delta", command)
 	o.events.send("shell_call_command.done", at, "command", command)
 	o.close(index, call(completed, rawjson.Array(command)).With("id", id))
 	return o.open(rawjson.Build("id", o.nextID("shell_call_output"), "type", "shell_call_output", "call_id", callID, "status", inProgress,
-		"output", emptyList, "max_output_length", null))
+		"output", emptyList, "max_output_length", rawjson.Null))
 }
 
 // endShell gives all output as stdout, since the sandbox's shell has one stream.
@@ -167,12 +167,12 @@ func (o *output) endShell(index int, e *run.CallEnded) {
 	} else if tool.Outcome(e.Outcome) != tool.OK {
 		status = 1
 	}
-	outcome := rawjson.Build("type", "exit", "exit_code", rawjson.Int(status))
+	outcome := rawjson.Build("type", "exit", "exit_code", status)
 	if tool.Outcome(e.Outcome) == tool.TimedOut {
 		outcome = rawjson.Build("type", "timeout")
 	}
 	output, at := rawjson.Array(rawjson.Build("stdout", e.Output, "stderr", "", "outcome", outcome)), o.place(index)
-	o.events.send("shell_call_output_content.delta", at, "command_index", rawjson.Int(0), "delta", rawjson.Build("stdout", e.Output))
-	o.events.send("shell_call_output_content.done", at, "command_index", rawjson.Int(0), "output", output)
+	o.events.send("shell_call_output_content.delta", at, "command_index", 0, "delta", rawjson.Build("stdout", e.Output))
+	o.events.send("shell_call_output_content.done", at, "command_index", 0, "output", output)
 	o.close(index, o.items[index].With("status", completed).With("output", output))
 }

@@ -65,7 +65,7 @@ func (in *inputReader) add(e entry) error {
 			return faultf("call_id", "must be a string that is not empty")
 		}
 		in.gather("assistant", raw)
-		in.answer.calls = append(in.answer.calls, item.Inner(call))
+		in.answer.calls = append(in.answer.calls, call.Function())
 		return in.screen(e)
 	}
 	switch {
@@ -104,10 +104,7 @@ func (in *inputReader) flush() {
 	if in.role == "" {
 		return
 	}
-	m := chat.NewMessage(in.role, joinStrings(in.texts))
-	if in.role == "assistant" {
-		m = in.answer.message(joinStrings(in.texts), in.Model)
-	}
+	m := in.answer.message(in.role, paragraphs(in.texts), in.Model)
 	if m.Native(chat.Messages).Items == nil && in.native != nil {
 		m = m.WithNative(chat.Responses, in.native...)
 	}
@@ -115,7 +112,8 @@ func (in *inputReader) flush() {
 	in.role, in.native, in.texts, in.answer = "", nil, in.texts[:0], answerDraft{}
 }
 
-func (a answerDraft) message(text rawjson.Value, model string) chat.Message {
+// message returns the gathered message. The draft is empty for any role but the assistant's.
+func (a answerDraft) message(role string, text rawjson.Value, model string) chat.Message {
 	if text.Empty() && a.calls != nil {
 		text = nil
 	}
@@ -123,25 +121,12 @@ func (a answerDraft) message(text rawjson.Value, model string) chat.Message {
 	if a.calls != nil {
 		fields.Set("tool_calls", rawjson.Array(a.calls...))
 		// Only a model that is still at work wants its reasoning back.
-		fields.Set("reasoning_content", joinStrings(a.thoughts).Or(nil))
+		fields.Set("reasoning_content", paragraphs(a.thoughts).Or(nil))
 	}
-	return withSignatures(chat.NewMessage("assistant", text, fields...), a.signatures, model)
+	return withSignatures(chat.NewMessage(role, text, fields...), a.signatures, model)
 }
 
-// joinStrings joins JSON strings as paragraphs, without decoding them.
-func joinStrings(texts []rawjson.Value) rawjson.Value {
-	if len(texts) == 1 {
-		return texts[0]
-	}
-	joined := rawjson.Value(`"`)
-	for _, text := range texts {
-		if len(joined) > 1 && !text.Empty() {
-			joined = append(joined, `\n\n`...)
-		}
-		joined = append(joined, text.Escaped()...)
-	}
-	return append(joined, '"')
-}
+func paragraphs(texts []rawjson.Value) rawjson.Value { return rawjson.Join(texts, `\n\n`) }
 
 func (in *inputReader) addMessage(e entry, raw rawjson.Value) error {
 	role := e.Get("role").Text()
@@ -156,13 +141,13 @@ func (in *inputReader) addMessage(e entry, raw rawjson.Value) error {
 		return faultf("content", "of an assistant's message holds only output_text and refusal parts")
 	case role == "user" || c.media:
 		in.flush()
-		in.Messages = append(in.Messages, chat.NewMessage("user", c.inner()).WithNative(chat.Responses, raw))
+		in.Messages = append(in.Messages, chat.NewMessage("user", chat.NewContent(c.pieces)).WithNative(chat.Responses, raw))
 	case role == "assistant":
 		in.gather(role, raw)
-		in.texts, in.answer.refusal = append(in.texts, c.texts...), c.refusal.Or(in.answer.refusal)
+		in.texts, in.answer.refusal = append(in.texts, c.pieces...), c.refusal.Or(in.answer.refusal)
 	default:
 		in.gather("system", raw)
-		in.texts = append(in.texts, c.texts...)
+		in.texts = append(in.texts, c.pieces...)
 	}
 	return nil
 }
@@ -194,7 +179,7 @@ func (in *inputReader) addResult(e entry, raw rawjson.Value) error {
 	case "function_call_output", "custom_tool_call_output":
 		var c content
 		c, err = in.readContent("output", output)
-		output = c.inner()
+		output = chat.NewContent(c.pieces)
 	case "computer_call_output":
 		output, err = rawjson.Quote(""), in.passOn(e.kind, raw)
 	case "tool_search_output":

@@ -11,7 +11,6 @@ import (
 )
 
 var (
-	null      = rawjson.Value("null")
 	emptyList = rawjson.Value("[]")
 	emptyText = rawjson.Value(`""`)
 
@@ -82,13 +81,13 @@ func (o *output) identify(it rawjson.Object) rawjson.Object {
 // open announces an item, and returns its place in the output.
 func (o *output) open(it rawjson.Value) (index int) {
 	o.items = append(o.items, it)
-	o.events.send("output_item.added", nil, "output_index", rawjson.Int(len(o.items)-1), "item", it)
+	o.events.send("output_item.added", nil, "output_index", len(o.items)-1, "item", it)
 	return len(o.items) - 1
 }
 
 func (o *output) close(index int, it rawjson.Value) {
 	o.items[index] = it
-	o.events.send("output_item.done", nil, "output_index", rawjson.Int(index), "item", it)
+	o.events.send("output_item.done", nil, "output_index", index, "item", it)
 }
 
 // abandon closes an item that will never be whole.
@@ -184,7 +183,7 @@ func (o *output) endPart(form *partForm, at rawjson.Object, part rawjson.Value, 
 	}
 	for i, annotation := range slices.Collect(part.Get("annotations").Items()) {
 		if i >= announced {
-			o.events.send("output_text.annotation.added", at, "annotation_index", rawjson.Int(i), "annotation", annotation)
+			o.events.send("output_text.annotation.added", at, "annotation_index", i, "annotation", annotation)
 		}
 	}
 	o.events.send(form.textEvent+".done", at, form.member, part.Get(form.member), "logprobs", form.logprobs())
@@ -249,55 +248,5 @@ func (o *output) spellParts(index int, parts rawjson.Value) {
 		o.events.send(form.partEvent+".added", at, "part", form.part(emptyText))
 		o.events.send(form.textEvent+".delta", at, "delta", part.Get(form.member), "logprobs", form.logprobs())
 		o.endPart(form, at, part, 0)
-	}
-}
-
-// withDefaults adds what the SDKs require of an item, and servers and clients leave out.
-func withDefaults(it rawjson.Object) rawjson.Object {
-	it = slices.Clone(it)
-	kind := item.Type(it)
-	fill(&it, "type", rawjson.Quote(kind))
-	switch {
-	case kind == item.Message:
-		fill(&it, "role", rawjson.Quote("assistant"))
-		fill(&it, "status", completed)
-		it.Set("content", fullParts(it.Get("content"), it.Get("role").Text()))
-	case kind == item.Reasoning:
-		fill(&it, "summary", emptyList)
-	case it.Get("call_id") != nil:
-		fill(&it, "status", completed)
-	}
-	return it
-}
-
-func fullParts(content rawjson.Value, role string) rawjson.Value {
-	switch {
-	case content.Kind() == rawjson.String && role == "assistant":
-		return rawjson.Array(textPart.part(content))
-	case content.Kind() == rawjson.String:
-		return rawjson.Array(rawjson.Build("type", "input_text", "text", content))
-	}
-	var parts []rawjson.Value
-	for part := range content.Items() {
-		parts = append(parts, fullPart(part))
-	}
-	return rawjson.Array(parts...)
-}
-
-func fullPart(raw rawjson.Value) rawjson.Value {
-	part := raw.Object()
-	switch part.Get("type").Text() {
-	case textPart.kind:
-		fill(&part, "annotations", emptyList)
-	case "input_image":
-		fill(&part, "detail", rawjson.Quote("auto"))
-	}
-	return part.Value()
-}
-
-// fill sets a member that is missing or null.
-func fill(o *rawjson.Object, name string, value rawjson.Value) {
-	if o.Get(name).Kind() == rawjson.None {
-		o.Set(name, value)
 	}
 }

@@ -22,9 +22,6 @@ type job struct {
 	ancestors []string
 }
 
-// passedHeaders switch on features of an upstream of this API.
-var passedHeaders = []string{"Openai-Beta", "X-Codex-Beta-Features"}
-
 // prepare does all that the routes which take a request for a model have in common.
 func (s server) prepare(x *front.Exchange) (*job, error) {
 	body, err := x.ReadBody()
@@ -49,12 +46,7 @@ func (s server) prepare(x *front.Exchange) (*job, error) {
 	if j.translation, err = translate(j.request, j.earlier, termsOf(x, j.request)); err != nil {
 		return nil, err
 	}
-	j.Source.Header = map[string][]string{}
-	for _, name := range passedHeaders {
-		if values := x.Request().Header[name]; values != nil {
-			j.Source.Header[name] = values
-		}
-	}
+	j.Source.PassHeaders(x.Request().Header, "Openai-Beta", "X-Codex-Beta-Features")
 	if j.run, err = x.NewRun(j.Request); err != nil {
 		return nil, err
 	}
@@ -157,5 +149,5 @@ func (s server) count(x *front.Exchange) error {
 	if err != nil {
 		return err
 	}
-	return x.SendBody(http.StatusOK, rawjson.Build("object", "response.input_tokens", "input_tokens", rawjson.Int(tokens)))
+	return x.SendBody(http.StatusOK, rawjson.Build("object", "response.input_tokens", "input_tokens", tokens))
 }

@@ -101,11 +101,9 @@ func sendItems(x *front.Exchange, oldestFirst []entry) error {
 	return front.SendPage(x, page, front.After(page, oldestFirst, entry.id), entry.shown)
 }
 
-func (e entry) shown() rawjson.Value { return withDefaults(e.Object).Value() }
-
 // The sizes of a page of any list here.
 const defaultPage, maxPage = 20, 100
 
 func sendDeleted(x *front.Exchange, id, kind string) error {
-	return x.SendBody(http.StatusOK, rawjson.Build("id", id, "object", kind, "deleted", rawjson.Value("true")))
+	return x.SendBody(http.StatusOK, rawjson.Build("id", id, "object", kind, "deleted", true))
 }

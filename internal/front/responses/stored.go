@@ -72,32 +72,6 @@ func (s *stored) running() bool {
 	return status == "queued" || status == "in_progress"
 }
 
-func splitEntries(list rawjson.Value) (entries []entry) {
-	for raw := range list.Items() {
-		entries = append(entries, newEntry(raw))
-	}
-	return entries
-}
-
-func joinEntries(entries []entry) rawjson.Value {
-	items := make([]rawjson.Value, len(entries))
-	for i, e := range entries {
-		items[i] = e.raw
-	}
-	return rawjson.Array(items...)
-}
-
-// identified gives each item an id, by which lists are paged.
-func identified(entries []entry, token string) []entry {
-	entries = slices.Clone(entries)
-	for i, e := range entries {
-		if e.id() == "" {
-			entries[i] = e.with("id", itemID(e.kind, token+"_in", i))
-		}
-	}
-	return entries
-}
-
 // vendorIDs are those of the output's ids that do not tell which response they are of.
 func (s *stored) vendorIDs() (ids []string) {
 	for it := range s.response.Get("output").Items() {

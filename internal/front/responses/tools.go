@@ -49,8 +49,8 @@ func (t *translation) addTool(namespace string, tool rawjson.Object, raw rawjson
 	kind, name := tool.Get("type").Text(), tool.Get("name").Text()
 	description := tool.Get("description").Or(nil)
 	switch {
-	case len(t.Tools) == maxTools:
-		return chat.Invalid("tools", "The request has more than %d tools; send fewer.", maxTools)
+	case len(t.Tools) == chat.MaxTools:
+		return chat.TooMany("tools", chat.MaxTools, "tools")
 	case kind == "":
 		return faultf("type", `must be a string such as "function"`)
 	case name == "" && (kind == "function" || kind == "custom" || kind == "namespace"):
@@ -107,8 +107,8 @@ func (t *translation) addFunction(tool item.Tool, description, parameters, stric
 		strict = nil
 	}
 	t.clientTools[name] = tool
-	function := rawjson.Build("name", name, "description", description, "parameters", parameters, "strict", strict)
-	t.Tools = append(t.Tools, chat.Tool{Name: name, Raw: rawjson.Build("type", "function", "function", function)})
+	function := chat.Nested("function", "name", name, "description", description, "parameters", parameters, "strict", strict)
+	t.Tools = append(t.Tools, chat.Tool{Name: name, Raw: function})
 }
 
 // customParameters are those of the function that stands for a custom tool.
@@ -136,49 +136,4 @@ func (t *translation) addVendorTool(kind string, raw rawjson.Value) error {
 	}
 	t.Tools = append(t.Tools, chat.Tool{})
 	return t.passOn(kind, raw)
-}
-
-// chooseTools translates tool_choice, once the tools are known.
-func (t *translation) chooseTools(choice rawjson.Value) (rawjson.Value, error) {
-	kind := choice.Get("type").Or(choice).Text()
-	switch name := chosenName(choice); {
-	case choice == nil, kind == "auto":
-		return nil, nil
-	case kind == "none" || kind == "required":
-		return rawjson.Quote(kind), nil
-	case choice.Kind() == rawjson.String:
-		return nil, faultf("tool_choice", `must be "auto", "none", "required" or an object`)
-	case kind == "allowed_tools":
-		return t.allowOnly(choice), nil
-	case t.hosted.serves(kind):
-		return forced(hostedTools[kind]), nil
-	case kind == "function" || t.clientTools[name] != item.Tool{}:
-		return forced(name), nil
-	}
-	t.Source.Need("such tool_choice")
-	return rawjson.Quote("required"), nil
-}
-
-func forced(name string) rawjson.Value {
-	return rawjson.Build("type", "function", "function", rawjson.Build("name", name))
-}
-
-func chosenName(tool rawjson.Value) string {
-	return item.Name(tool.Get("namespace").Text(), tool.Get("name").Or(tool.Get("type")).Text())
-}
-
-// allowOnly hides the other tools from a chat upstream, since few know allowed_tools.
-func (t *translation) allowOnly(choice rawjson.Value) (mode rawjson.Value) {
-	allowed := map[string]bool{}
-	for tool := range choice.Get("tools").Items() {
-		allowed[chosenName(tool)] = true
-	}
-	for i, tool := range t.Tools {
-		if !allowed[tool.Name] {
-			t.Tools[i].Raw = nil
-		}
-	}
-	t.hosted.Code, t.hosted.Shell = t.hosted.Code && allowed["code_interpreter"], t.hosted.Shell && allowed["shell"]
-	t.exclusive = true
-	return choice.Get("mode").Or(nil)
 }

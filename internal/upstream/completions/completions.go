@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 	"toolgate/internal/upstream/cachemark"
 	"toolgate/internal/upstream/codec"
 )
@@ -34,7 +35,7 @@ func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
 			request.Messages = withMarks(request)
 		}
 		if call.Stream && !call.Has(noStreamOptions) {
-			request.Set("stream_options", call.Field("stream_options").With("include_usage", []byte("true")))
+			request.Set("stream_options", call.Field("stream_options").With("include_usage", rawjson.Boolean(true)))
 		} else {
 			request.Delete("stream_options")
 		}

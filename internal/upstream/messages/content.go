@@ -102,3 +102,13 @@ func fileBlock(file rawjson.Value) rawjson.Value {
 	}
 	return rawjson.Build("type", "document", "source", source, "title", file.Get("filename").Or(nil))
 }
+
+// blank reports whether a string holds only white space, which the API takes nowhere.
+func blank(text rawjson.Value) bool {
+	for _, c := range text.Escaped() {
+		if !strings.ContainsRune(` \nrt`, rune(c)) && c > ' ' && c < 0x80 {
+			return false
+		}
+	}
+	return strings.TrimSpace(text.Text()) == ""
+}

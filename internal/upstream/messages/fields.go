@@ -3,7 +3,6 @@ package messages
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"toolgate/internal/rawjson"
 	"toolgate/internal/upstream/cachemark"
@@ -122,11 +121,7 @@ func closed(schema rawjson.Value, depth int) rawjson.Value {
 	switch {
 	case depth > maxSchemaDepth:
 	case schema.Kind() == rawjson.List:
-		var items []rawjson.Value
-		for item := range schema.Items() {
-			items = append(items, closed(item, depth+1))
-		}
-		return rawjson.Array(items...)
+		return schema.WithEach(func(item rawjson.Value) rawjson.Value { return closed(item, depth+1) })
 	case schema.Kind() == rawjson.Map:
 		members := schema.Object()
 		for i, member := range members {
@@ -149,7 +144,7 @@ func (r *request) translateEffort() {
 	case forcesCall(r.Request) && !r.Has(choiceInWords):
 		r.dropped = append(r.dropped, "reasoning_effort beside a forced tool_choice")
 	case r.Has(thinkingByBudget):
-		r.fields.Set("thinking", rawjson.Build("type", "enabled", "budget_tokens", rawjson.Int(effort.budget)))
+		r.fields.Set("thinking", rawjson.Build("type", "enabled", "budget_tokens", effort.budget))
 	default:
 		r.fields.Set("thinking", rawjson.Build("type", "adaptive", "display", "summarized"))
 		r.setOutput("effort", rawjson.Quote(effort.name))
@@ -174,14 +169,4 @@ func (r *request) translateSampling() {
 			refused = true
 		}
 	}
-}
-
-// blank reports whether a string holds only white space, which the API takes nowhere.
-func blank(text rawjson.Value) bool {
-	for _, c := range text.Escaped() {
-		if !strings.ContainsRune(` \nrt`, rune(c)) && c > ' ' && c < 0x80 {
-			return false
-		}
-	}
-	return strings.TrimSpace(text.Text()) == ""
 }

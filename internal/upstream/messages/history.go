@@ -181,11 +181,7 @@ func (h *history) translateAnswer(m chat.Message) []rawjson.Value {
 		blocks = append(blocks, keepMark(textBlocks(rawjson.Quote(part.Text())), part)...)
 	}
 	for _, call := range m.Calls() {
-		input, _ := rawjson.Parse([]byte(call.Arguments))
-		if input.Kind() != rawjson.Map {
-			input = rawjson.Build()
-		}
-		blocks = append(blocks, rawjson.Build("type", "tool_use", "id", h.callID(call.ID), "name", call.Name, "input", input))
+		blocks = append(blocks, rawjson.Build("type", "tool_use", "id", h.callID(call.ID), "name", call.Name, "input", chat.AsObject(call.Arguments)))
 	}
 	return blocks
 }
@@ -196,14 +192,12 @@ func (h *history) callID(id string) string {
 		h.ids, h.used = map[string]string{}, map[string]bool{}
 	}
 	sent := id
-	if id == "" || h.used[id] || strings.ContainsFunc(id, func(r rune) bool { return !strings.ContainsRune(idCharacters, r) }) {
+	if id == "" || h.used[id] || strings.ContainsFunc(id, chat.OddInName) {
 		sent = "toolu_" + opaque(id+strconv.Itoa(len(h.used)))
 	}
 	h.ids[id], h.used[sent] = sent, true
 	return sent
 }
-
-const idCharacters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-"
 
 // opaque returns a name for text that tells nothing of it.
 func opaque(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(text))) }
@@ -293,7 +287,7 @@ func (h *history) appendJSON(dst []byte) []byte {
 	if system := h.turns[0]; len(system.blocks) == 1 && system.blocks[0].Kind() == rawjson.String {
 		dst = append(rawjson.AppendName(dst, "system"), system.blocks[0]...)
 	} else if len(system.blocks) > 0 {
-		dst = appendList(rawjson.AppendName(dst, "system"), system.content())
+		dst = rawjson.AppendArray(rawjson.AppendName(dst, "system"), system.content())
 	}
 	dst = append(dst, `,"messages":[`...)
 	for _, t := range h.turns[1:] {
@@ -302,7 +296,7 @@ func (h *history) appendJSON(dst []byte) []byte {
 			continue
 		}
 		dst = rawjson.AppendQuote(append(dst, `{"role":`...), t.role)
-		dst = append(appendList(append(dst, `,"content":`...), t.blocks), '}')
+		dst = append(rawjson.AppendArray(append(dst, `,"content":`...), t.blocks), '}')
 	}
 	return append(dst, ']')
 }

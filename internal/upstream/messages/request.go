@@ -159,7 +159,7 @@ func (r *request) appendJSON(dst []byte) []byte {
 	}
 	dst = r.history.appendJSON(rawjson.AppendQuote(append(dst, `{"model":`...), r.Model))
 	if len(r.tools) > 0 {
-		dst = appendList(rawjson.AppendName(dst, "tools"), r.tools)
+		dst = rawjson.AppendArray(rawjson.AppendName(dst, "tools"), r.tools)
 	}
 	return append(fields.AppendMembers(dst), '}')
 }
@@ -181,11 +181,3 @@ func (r *request) limitOutput(fields *rawjson.Object) {
 
 // dropThinking also drops the editing of the context, which may demand thinking.
 func dropThinking(fields *rawjson.Object) { fields.Delete("thinking", "context_management") }
-
-func appendList(dst []byte, items []rawjson.Value) []byte {
-	dst = append(dst, '[')
-	for _, item := range items {
-		dst = append(rawjson.AppendComma(dst), item...)
-	}
-	return append(dst, ']')
-}

@@ -64,7 +64,7 @@ func (d *decoder) addItem(raw rawjson.Value, delta chat.Delta) error {
 	case isCall && item.Type(it) == item.CustomCall && d.client == chat.Completions:
 		err = d.assembler.AddCall(rawjson.Build("id", call.ID, "custom", rawjson.Build("name", call.Name, "input", it.Get("input"))))
 	case isCall:
-		err = d.assembler.AddCall(item.Inner(call))
+		err = d.assembler.AddCall(call.Function())
 	case item.Type(it) == item.Message:
 		if !d.streamedText {
 			delta.Content, delta.Refusal = string(item.AppendText(nil, it)), joined(it.Get("content"), "refusal")

@@ -212,7 +212,7 @@ func result(callType string, m chat.Message) rawjson.Value {
 	it := rawjson.Build("type", cmp.Or(callType, item.FunctionCall)+"_output", "call_id", m.CallID(), "output", content(m))
 	switch callType {
 	case "shell_call":
-		return it.With("output", rawjson.Array(rawjson.Build("stdout", m.Text(), "stderr", "", "outcome", rawjson.Value(`{"type":"exit","exit_code":0}`))))
+		return it.With("output", rawjson.Array(rawjson.Build("stdout", m.Text(), "stderr", "", "outcome", rawjson.Build("type", "exit", "exit_code", 0))))
 	case "apply_patch_call":
 		return it.With("status", rawjson.Quote("completed"))
 	}

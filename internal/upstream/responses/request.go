@@ -9,8 +9,6 @@ import (
 )
 
 var (
-	yes, no = rawjson.Value("true"), rawjson.Value("false")
-
 	// Fields of a chat request that the Responses API lacks. Without the first
 	// kind the answer would have another shape; the second kind only steers it.
 	shapingFields  = []string{"functions", "audio", "logprobs", "web_search_options"}
@@ -32,7 +30,7 @@ func check(call codec.Call) (dropped []string, err error) {
 	}
 	for _, name := range shapingFields {
 		if value := call.Field(name); value != nil && string(value) != "false" {
-			return nil, chat.Invalid(name, "%s is served through the Responses API, which has no %s; leave it out.", call.Model, name)
+			return nil, chat.Responses.Lacks(call.Model, name)
 		}
 	}
 	for _, name := range steeringFields {
@@ -54,7 +52,7 @@ func appendRequest(dst []byte, call codec.Call) []byte {
 	} else {
 		fields = fieldsFromChat(call)
 	}
-	fields.Set("store", no)
+	fields.Set("store", rawjson.Boolean(false))
 	fields.Set("include", include(fields.Get("include"), !call.Has(noEncryptedReasoning)))
 	fields.Set("tools", tools(call))
 	if call.MaxOutput > 0 {
@@ -83,7 +81,7 @@ func ownFields(call codec.Call) rawjson.Object {
 	fields := slices.Clone(call.Source.Fields)
 	fields.Delete("stream")
 	if call.Stream {
-		fields.Set("stream", yes)
+		fields.Set("stream", rawjson.Boolean(true))
 	} else {
 		fields.Delete("stream_options")
 	}
@@ -151,7 +149,7 @@ func unnest(v rawjson.Value) rawjson.Value {
 func responsesTool(raw rawjson.Value) rawjson.Value {
 	tool := unnest(raw).Object()
 	if tool.Get("type").Text() == "function" {
-		tool.Set("strict", tool.Get("strict").Or(no)) // there, strict is the default
+		tool.Set("strict", tool.Get("strict").Or(rawjson.Boolean(false))) // there, strict is the default
 		tool.Set("parameters", tool.Get("parameters").Or(rawjson.Value(`{"type":"object","properties":{}}`)))
 	}
 	tool.Set("format", unnest(tool.Get("format")))
@@ -160,12 +158,8 @@ func responsesTool(raw rawjson.Value) rawjson.Value {
 
 func responsesToolChoice(choice rawjson.Value) rawjson.Value {
 	choice = unnest(choice)
-	var allowed []rawjson.Value
-	for tool := range choice.Get("tools").Items() {
-		allowed = append(allowed, unnest(tool))
-	}
-	if allowed != nil {
-		return choice.With("tools", rawjson.Array(allowed...))
+	if allowed := choice.Get("tools"); allowed.First() != nil {
+		return choice.With("tools", allowed.WithEach(unnest))
 	}
 	return choice
 }

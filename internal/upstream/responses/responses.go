@@ -15,9 +15,7 @@ const (
 
 var protocol = codec.Protocol{
 	API: chat.Responses, Route: "responses", CountRoute: "responses/input_tokens", KeyHeader: "Authorization", KeyPrefix: "Bearer ",
-	Auto: func(server codec.Server, client chat.API) bool {
-		return client == chat.Responses && (server.Host == "api.openai.com" || server.Azure)
-	},
+	Auto: func(server codec.Server, client chat.API) bool { return client == chat.Responses && server.OpenAI() },
 	Lessons: []codec.Lesson{
 		{Name: foreignReasoning, Says: [][]string{{"invalid_encrypted_content", "could not be verified", "could not be decrypted"}}, Once: true},
 		{Name: noPhase, Says: [][]string{{"phase"}, {"unknown", "unsupported", "not supported", "extra", "unrecognized", "unexpected"}}},
