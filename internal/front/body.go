@@ -53,7 +53,7 @@ func (x *Exchange) ReadBody() ([]byte, error) {
 			if req.ContentLength < 0 {
 				size = min(max(2*int64(len(body)), unsizedBody), limit+1)
 			}
-			if err := x.charge(size - charged); err != nil {
+			if err := x.Charge(size - charged); err != nil {
 				return nil, err
 			}
 			charged = size

@@ -9,7 +9,6 @@ package front
 
 import (
 	"context"
-	"errors"
 	"net/http"
 
 	"toolgate/internal/chat"
@@ -55,11 +54,6 @@ func Pausable(h Handler) Handler {
 		return h(x)
 	}
 }
-
-// ErrPassOn is what a Handler returns for a request that is not about anything
-// of the proxy's. It is then treated as if the proxy did not have the route. A
-// *chat.Error joined to it is the answer where the upstream has no such route either.
-var ErrPassOn = errors.New("the request is not for the proxy")
 
 // An Encoder writes one run in a client's protocol, through Exchange.SendBody or
 // Exchange.Events. Its methods are called one at a time.

@@ -29,6 +29,7 @@ type share struct {
 	load   *Load
 	key    string
 	shared bool
+	limit  int64 // on the bytes of all requests
 	bytes  int64
 }
 
@@ -38,14 +39,19 @@ func (l *Load) Admit(x *Exchange, shared bool) error {
 	if !l.requests.Take(x.Scope.Key, 1, int64(x.Settings.MaxRequestsInFlight), shared) {
 		return errTooManyRequests
 	}
-	x.share = &share{load: l, key: x.Scope.Key, shared: shared}
+	x.share = &share{load: l, key: x.Scope.Key, shared: shared, limit: int64(x.Settings.MaxBytesInFlight)}
 	return nil
 }
 
-// charge counts n more bytes against the exchange.
-func (x *Exchange) charge(n int64) error {
-	s := x.share
-	if !s.load.bytes.Take(s.key, n, int64(x.Settings.MaxBytesInFlight), s.shared) {
+// Charge counts bytes that the exchange is about to hold in memory as in flight
+// until it ends, or refuses them. After Start it counts nothing.
+func (x *Exchange) Charge(n int64) error { return x.share.charge(n) }
+
+func (s *share) charge(n int64) error {
+	if s == nil {
+		return nil
+	}
+	if !s.load.bytes.Take(s.key, n, s.limit, s.shared) {
 		return errTooManyBytes
 	}
 	s.bytes += n

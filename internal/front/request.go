@@ -16,13 +16,23 @@ const (
 	SuffixNoTools = "+notools"
 )
 
+// CutSuffix parts a model's name from the suffix that it ends in, if any.
+func CutSuffix(name string) (model, suffix string) {
+	for _, suffix := range [...]string{SuffixNoTools, SuffixTools} {
+		if model, found := strings.CutSuffix(name, suffix); found {
+			return model, suffix
+		}
+	}
+	return name, ""
+}
+
 // NewRun checks that the key may make a request, and adds what the exchange's
 // headers and the model's suffix say. It puts the real model in an alias's place.
 // The front may change the result further.
 func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 	header := x.Request().Header
-	offer := readOffer(header, request)
-	request.Model = x.Key.Profile.RealModel(request.Model)
+	model, suffix := CutSuffix(request.Model)
+	request.Model = x.Key.Profile.RealModel(model)
 	if err := x.CheckModel(request.Model); err != nil {
 		return nil, err
 	}
@@ -39,7 +49,8 @@ func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 	req := &run.Request{
 		Caller:   x.Caller(),
 		Chat:     request,
-		Offer:    offer,
+		Offer:    readOffer(header, suffix, request),
+		Charge:   x.share.charge,
 		Voice:    Markdown{Messages: request.Messages, ShowNotices: x.Key.Profile.ShowNotices},
 		Session:  x.firstHeader(x.Settings.Sessions.NameHeaders),
 		Body:     x.body,
@@ -52,14 +63,11 @@ func (x *Exchange) NewRun(request *chat.Request) (*run.Request, error) {
 	return req, nil
 }
 
-// readOffer also takes the suffix off the request's model.
-func readOffer(header http.Header, request *chat.Request) run.Offer {
+func readOffer(header http.Header, suffix string, request *chat.Request) run.Offer {
 	only := strings.FieldsFunc(strings.Join(header["X-Toolgate-Tools"], ","), func(r rune) bool { return r == ',' || r == ' ' })
-	offer := run.Offer{Only: only, Asked: len(only) > 0, Auto: request.Source != nil, Agent: isCodingAgent(header)}
-	if model, found := strings.CutSuffix(request.Model, SuffixNoTools); found {
-		request.Model, offer.Only = model, run.NoTools
-	} else if model, found := strings.CutSuffix(request.Model, SuffixTools); found {
-		request.Model, offer.Asked = model, true
+	offer := run.Offer{Only: only, Asked: len(only) > 0 || suffix == SuffixTools, Auto: request.Source != nil, Agent: isCodingAgent(header)}
+	if suffix == SuffixNoTools {
+		offer.Only = run.NoTools
 	}
 	return offer
 }
@@ -97,44 +105,4 @@ func fieldOf(request *chat.Request, name string) []byte {
 		}
 	}
 	return rawjson.Array(tools...)
-}
-
-// Answer runs req, and writes its events through encoder.
-func (x *Exchange) Answer(req *run.Request, encoder Encoder) error {
-	x.run = x.Runner.New(req, x.Relay(encoder, req.Chat.Stream))
-	x.relay.progress = req.Chat.Stream && x.ShowsProgress()
-	err := x.run.Do(x.Ctx())
-	x.relay.stop()
-
-	done := x.run.Summary()
-	x.Scope.Session = done.Session
-	x.Summary.Stream, x.Summary.Stopped = req.Chat.Stream, done.Report.Stopped
-	x.Summary.Iterations, x.Summary.ToolCalls = done.Report.Iterations, len(done.Report.ToolCalls)
-	x.NoteSpending(done.Spent)
-	if !x.relay.firstText.IsZero() {
-		x.Summary.FirstToken = x.relay.firstText.Sub(x.began)
-	}
-	return err
-}
-
-// Count returns the input tokens of req's first round.
-func (x *Exchange) Count(req *run.Request) (int, error) {
-	return x.Runner.Count(x.Ctx(), req, x.Settings.Router.Count)
-}
-
-// Start runs req in the background, where it counts as in flight until it has
-// ended or moved, and returns its id. data is for the front's Revive.
-func (x *Exchange) Start(front string, req *run.Request, data []byte, client run.Client) (id string, err error) {
-	share := x.share
-	x.share = nil
-	if id, err = x.Runner.Start(x.Ctx(), req, run.Background{Front: front, Data: data}, client, share.leave); err == nil {
-		x.Header().Set("X-Toolgate-Run", id)
-	}
-	return id, err
-}
-
-// NoteSpending puts what the request's upstream calls used into its summary.
-func (x *Exchange) NoteSpending(spent run.Spending) {
-	x.Summary.Served, x.Summary.Tokens, x.Summary.CostUSD = spent.Served, spent.Tokens(), spent.Cost.Dollars()
-	x.Summary.Unpriced = spent.Unpriced
 }

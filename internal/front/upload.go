@@ -53,7 +53,7 @@ func (x *Exchange) ReadUpload(objects *object.Store) (Upload, error) {
 	}
 	body, err := x.openBody()
 	if err == nil {
-		err = x.charge(size)
+		err = x.Charge(size)
 	}
 	if err != nil {
 		return Upload{}, err

@@ -81,10 +81,13 @@ func (s *Store) Read(ctx context.Context, o Object) ([]byte, error) {
 	return content, err
 }
 
-// Load is Get and Read as of one moment.
-func (s *Store) Load(ctx context.Context, ref Ref) (Object, []byte, error) {
+// Load is Get and Read as of one moment. Before it reads, it tells allow the size, and ends with its error.
+func (s *Store) Load(ctx context.Context, ref Ref, allow func(size int64) error) (Object, []byte, error) {
 	for tried := ""; ; {
 		o, err := s.Get(ctx, ref)
+		if err == nil {
+			err = allow(o.Size)
+		}
 		if err != nil {
 			return Object{}, nil, err
 		}

@@ -7,7 +7,6 @@
 package object
 
 import (
-	"bytes"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -158,32 +157,40 @@ func (s *Store) Update(ctx context.Context, ref Ref, change func(*Object) (io.Re
 	if !idSyntax.MatchString(ref.ID) {
 		return Object{}, ErrNotFound
 	}
-	for tried := []byte(nil); ; {
-		values, err := s.records.Get(ctx, ref.Key, ref.record())
-		if err != nil {
-			return Object{}, err
+	var old, next Object
+	var unreadable bool
+	err := store.Update(ctx, s.records, ref.Key, ref.record(), func(record []byte) (_ []byte, _ time.Duration, err error) {
+		if next.Content != old.Content { // of the try before
+			s.dropContent(ctx, next)
 		}
-		if bytes.Equal(values[0], tried) {
-			return Object{}, ErrNotFound // nobody came first: the content is lost
+		if old, err = decodeLive(ref, record); err != nil {
+			return nil, 0, err
 		}
-		tried = values[0]
-		old, err := decodeLive(ref, values[0])
-		if err != nil {
-			return Object{}, err
+		next, err = s.revise(ctx, old, change)
+		unreadable = errors.Is(err, errReplaced)
+		if unreadable { // Either another writer came first, and this swap fails, or the content is lost.
+			return record, 0, nil
+		} else if err != nil {
+			return nil, 0, err
 		}
-		next, swapped, err := s.tryUpdate(ctx, old, values[0], change)
-		if swapped || err != nil {
-			return next, err
-		}
+		record, err = json.Marshal(next)
+		return record, 0, err
+	})
+	switch {
+	case err != nil:
+		return Object{}, err
+	case unreadable:
+		return Object{}, ErrNotFound
+	case next.Content != old.Content:
+		s.dropContent(ctx, old)
 	}
+	return next, nil
 }
 
-func (s *Store) tryUpdate(ctx context.Context, old Object, was []byte, change func(*Object) (io.Reader, error)) (Object, bool, error) {
+// revise returns what change makes of an object, and writes all of that but its record.
+func (s *Store) revise(ctx context.Context, old Object, change func(*Object) (io.Reader, error)) (Object, error) {
 	next := old
 	content, err := change(&next)
-	if errors.Is(err, errReplaced) {
-		return Object{}, false, nil
-	}
 	if err == nil {
 		err = s.writeContent(ctx, &next, content)
 	}
@@ -193,22 +200,7 @@ func (s *Store) tryUpdate(ctx context.Context, old Object, was []byte, change fu
 	if err == nil && !next.Expires.Equal(old.Expires) {
 		err = s.collectAt(ctx, next.Ref, next.due())
 	}
-	if err != nil {
-		return Object{}, false, err
-	}
-	record, err := json.Marshal(next)
-	if err != nil {
-		return Object{}, false, err
-	}
-	swapped, err := s.records.Swap(ctx, old.Key, old.record(), was, record, 0)
-	switch {
-	case err != nil, content == nil:
-	case swapped:
-		s.dropContent(ctx, old)
-	default:
-		s.dropContent(ctx, next)
-	}
-	return next, swapped, err
+	return next, err
 }
 
 // Delete removes an object, and its content before it returns, or returns ErrNotFound.

@@ -34,6 +34,8 @@ func put(t *testing.T, s *Store, o Object, content string) Object {
 	return o
 }
 
+func anySize(int64) error { return nil }
+
 func wantNothingLeft(t *testing.T, s *Store) {
 	t.Helper()
 	for info := range s.blobs.List(t.Context(), "") {
@@ -54,7 +56,7 @@ func TestAFileOfAnySizeComesBackWholeToItsKeyAlone(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if found, got, err := s.Load(t.Context(), o.Ref); err != nil || found.Name != "a.txt" || !bytes.Equal(got, want) {
+		if found, got, err := s.Load(t.Context(), o.Ref, anySize); err != nil || found.Name != "a.txt" || !bytes.Equal(got, want) {
 			t.Errorf("of %d bytes came %d, as %q: %v", size, len(got), found.Name, err)
 		}
 		for _, other := range []Ref{{"bob", File, o.ID}, {"ann", Response, o.ID}, {"ann", File, "../" + o.ID}} {
@@ -117,7 +119,7 @@ func TestNoUpdateIsLost(t *testing.T) {
 		})
 	}
 	writers.Wait()
-	if _, got, err := s.Load(t.Context(), o.Ref); len(got) != 9 {
+	if _, got, err := s.Load(t.Context(), o.Ref, anySize); len(got) != 9 {
 		t.Errorf("got %q: %v", got, err)
 	}
 	blobs := 0
@@ -149,5 +151,18 @@ func TestListsGoBothWaysFromAnyObject(t *testing.T) {
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%+v: got %v", c, got)
 		}
+	}
+}
+
+func TestAnUpdateOfLostContentEnds(t *testing.T) {
+	s := open(t)
+	o := put(t, s, Object{Ref: Ref{"ann", Conversation, "c"}}, "x")
+	s.dropContent(t.Context(), o)
+	_, err := s.Update(t.Context(), o.Ref, func(o *Object) (io.Reader, error) {
+		old, err := s.Read(t.Context(), *o)
+		return bytes.NewReader(old), err
+	})
+	if !errors.Is(err, ErrNotFound) {
+		t.Errorf("got %v", err)
 	}
 }

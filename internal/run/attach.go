@@ -122,6 +122,11 @@ func (a *attacher) partsFor(ctx context.Context, file object.Object) (parts []ch
 		return nil, chat.Invalid("", "The file %s does not fit in the %d MiB of files that a model is sent; a key whose tools read files has no such limit.", file.ID, maxShown>>20)
 	}
 	a.shown += file.Size
+	if charge := a.req.Charge; charge != nil {
+		if err := charge(int64(base64.StdEncoding.EncodedLen(int(file.Size)))); err != nil {
+			return nil, err
+		}
+	}
 	data, err := a.runner.Objects.Read(ctx, file)
 	if errors.Is(err, object.ErrNotFound) {
 		err = object.NoSuchFile(file.ID)

@@ -25,6 +25,9 @@ type Request struct {
 	// Attached, if set, lists the files that a user's message only names.
 	Attached func(chat.Message) []session.Attachment
 
+	// Charge, if set, is told the size of each stored file that is about to be held in memory, and may refuse it.
+	Charge func(bytes int64) error
+
 	Extras
 
 	// Body is the request as it came. Two requests are the same if their key, end

@@ -5,6 +5,7 @@
 package messages
 
 import (
+	"cmp"
 	"errors"
 	"net/http"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"toolgate/internal/front"
 	"toolgate/internal/object"
 	"toolgate/internal/rawjson"
+	"toolgate/internal/run"
 )
 
 const route = "/v1/messages"
@@ -35,33 +37,36 @@ func owns(r *http.Request) bool {
 	return under(route) || r.Header["Anthropic-Version"] != nil && (under("/v1/models") || under("/v1/files"))
 }
 
-func read(x *front.Exchange, counting bool) (*request, error) {
+// prepare does what the two routes have in common.
+func prepare(x *front.Exchange, counting bool) (*request, *run.Request, error) {
 	body, err := x.ReadBody()
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	r, err := parse(body, x.Request().Header, counting)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	var refusal error
-	if r.unserved != "" {
-		refusal = chat.Invalid(r.unserved, "%s is not served, since it works only within Anthropic's own servers; leave it out.", r.unserved)
-	} else if api := x.Settings.Router.API(r.Model, chat.Messages); x.Open && api != "" && x.Key.Profile.RealModel(r.Model) == r.Model {
-		refusal = r.Source.Unmet(r.Model, api) // a gateway that is spoken to in chat may have this route too
+	if err := cmp.Or(refuseUnserved(x, r.unserved), x.PassOnUnmet(r.Request)); err != nil {
+		return nil, nil, err
 	}
-	if refusal != nil && x.Open {
-		return nil, errors.Join(front.ErrPassOn, refusal)
+	req, err := x.NewRun(r.Request)
+	return r, req, err
+}
+
+func refuseUnserved(x *front.Exchange, feature string) error {
+	if feature == "" {
+		return nil
 	}
-	return r, refusal
+	refusal := chat.Invalid(feature, "%s is not served, since it works only within Anthropic's own servers; leave it out.", feature)
+	if x.Open {
+		return errors.Join(front.ErrPassOn, refusal)
+	}
+	return refusal
 }
 
 func create(x *front.Exchange, objects *object.Store) error {
-	r, err := read(x, false)
-	if err != nil {
-		return err
-	}
-	req, err := x.NewRun(r.Request)
+	r, req, err := prepare(x, false)
 	if err != nil {
 		return err
 	}
@@ -73,11 +78,7 @@ func create(x *front.Exchange, objects *object.Store) error {
 }
 
 func count(x *front.Exchange) error {
-	r, err := read(x, true)
-	if err != nil {
-		return err
-	}
-	req, err := x.NewRun(r.Request)
+	r, req, err := prepare(x, true)
 	if err != nil {
 		return err
 	}

@@ -18,11 +18,8 @@ import (
 
 // conversation returns a conversation's items. Its metadata are its object's details,
 // and its id is also the name of the session that has its hidden history and files.
-func (a archive) conversation(ctx context.Context, id string) ([]entry, error) {
-	o, content, err := a.objects.Load(ctx, a.ref(object.Conversation, id))
-	if err == nil && o.Size > a.limit {
-		err = errTooMuchHistory
-	}
+func (a archive) conversation(ctx context.Context, id string, allow func(size int64) error) ([]entry, error) {
+	_, content, err := a.objects.Load(ctx, a.ref(object.Conversation, id), allow)
 	return splitEntries(content), notFound(err, "conversation", id)
 }
 
@@ -185,11 +182,11 @@ func (s server) addItems(x *front.Exchange) error {
 }
 
 func (s server) listItems(x *front.Exchange) error {
-	_, content, err := s.objects.Load(x.Ctx(), s.conversationRef(x))
+	items, err := s.archive(x).conversation(x.Ctx(), x.PathParam("id"), x.Charge)
 	if err != nil {
-		return notFound(err, "conversation", x.PathParam("id"))
+		return err
 	}
-	return sendItems(x, splitEntries(content))
+	return sendItems(x, items)
 }
 
 // findItem returns the place of the item that the path names.
@@ -203,11 +200,10 @@ func findItem(x *front.Exchange, items []entry) (int, error) {
 }
 
 func (s server) getItem(x *front.Exchange) error {
-	_, content, err := s.objects.Load(x.Ctx(), s.conversationRef(x))
+	items, err := s.archive(x).conversation(x.Ctx(), x.PathParam("id"), x.Charge)
 	if err != nil {
-		return notFound(err, "conversation", x.PathParam("id"))
+		return err
 	}
-	items := splitEntries(content)
 	at, err := findItem(x, items)
 	if err != nil {
 		return err

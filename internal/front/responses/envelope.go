@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"toolgate/internal/chat"
-	"toolgate/internal/object"
 	"toolgate/internal/rawjson"
 )
 

@@ -46,6 +46,11 @@ func (s server) prepare(x *front.Exchange) (*job, error) {
 	if j.translation, err = translate(j.request, j.earlier, termsOf(x, j.request)); err != nil {
 		return nil, err
 	}
+	if !j.continuesOwn() {
+		if err := x.PassOnUnmet(j.Request); err != nil {
+			return nil, err
+		}
+	}
 	j.Source.PassHeaders(x.Request().Header, "Openai-Beta", "X-Codex-Beta-Features")
 	if j.run, err = x.NewRun(j.Request); err != nil {
 		return nil, err
@@ -61,7 +66,7 @@ func (s server) prepare(x *front.Exchange) (*job, error) {
 
 // onlyForVendor reports whether a request in open mode names a stored prompt or a vector store, and cannot be served with that.
 func onlyForVendor(x *front.Exchange, r *request) bool {
-	if !x.Open || isOwn(r.previous) || isOwn(r.conversation) {
+	if !x.Open || r.continuesOwn() {
 		return false
 	}
 	named := r.fields.Get("prompt") != nil
@@ -76,7 +81,7 @@ func (s server) recall(x *front.Exchange, j *job) (parent *stored, err error) {
 	a, parent := s.archive(x), &stored{}
 	switch {
 	case j.conversation != "":
-		j.earlier, err = a.conversation(x.Ctx(), j.conversation)
+		j.earlier, err = a.conversation(x.Ctx(), j.conversation, a.allowHistory)
 	case j.previous != "":
 		if parent, err = s.current(x, j.previous); err != nil {
 			return nil, asPrevious(err)
@@ -97,11 +102,12 @@ func (s server) recall(x *front.Exchange, j *job) (parent *stored, err error) {
 }
 
 func termsOf(x *front.Exchange, r *request) terms {
+	eager := strings.HasPrefix(x.Request().Header.Get("Originator"), "codex") && !r.background
 	return terms{
 		open:  x.Open,
-		eager: strings.HasPrefix(x.Request().Header.Get("Originator"), "codex") && !r.background,
+		eager: eager,
 		vendorRuns: func(tool rawjson.Value) string {
-			if !speaksResponses(x, r.model) {
+			if passesOn := !eager && !r.continuesOwn() && x.MayPassOn(r.model); !passesOn && !speaksResponses(x, r.model) {
 				return "the model's upstream does not speak the Responses API"
 			}
 			tools := map[string][]byte{"tools": rawjson.Array(tool)}
@@ -115,8 +121,8 @@ func termsOf(x *front.Exchange, r *request) terms {
 
 // speaksResponses reports whether the upstream of the model that is asked for does.
 func speaksResponses(x *front.Exchange, asked string) bool {
-	model := x.Key.Profile.RealModel(strings.TrimSuffix(strings.TrimSuffix(asked, front.SuffixTools), front.SuffixNoTools))
-	return x.Settings.Router.API(model, chat.Responses) == chat.Responses
+	model, _ := front.CutSuffix(asked)
+	return x.Settings.Router.API(x.Key.Profile.RealModel(model), chat.Responses) == chat.Responses
 }
 
 // offerTools says which of the proxy's tools the request needs, or that it takes none.

@@ -85,6 +85,9 @@ func checkField(name string, kind rawjson.Kind) error {
 	return fieldKinds.Check(name, kind)
 }
 
+// continuesOwn reports whether the request follows a response or a conversation that only the proxy has.
+func (r *request) continuesOwn() bool { return isOwn(r.previous) || isOwn(r.conversation) }
+
 func (r *request) check() error {
 	switch {
 	case r.model == "":

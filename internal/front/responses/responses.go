@@ -25,7 +25,7 @@ func New(objects *object.Store) front.Front {
 	const get, post, del = http.MethodGet, http.MethodPost, http.MethodDelete
 	f := front.Front{Name: name, Revive: s.revive}
 	add := func(method, path string, h front.Handler) {
-		f.Routes = append(f.Routes, front.Route{Method: method, Path: path, Handle: orVendors(h)})
+		f.Routes = append(f.Routes, front.Route{Method: method, Path: path, Handle: passingOn(h)})
 	}
 	add(post, "/responses", s.create)
 	add(post, "/v1/responses", s.create)
@@ -58,8 +58,8 @@ func New(objects *object.Store) front.Front {
 	return f
 }
 
-// orVendors passes a request on, in open mode, if it names something that the proxy did not make.
-func orVendors(h front.Handler) front.Handler {
+// passingOn passes a request on, in open mode, if it names something that the proxy did not make.
+func passingOn(h front.Handler) front.Handler {
 	return func(x *front.Exchange) error {
 		err := h(x)
 		if unknown, ok := errors.AsType[*missing](err); ok && x.Open && !isOwn(unknown.id) && !object.IsOwnFile(unknown.id) {
@@ -79,5 +79,5 @@ func refuseWebSocket(x *front.Exchange) error {
 }
 
 func (s server) archive(x *front.Exchange) archive {
-	return archive{objects: s.objects, key: x.Key.Name, ttl: x.Settings.Sessions.TTL, limit: int64(x.Settings.MaxRequestSize)}
+	return archive{objects: s.objects, key: x.Key.Name, ttl: x.Settings.Sessions.TTL, limit: int64(x.Settings.MaxRequestSize), charge: x.Charge}
 }

@@ -22,7 +22,6 @@ import (
 
 const (
 	maxChain      = 10_000 // responses that follow one another by previous_response_id
-	maxReferences = 4096   // item references in one request
 	parallelReads = 16
 )
 
@@ -32,6 +31,8 @@ type archive struct {
 	key     string
 	ttl     time.Duration // of a response, from when it was last continued
 	limit   int64         // on the bytes of the items that one request continues
+
+	charge func(bytes int64) error // counts what a request reads as in flight; nil where there is no request
 }
 
 // A stored response has only the items that it added. The rest are its ancestors'.
@@ -82,32 +83,6 @@ func (s *stored) vendorIDs() (ids []string) {
 	return ids
 }
 
-// A missing is an id that names nothing of the key's. In open mode it may be the vendor's.
-type missing struct {
-	id      string
-	refusal *chat.Error
-}
-
-func (m *missing) Error() string { return m.refusal.Error() }
-func (m *missing) Unwrap() error { return m.refusal }
-
-// notFound words object.ErrNotFound for the client. Other errors, and nil, stay as they are.
-func notFound(err error, what, id string) error {
-	if !errors.Is(err, object.ErrNotFound) {
-		return err
-	}
-	return &missing{id, &chat.Error{Status: http.StatusNotFound, Code: what + "_not_found",
-		Message: fmt.Sprintf("This key has no %s %.100q; it may have expired or been deleted, or never have been stored.", what, id)}}
-}
-
-// asPrevious gives the error for a missing previous response the form that OpenAI's has.
-func asPrevious(err error) error {
-	if unknown, ok := errors.AsType[*missing](err); ok {
-		unknown.refusal.Status, unknown.refusal.Code, unknown.refusal.Param = http.StatusBadRequest, "previous_response_not_found", "previous_response_id"
-	}
-	return err
-}
-
 func (a archive) ref(kind object.Kind, id string) object.Ref {
 	return object.Ref{Key: a.key, Kind: kind, ID: id}
 }
@@ -142,7 +117,7 @@ func (a archive) read(ctx context.Context, o object.Object) (*stored, error) {
 }
 
 func (a archive) response(ctx context.Context, id string) (*stored, error) {
-	o, content, err := a.objects.Load(ctx, a.ref(object.Response, id))
+	o, content, err := a.objects.Load(ctx, a.ref(object.Response, id), a.charge)
 	if err == nil && o.ID != id { // it is an item's
 		err = object.ErrNotFound
 	}
@@ -162,8 +137,8 @@ func (a archive) items(ctx context.Context, ids []string) ([]entry, error) {
 	for _, o := range objects {
 		size += o.Size
 	}
-	if size > a.limit {
-		return nil, errTooMuchHistory
+	if err := a.allowHistory(size); err != nil {
+		return nil, err
 	}
 	items := make([][]entry, len(objects))
 	reads, ctx := errgroup.WithContext(ctx)
@@ -186,6 +161,14 @@ func (a archive) items(ctx context.Context, ids []string) ([]entry, error) {
 		return paired(slices.Concat(items...)), err
 	}
 	return slices.Concat(items...), err
+}
+
+// allowHistory admits the stored items that a request continues.
+func (a archive) allowHistory(size int64) error {
+	if size > a.limit {
+		return errTooMuchHistory
+	}
+	return a.charge(size)
 }
 
 var errTooMuchHistory = &chat.Error{Status: http.StatusRequestEntityTooLarge, Code: "request_too_large",
@@ -219,34 +202,4 @@ func paired(entries []entry) []entry {
 		return id != "" && halves[id] == 1
 	})
 	return append(whole, entries[waiting:]...)
-}
-
-// resolve replaces each item reference in the input by the item.
-func (a archive) resolve(ctx context.Context, input []entry) error {
-	known, references, size := map[string]entry{}, 0, int64(0)
-	for i, e := range input {
-		if e.kind != "item_reference" {
-			continue
-		}
-		if references++; references > maxReferences {
-			return chat.Invalid("input", "The input has more than %d item references; send the items, or use previous_response_id.", maxReferences)
-		}
-		if _, found := known[e.id()]; !found {
-			_, content, err := a.objects.Load(ctx, a.ref(object.Response, responseOf(e.id())))
-			if err != nil {
-				return notFound(err, "item", e.id())
-			}
-			for _, it := range splitEntries(rawjson.Value(content).Get("response", "output")) {
-				known[it.id()] = newEntry(bytes.Clone(it.raw))
-			}
-		}
-		it, found := known[e.id()]
-		if !found {
-			return notFound(object.ErrNotFound, "item", e.id())
-		}
-		if input[i], size = it, size+int64(len(it.raw)); size > a.limit {
-			return errTooMuchHistory
-		}
-	}
-	return nil
 }
