@@ -242,7 +242,7 @@ func (l *Ledger) forgetDay(ctx context.Context, day string) error {
 
 func packLines(lines []string) []byte {
 	var packed bytes.Buffer
-	w := gzip.NewWriter(&packed)
+	w, _ := gzip.NewWriterLevel(&packed, gzip.BestSpeed) // the level is valid
 	for _, line := range lines {
 		_, _ = io.WriteString(w, line+"\n") // a buffer takes all
 	}

@@ -2,13 +2,14 @@ package budgets
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 
 	"github.com/redis/go-redis/v9"
 )
 
-// maxBatch is the most scripts in one round trip.
+// maxBatch is the most writes in one round trip to Redis, or one commit in SQLite.
 const maxBatch = 256
 
 // A batcher sends the scripts that arrive during one round trip together in the
@@ -80,6 +81,7 @@ func (b *batcher) sendUntil(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		}
+		runtime.Gosched() // requests that are ready to run get as far as their own scripts
 		for len(b.queue) > 0 && len(batch) < maxBatch {
 			batch = append(batch, <-b.queue)
 		}

@@ -2,6 +2,8 @@ package budgets
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/redis/go-redis/v9"
 )
@@ -45,8 +47,12 @@ func (b *redisBook) rows(ctx context.Context, day string, limit int) ([]*row, er
 }
 
 func (b *redisBook) dropRows(ctx context.Context, day string, rows []*row) error {
-	_, err := pipelined(ctx, b.client, rows, func(pipe redis.Pipeliner, r *row) *redis.IntCmd {
-		return pipe.ZRem(ctx, redisRows(r.Key, day), r.record)
+	records := map[string][]any{}
+	for _, r := range rows {
+		records[r.Key] = append(records[r.Key], r.record)
+	}
+	_, err := pipelined(ctx, b.client, slices.Collect(maps.Keys(records)), func(pipe redis.Pipeliner, key string) *redis.IntCmd {
+		return pipe.ZRem(ctx, redisRows(key, day), records[key]...)
 	})
 	return err
 }

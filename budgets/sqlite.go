@@ -61,7 +61,7 @@ func openSQLiteBook(db *sql.DB) (*sqliteBook, error) {
 
 func (b *sqliteBook) open(ctx context.Context, now time.Time, leases []*lease) (opened, error) {
 	result, key := opened{ok: true}, leases[0].key
-	err := b.transact(ctx, func(tx *sqliteTx) {
+	err := b.write(ctx, func(tx *sqliteTx) {
 		b.sweep(tx, now)
 		for _, l := range leases {
 			for _, c := range l.Claims {
@@ -120,7 +120,7 @@ func (b *sqliteBook) sweep(tx *sqliteTx, now time.Time) {
 
 func (b *sqliteBook) move(ctx context.Context, now time.Time, m move) (counters []counter, applied bool, err error) {
 	l := m.lease
-	err = b.transact(ctx, func(tx *sqliteTx) {
+	err = b.write(ctx, func(tx *sqliteTx) {
 		if m.to == stateLapsed {
 			applied = tx.exec(`UPDATE ledger_leases SET state = 1, deadline = ?3 WHERE key = ?1 AND id = ?2 AND state = 0 AND deadline <= ?3`,
 				l.key, l.ID, now.UnixMilli())

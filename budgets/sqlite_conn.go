@@ -5,12 +5,14 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"runtime"
 )
 
 // A sqliteConn runs transactions on one connection, with statements that are
 // prepared once. A sql.Tx would start a goroutine for each, and rebind them.
 type sqliteConn struct {
 	turn       chan struct{} // a lock that can be waited for with a context
+	joining    chan joiner   // read by the write that has the turn
 	conn       *sql.Conn
 	statements map[string]*sql.Stmt
 }
@@ -20,7 +22,7 @@ func newSQLiteConn(db *sql.DB) (*sqliteConn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &sqliteConn{turn: make(chan struct{}, 1), conn: conn, statements: map[string]*sql.Stmt{}}, nil
+	return &sqliteConn{turn: make(chan struct{}, 1), joining: make(chan joiner), conn: conn, statements: map[string]*sql.Stmt{}}, nil
 }
 
 // migrate refuses a newer format, and else creates what is missing.
@@ -42,10 +44,56 @@ func (c *sqliteConn) migrate(schema string) error {
 func (c *sqliteConn) transact(ctx context.Context, work func(*sqliteTx)) error {
 	select {
 	case c.turn <- struct{}{}:
-		defer func() { <-c.turn }()
+		return c.commit(work)
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+}
+
+// A joiner is a write that is done in another's transaction.
+type joiner struct {
+	work      func(*sqliteTx)
+	committed chan error
+}
+
+// write is transact for short work that fails only when the database does. Writes
+// that wait at the same time share one commit, which is most of what each costs.
+func (c *sqliteConn) write(ctx context.Context, work func(*sqliteTx)) error {
+	own := joiner{work, make(chan error, 1)}
+	select {
+	case c.joining <- own:
+		return <-own.committed
+	case c.turn <- struct{}{}:
+		return c.commitWithWaiting(work)
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (c *sqliteConn) commitWithWaiting(work func(*sqliteTx)) error {
+	runtime.Gosched() // requests that are ready to run get as far as their own writes
+	var joined []joiner
+	err := c.commit(func(tx *sqliteTx) {
+		work(tx)
+		for len(joined) < maxBatch {
+			select {
+			case j := <-c.joining:
+				joined = append(joined, j)
+				j.work(tx)
+			default:
+				return
+			}
+		}
+	})
+	for _, j := range joined {
+		j.committed <- err
+	}
+	return err
+}
+
+// commit runs work as one transaction, and gives up the turn.
+func (c *sqliteConn) commit(work func(*sqliteTx)) error {
+	defer func() { <-c.turn }()
 	tx := &sqliteTx{conn: c}
 	tx.exec(`BEGIN IMMEDIATE`)
 	work(tx)

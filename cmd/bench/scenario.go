@@ -51,7 +51,7 @@ var smallLoad = newLoad(order{kind: reply}, 1000, 1)
 
 func toolLoad(rounds int) load { return newLoad(order{kind: tools, rounds: rounds}, 1000, 1) }
 
-// lineUp starts the plain proxy and a Toolgate for each store, and adds any other gateway.
+// lineUp starts the plain proxy and a Toolgate for each store, and adds any baseline or other gateway.
 func (l *lab) lineUp(ctx context.Context, stores ...string) ([]*contender, error) {
 	plain, err := l.startPlain(ctx)
 	if err != nil {
@@ -61,6 +61,13 @@ func (l *lab) lineUp(ctx context.Context, stores ...string) ([]*contender, error
 	for _, store := range stores {
 		g, err := l.startToolgate(ctx, store, 1)
 		if err != nil {
+			return nil, err
+		}
+		contenders = append(contenders, g.contender)
+		if l.Baseline == "" {
+			continue
+		}
+		if g, err = l.startProgram(ctx, l.Baseline, "baseline", "", store, 1); err != nil {
 			return nil, err
 		}
 		contenders = append(contenders, g.contender)

@@ -20,9 +20,7 @@ data_dir: %q
 redis: %q
 sandbox: {backend: %s, image: %q}
 upstreams:
-  - {name: claude, base_url: %s/v1, api_key: key-of-the-mock, api: messages, models: [bench-claude]}
-  - {name: gpt, base_url: %[7]s/v1, api_key: key-of-the-mock, api: responses, models: [bench-gpt]}
-  - {name: mock, base_url: %[7]s/v1, api_key: key-of-the-mock, timeout: 10m}
+%s  - {name: mock, base_url: %s/v1, api_key: key-of-the-mock, timeout: 10m}
 models:
   - {name: bench, input_usd_per_mtok: 1, output_usd_per_mtok: 4, context_tokens: 10000000, max_output_tokens: 4096}
   - {name: bench-claude, input_usd_per_mtok: 1, output_usd_per_mtok: 4, context_tokens: 10000000, max_output_tokens: 4096}
@@ -32,6 +30,11 @@ profiles:
     budgets: [{usd: 1000000, per: day}]
     limits: {iterations: 200}
 keys:
+`
+
+// otherProtocols are upstreams that an earlier release does not take.
+const otherProtocols = `  - {name: claude, base_url: %s/v1, api_key: key-of-the-mock, api: messages, models: [bench-claude]}
+  - {name: gpt, base_url: %[1]s/v1, api_key: key-of-the-mock, api: responses, models: [bench-gpt]}
 `
 
 // A gateway is a running Toolgate.
@@ -50,6 +53,10 @@ const (
 
 // startToolgate returns one that has answered a request, and so has loaded what it loads lazily.
 func (l *lab) startToolgate(ctx context.Context, store string, keys int) (*gateway, error) {
+	return l.startProgram(ctx, l.Toolgate, "Toolgate", fmt.Sprintf(otherProtocols, l.mock), store, keys)
+}
+
+func (l *lab) startProgram(ctx context.Context, program, name, upstreams, store string, keys int) (*gateway, error) {
 	var redisURL string
 	var redisErr error
 	if store == redis {
@@ -62,11 +69,11 @@ func (l *lab) startToolgate(ctx context.Context, store string, keys int) (*gatew
 		return nil, err
 	}
 	g := &gateway{
-		contender: &contender{name: "Toolgate, " + store, url: "http://" + addr + "/v1", addsTool: true},
+		contender: &contender{name: name + ", " + store, url: "http://" + addr + "/v1", addsTool: true},
 		admin:     "http://" + admin,
 		dataDir:   filepath.Join(dir, "data"),
 	}
-	yaml := fmt.Appendf(nil, settings, addr, admin, g.dataDir, redisURL, l.Sandbox, l.Image, l.mock)
+	yaml := fmt.Appendf(nil, settings, addr, admin, g.dataDir, redisURL, l.Sandbox, l.Image, upstreams, l.mock)
 	for i := range keys {
 		g.keys = append(g.keys, "tg-"+rand.Text())
 		yaml = fmt.Appendf(yaml, "  - {name: key-%d, key: %s}\n", i, g.keys[i])
@@ -77,7 +84,7 @@ func (l *lab) startToolgate(ctx context.Context, store string, keys int) (*gatew
 	}
 
 	began := time.Now()
-	p, err := l.start(ctx, addr, l.Toolgate, "serve", "--config", file)
+	p, err := l.start(ctx, addr, program, "serve", "--config", file)
 	if err != nil {
 		return nil, err
 	}

@@ -56,8 +56,9 @@ func dial(address string) (redis.UniversalClient, error) {
 		return nil, errors.New("ca_file is for TLS; begin the URL with rediss")
 	}
 	// A command whose reply was lost may have run, so the client is not to send it
-	// again. A Cluster's still may, as it looks for the slot's new node.
-	for name, value := range map[string]string{"max_retries": "-1", "dialer_retries": "1", "dial_timeout": "1s"} {
+	// again. A Cluster's still may, as it looks for the slot's new node. Under
+	// protocol 3 it would look for pushed messages around every command.
+	for name, value := range map[string]string{"max_retries": "-1", "dialer_retries": "1", "dial_timeout": "1s", "protocol": "2"} {
 		if !query.Has(name) {
 			query.Set(name, value)
 		}
