@@ -165,8 +165,8 @@ func TestWhatIsRecalledByIDCountsAsInFlight(t *testing.T) {
 	m := startModel(t, scripted.Steps(scripted.Say("Yes.")))
 	ann := startProxy(t, setup{Upstream: m.URL, Config: "max_request_size: 1MiB\nmax_bytes_in_flight: 1MiB\n" + keysFor("ann")}).As(keyFor("ann"))
 	half := strings.Repeat("x", 520<<10) // two of these do not fit
-	earlier := ann.Respond(asking(half)).Want(http.StatusOK)
-	conversation := ann.Do(http.MethodPost, "/v1/conversations", object{"items": []any{user(half)}}).ID()
+	earlier := ann.Respond(asking(half))
+	conversation := ann.Post("/v1/conversations", object{"items": []any{user(half)}}).ID()
 	picture := ann.Upload("/v1/files", "a.png", []byte(half)).ID()
 
 	for _, body := range []object{
@@ -175,9 +175,9 @@ func TestWhatIsRecalledByIDCountsAsInFlight(t *testing.T) {
 		asking([]any{object{"type": "item_reference", "id": earlier.Get("output.0.id").Str}}),
 		asking(withFileID("input_image", picture)),
 	} {
-		wantContains(t, ann.Respond(with(body, "instructions", half)).WantError(http.StatusServiceUnavailable, "overloaded").Body, "max_bytes_in_flight")
+		wantContains(t, ann.Post(responsesPath, with(body, "instructions", half)).WantError(http.StatusServiceUnavailable, "overloaded").Body, "max_bytes_in_flight")
 	}
-	ann.Respond(with(asking("And?"), "conversation", conversation)).Want(http.StatusOK)
+	ann.Respond(with(asking("And?"), "conversation", conversation))
 }
 
 func TestWhatWasForwardedKeepsWorking(t *testing.T) {
@@ -226,7 +226,7 @@ func TestWhatWasForwardedKeepsWorking(t *testing.T) {
 		wantAsked("POST /v1/responses")
 	}
 	search := with(following(open.Respond(asking("hi")), "And?"), "tools", []any{object{"type": "web_search"}})
-	wantContains(t, open.Respond(search).WantError(http.StatusBadRequest, "invalid_request").Body, "web_search")
+	wantContains(t, open.Post(responsesPath, search).WantError(http.StatusBadRequest, "invalid_request").Body, "web_search")
 	open.Get(responsesPath+"/resp_tg0123").WantError(http.StatusNotFound, "response_not_found")
 
 	keyed := startProxy(t, setup{Upstream: vendor.URL + "/v1", Config: "keys: [{name: ann, key: " + annKey + ", forward_routes: [/v1/responses, /v1/files]}]"}).As(annKey)
