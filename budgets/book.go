@@ -109,20 +109,6 @@ type claim struct {
 	resetsAt time.Time // zero for never
 }
 
-func (l *lease) encode() {
-	l.Format = formatVersion
-	l.record = encode(l)
-}
-
-// encode returns the JSON of strings and integers, which cannot fail.
-func encode(value any) string {
-	var record strings.Builder
-	encoder := json.NewEncoder(&record)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return strings.TrimSuffix(record.String(), "\n")
-}
-
 func decodeLease(key, record string) (*lease, error) {
 	l := &lease{key: key, record: record}
 	err := json.Unmarshal([]byte(record), l)

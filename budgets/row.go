@@ -67,7 +67,7 @@ func (l *lease) newRow(to state, o outcome) *row {
 		Reasoning: o.reasoning, Cost: o.used.cost, Estimated: o.used.estimated, Void: !o.made,
 	}
 	r.Tags = l.line(o).tags
-	r.record = encode(r)
+	r.encode()
 	return r
 }
 

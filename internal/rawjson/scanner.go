@@ -138,11 +138,7 @@ const ones, highs = 0x0101010101010101, 0x8080808080808080
 // character at or after i, or len(data).
 func plainEnd(data []byte, i int) int {
 	for ; i+8 <= len(data); i += 8 {
-		// A subtraction borrows in each byte below its subtrahend. Flipping bit 1
-		// moves the quote next to the control characters, so one test finds both.
-		word := binary.LittleEndian.Uint64(data[i : i+8])
-		found := ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
-		if found != 0 {
+		if found := special(binary.LittleEndian.Uint64(data[i : i+8])); found != 0 {
 			return i + bits.TrailingZeros64(found)/8
 		}
 	}
@@ -150,6 +146,13 @@ func plainEnd(data []byte, i int) int {
 		i++
 	}
 	return i
+}
+
+// special marks the first quote, backslash or control character among eight bytes.
+// A subtraction borrows in each byte below its subtrahend. Flipping bit 1 moves
+// the quote next to the control characters, so one test finds both.
+func special(word uint64) uint64 {
+	return ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
 }
 
 func (s *Scanner) word(word string) (Value, error) {

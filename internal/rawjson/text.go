@@ -118,6 +118,10 @@ func AppendQuote(dst []byte, text string) []byte {
 	dst = append(dst, '"')
 	start := 0
 	for i := 0; i < len(text); {
+		if i+8 <= len(text) && isPlainASCII(binary.LittleEndian.Uint64([]byte(text[i:i+8]))) {
+			i += 8
+			continue
+		}
 		r, size := rune(text[i]), 1
 		if r >= utf8.RuneSelf {
 			r, size = utf8.DecodeRuneInString(text[i:])
@@ -130,6 +134,8 @@ func AppendQuote(dst []byte, text string) []byte {
 	}
 	return append(append(dst, text[start:]...), '"')
 }
+
+func isPlainASCII(word uint64) bool { return special(word)|word&highs == 0 }
 
 func appendEscape(dst []byte, r rune) []byte {
 	const hex = "0123456789abcdef"

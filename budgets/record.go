@@ -1,0 +1,72 @@
+package budgets
+
+import (
+	"encoding/json"
+	"strconv"
+	"strings"
+
+	"toolgate/internal/rawjson"
+)
+
+// encode returns the JSON of strings and integers, which cannot fail.
+func encode(value any) string {
+	var record strings.Builder
+	encoder := json.NewEncoder(&record)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return strings.TrimSuffix(record.String(), "\n")
+}
+
+// Every call stores a lease and a row, so those two are written without reflection.
+// They are read by their fields' tags.
+
+func (l *lease) encode() {
+	l.Format = formatVersion
+	r := append(make(record, 0, 512), '{').number("v", formatVersion).text("id", l.ID).text("day", l.Day).text("model", l.Model).
+		number("in", l.Input).number("out", l.Output).number("cost", int64(l.Cost)).origin(l.origin).flag("slot", l.Unreported)
+	r = append(r.name("claims"), '[')
+	for _, c := range l.Claims {
+		r = append(rawjson.AppendComma(r), '{')
+		r = append(r.text("c", c.Counter).text("u", string(c.Unit)).number("n", c.Amount), '}')
+	}
+	l.record = string(append(r, "]}"...))
+}
+
+func (w *row) encode() {
+	r := append(make(record, 0, 512), '{').number("v", int64(w.Format)).text("id", w.ID).number("state", int64(w.State)).origin(w.origin).
+		text("key", w.Key).text("model", w.Model).number("in", w.Input).number("cached", w.CachedInput).number("written", w.CacheWrite).
+		number("out", w.Output).number("reasoning", w.Reasoning).number("cost", int64(w.Cost)).flag("estimated", w.Estimated).flag("void", w.Void)
+	w.record = string(append(r, '}'))
+}
+
+// A record is a JSON object in the making. It leaves out members that are zero.
+type record []byte
+
+func (r record) name(name string) record {
+	return append(append(append(rawjson.AppendComma(r), '"'), name...), `":`...)
+}
+
+func (r record) text(name, value string) record {
+	if value == "" {
+		return r
+	}
+	return rawjson.AppendQuote(r.name(name), value)
+}
+
+func (r record) number(name string, n int64) record {
+	if n == 0 {
+		return r
+	}
+	return strconv.AppendInt(r.name(name), n, 10)
+}
+
+func (r record) flag(name string, set bool) record {
+	if !set {
+		return r
+	}
+	return append(r.name(name), "true"...)
+}
+
+func (r record) origin(o origin) record {
+	return r.text("tags", string(o.Tags)).number("at", o.At).text("req", o.Request)
+}
