@@ -50,6 +50,21 @@ var pythonRows = map[string]func(box){
 		b.sh("echo x >/workspace/outputs/b")
 	},
 
+	"outputs is there for an uploaded script that names it": func(b box) {
+		for name, script := range map[string]string{
+			"uploads/report.py": "import helper", "uploads/helper.py": "open('outputs/a', 'w').write('x')",
+			"run": "#!/bin/sh\necho x >outputs/a", "own.sh": "mkdir outputs && echo x >outputs/a", "notes": "See outputs/a.",
+		} {
+			b.must(b.WriteFile(b.Context(), sandbox.Path{Name: name}, strings.NewReader(script), int64(len(script))))
+		}
+		b.equal(b.sh("cat ./notes >/dev/null; chmod +x r*n; ls | xargs"), "notes own.sh run uploads")
+		b.py("import sys; sys.path.append('uploads'); import report")
+		for _, command := range []string{"python3 /workspace/uploads/report.py", "./run", "sh own.sh"} {
+			b.sh("rm -r out*s")
+			b.sh(command)
+		}
+	},
+
 	"preloading shows in nothing that code can ask": func(b box) {
 		b.need("python3")
 		b.must(b.Preload(b.Context(), []string{"absent.module", "decimal", "statistics"}))
