@@ -47,7 +47,8 @@ func connect(kubeconfig, namespace string) (_ *api, err error) {
 }
 
 func (a *api) configure(kubeconfig string) (err error) {
-	if a.config, err = rest.InClusterConfig(); err == nil && kubeconfig == "" {
+	a.config, err = rest.InClusterConfig()
+	if err == nil && kubeconfig == "" {
 		a.inCluster = true
 		if a.namespace != "" {
 			return nil
@@ -59,7 +60,8 @@ func (a *api) configure(kubeconfig string) (err error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
 	file := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
-	if a.config, err = file.ClientConfig(); err == nil && a.namespace == "" {
+	a.config, err = file.ClientConfig()
+	if err == nil && a.namespace == "" {
 		a.namespace, _, err = file.Namespace()
 	}
 	return err

@@ -26,8 +26,8 @@ type beacon struct {
 	serving      sync.WaitGroup
 }
 
-// lightBeacon listens on the address by which this machine reaches the cluster.
-func lightBeacon(ctx context.Context, a *api) (*beacon, error) {
+// openBeacon listens on the address by which this machine reaches the cluster.
+func openBeacon(ctx context.Context, a *api) (*beacon, error) {
 	var own netip.AddrPort
 	ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
 		own, _ = netip.ParseAddrPort(got.Conn.LocalAddr().String())

@@ -26,6 +26,8 @@ const (
 	relayPIDs = 12
 
 	guestPath = relay.Folder + "/guest"
+	// pidPath has the pid of the shell that runs the relay.
+	pidPath = relay.Folder + "/pid"
 	// overPath appears when no relay is to come.
 	overPath = relay.Folder + "/over"
 	// The kubelet mounts a file of the node's disk that anyone may fill, for a
@@ -37,8 +39,9 @@ const (
 // of one before it starts the next.
 var (
 	// anchorScript keeps the relay's container until the relay ends, or never comes.
-	anchorScript = fmt.Sprintf(`trap ': >%s' EXIT; trap 'exit 0' TERM; while sleep %.0f & wait; [ -e %s ]; do :; done`,
-		overPath, pendingTimeout.Seconds(), relay.Ready)
+	// The relay's shell ends it at once, unless that shell is itself killed.
+	anchorScript = fmt.Sprintf(`trap ': >%s' EXIT; trap 'exit 0' TERM; while sleep %.0f & wait; [ -e %s ] && read -r pid <%s && kill -0 "$pid"; do :; done`,
+		overPath, pendingTimeout.Seconds(), relay.Ready, pidPath)
 	// prepareScript makes the workspace, which as the top of a volume would belong to root.
 	prepareScript = fmt.Sprintf(`mkdir /volume/workspace %[1]s && : >%[1]s/log && chmod 0 %[1]s`, sealedPath)
 	// guestScript needs nothing but the shell: without sleep, it spins for a moment.

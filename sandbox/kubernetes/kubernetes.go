@@ -55,7 +55,7 @@ func New(ctx context.Context, options Options) (sandbox.Backend, error) {
 	}
 	b := &backend{Options: options, api: api, guests: map[string][]byte{}}
 	if err = b.sweep(ctx); err == nil {
-		b.beacon, err = lightBeacon(ctx, api)
+		b.beacon, err = openBeacon(ctx, api)
 	}
 	if err != nil {
 		api.close()

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"toolgate/internal/retry"
 	"toolgate/sandbox"
 	"toolgate/sandbox/internal/launch"
 	"toolgate/sandbox/internal/relay"
@@ -23,7 +24,7 @@ const (
 
 // relayScript says which guest the node needs, receives it, and runs it as the
 // relay. However that ends, so does the container.
-const relayScript = `trap 'kill 1' EXIT; uname -m && read -r size && head -c "$size" >` + guestPath +
+const relayScript = `trap 'kill 1' EXIT; echo $$ >` + pidPath + ` && uname -m && read -r size && head -c "$size" >` + guestPath +
 	` && chmod 555 ` + guestPath + ` && ` + guestPath + ` relay `
 
 var architectures = map[string]string{"x86_64": "amd64", "aarch64": "arm64"}
@@ -76,10 +77,11 @@ func (p *process) awaitRunning(ctx context.Context) error {
 
 // await returns the first state of the pod that will do, or else the last that
 // it saw. It asks again and again, which unlike a watch outlasts the API server.
+// Its pauses grow with the wait, since doubling them would delay every start.
 func (p *process) await(ctx context.Context, done func(pod) bool) (last pod, err error) {
 	last.Metadata.Name = p.name()
 	var outage error
-	for pause := 100 * time.Millisecond; ; pause = min(pause+pause/20, time.Second) {
+	for began := time.Now(); ; {
 		switch state, err := p.api.get(ctx, p.name()); {
 		case statusOf(err) == http.StatusNotFound:
 			return last, errDeleted
@@ -90,10 +92,8 @@ func (p *process) await(ctx context.Context, done func(pod) bool) (last pod, err
 		case ctx.Err() == nil:
 			outage = err
 		}
-		select {
-		case <-time.After(pause):
-		case <-ctx.Done():
-			return last, cmp.Or(outage, context.Cause(ctx))
+		if err := retry.Sleep(ctx, min(100*time.Millisecond+time.Since(began)/20, time.Second)); err != nil {
+			return last, cmp.Or(outage, err)
 		}
 	}
 }
