@@ -171,6 +171,17 @@ func TestPutNeedsASandboxOnlyForOddCases(t *testing.T) {
 	b.wantOutput(`wc -c < dir/new/large; cat run twin; stat -c %a run`, "1048576 2 1 755")
 }
 
+func TestManySmallFilesTakeFewBlobs(t *testing.T) {
+	t.Parallel()
+	b := newBench(t, "")
+	b.round(`head -c 3000000 /dev/urandom | split -a 3 -b 1000`)
+	b.restart()
+	if puts, gets := b.blobs.puts.Load(), b.blobs.gets.Load(); puts != 4 || gets != 4 {
+		t.Errorf("3,000 files took %d writes and %d reads, want three packs and a manifest", puts, gets)
+	}
+	b.wantOutput(`cat * | wc -c`, "3000000")
+}
+
 // BenchmarkAgainstTar saves and restores 50,000 files of 1 KB, and has tar do the
 // same in the same sandbox, to and from a file in memory.
 func BenchmarkAgainstTar(b *testing.B) {

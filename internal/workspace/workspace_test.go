@@ -35,7 +35,12 @@ type bench struct {
 
 type countedBlobs struct {
 	blob.Store
-	puts, bytes atomic.Int64
+	puts, bytes, gets atomic.Int64
+}
+
+func (c *countedBlobs) Get(ctx context.Context, name string) (io.ReadCloser, error) {
+	c.gets.Add(1)
+	return c.Store.Get(ctx, name)
 }
 
 func (c *countedBlobs) Put(ctx context.Context, name string, r io.Reader, size int64) error {
