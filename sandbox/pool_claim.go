@@ -109,7 +109,7 @@ func (p *Pool) find(claim Claim) *slot {
 	if p.overShare(claim) || p.outranked(claim) {
 		return nil
 	}
-	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" { // the likeliest to have preloaded
+	if s := p.longestIn(spare, func(s *slot) bool { return !s.dead() }); s != nil && claim.Mount == "" { // the oldest is the likeliest to have preloaded
 		return s
 	}
 	if len(p.slots) < p.options.Max {
@@ -119,7 +119,8 @@ func (p *Pool) find(claim Claim) *slot {
 }
 
 func (p *Pool) lend(s *slot, claim Claim) (was slotState) {
-	if was = s.state; was != starting {
+	was = s.state
+	if was != starting {
 		s.state = busy
 	}
 	s.claim = claim
@@ -135,7 +136,7 @@ func (p *Pool) lend(s *slot, claim Claim) (was slotState) {
 // unless room is already on its way.
 func (p *Pool) makeRoom(w *waiter) {
 	claim := w.Claim
-	owned := func(s *slot) bool { return s.claim.Owner == claim.Owner && p.sessions[s.claim.Session] == s }
+	owned := p.ownedBy(claim.Owner)
 	var victim *slot
 	switch own := p.sessions[claim.Session]; {
 	case own != nil:
@@ -163,7 +164,7 @@ func (p *Pool) giveWay(w *waiter) *slot {
 	}
 	victim := p.longestIn(spare, func(*slot) bool { return true })
 	if victim == nil {
-		victim = p.spareable(p.standings(), func(s *slot) bool { return s.state == idle })
+		victim = p.leastMissed(p.standings(), func(s *slot) bool { return s.state == idle })
 	}
 	if victim == nil && soon == 0 {
 		p.rebalance(w)
@@ -172,9 +173,11 @@ func (p *Pool) giveWay(w *waiter) *slot {
 }
 
 func (p *Pool) overShare(claim Claim) bool {
-	return claim.Share > 0 && claim.Share <= p.count(func(s *slot) bool {
-		return s.claim.Owner == claim.Owner && p.sessions[s.claim.Session] == s
-	})
+	return claim.Share > 0 && claim.Share <= p.count(p.ownedBy(claim.Owner))
+}
+
+func (p *Pool) ownedBy(owner string) func(*slot) bool {
+	return func(s *slot) bool { return s.claim.Owner == owner && p.sessions[s.claim.Session] == s }
 }
 
 func (p *Pool) shortage(claim Claim) error {
@@ -193,7 +196,8 @@ func (p *Pool) Release(sb *Sandbox) {
 	if s == nil {
 		return
 	}
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return
 	}
 	s.state, s.idleSince, s.working = idle, time.Now(), false

@@ -32,13 +32,7 @@ func (p *Pool) awaitShortage() *slot {
 		if room && p.count(func(s *slot) bool { return s.state == spare }) < p.options.Size {
 			return p.addSlot(warming)
 		}
-		changed := p.changed
-		p.mu.Unlock()
-		select {
-		case <-changed:
-		case <-p.ctx.Done():
-		}
-		p.mu.Lock()
+		p.awaitChange(p.ctx, nil)
 	}
 	return nil
 }

@@ -69,8 +69,8 @@ func (p *Pool) mayQueue(claim Claim) bool {
 	return queued[claim.Owner] < p.options.Queue/len(queued)
 }
 
-// spareable returns the best slot to take from the owner who has most, of those that match.
-func (p *Pool) spareable(all map[string]standing, match func(*slot) bool) (found *slot) {
+// leastMissed returns the least active of the matching slots of the owner who has most.
+func (p *Pool) leastMissed(all map[string]standing, match func(*slot) bool) (found *slot) {
 	for s := range p.slots {
 		if match(s) && (found == nil || cmp.Or(
 			cmp.Compare(all[s.claim.Owner].held, all[found.claim.Owner].held),
@@ -89,7 +89,7 @@ func (p *Pool) rebalance(w *waiter) {
 	}
 	all := p.standings()
 	own := all[w.Owner]
-	w.recalled = p.spareable(all, func(s *slot) bool {
+	w.recalled = p.leastMissed(all, func(s *slot) bool {
 		return s.state == busy && !s.recalled && s.claim.Recall != nil && all[s.claim.Owner].held > own.held+own.coming+1
 	})
 	if w.recalled != nil {

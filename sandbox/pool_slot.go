@@ -24,7 +24,7 @@ type slot struct {
 	claim     Claim
 	users     int
 	recalled  bool // it is put away as soon as it is released
-	preloaded bool // or it has begun to
+	preloaded bool // it has begun to import ahead
 	working   bool // it had a background job when last asked
 	idleSince time.Time
 	expiry    *time.Timer

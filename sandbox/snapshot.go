@@ -193,7 +193,8 @@ func sendContents(w io.Writer, entry Entry, open func(Entry) (io.ReadCloser, err
 func (s *Sandbox) sendEntries(ctx context.Context, op wire.Op, entries []Entry, rest func(io.Writer) error) (*wire.Reply, error) {
 	all := make(wire.Entries, len(entries))
 	for i, entry := range entries {
-		if all[i] = entry.wire(); !plausibleChange(all[i]) {
+		all[i] = entry.wire()
+		if !plausibleChange(all[i]) {
 			return nil, fmt.Errorf("%q is not an entry of a snapshot", entry.Path)
 		}
 	}

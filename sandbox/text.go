@@ -82,7 +82,8 @@ func asUTF8(raw []byte) (text []byte, encoding string) {
 			foreign = append(foreign, line...)
 		}
 	}
-	if c, _ = charset.Detect(foreign); c.Name == charset.UTF8.Name {
+	c, _ = charset.Detect(foreign)
+	if c.Name == charset.UTF8.Name {
 		return raw, ""
 	}
 	for line := range bytes.Lines(raw) {

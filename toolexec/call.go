@@ -42,7 +42,7 @@ type call struct {
 
 	result   tool.Result // the call is over once this has an outcome
 	duration time.Duration
-	box      *sandbox.Sandbox
+	sb       *sandbox.Sandbox
 }
 
 func (x *Executor) newCall(id, name, arguments string, fromCode bool) *call {
@@ -110,7 +110,8 @@ func (x *Executor) dispatch(ctx context.Context, c *call) error {
 	if c.result.Source.Kind != "" {
 		x.opts.Session.MarkOutside()
 	}
-	if err = c.conclude(ctx, err); c.result.Outcome == tool.TimedOut {
+	err = c.conclude(ctx, err)
+	if c.result.Outcome == tool.TimedOut {
 		x.report(ctx, event.ToolTimeout{Call: c.Call, Duration: c.duration})
 	}
 	return err

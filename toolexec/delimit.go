@@ -91,7 +91,8 @@ func spells(text, name string) bool {
 		}
 		switch {
 		case unicode.ToLower(r) == rune(name[0]):
-			if name = name[1:]; name == "" {
+			name = name[1:]
+			if name == "" {
 				return true
 			}
 		case r != '/' && r != '\\' && !unicode.IsSpace(r) && !unicode.In(r, unicode.Cf, unicode.Cc, unicode.Mn):

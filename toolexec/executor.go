@@ -164,7 +164,8 @@ func (x *Executor) executeBatch(ctx context.Context, calls []*call, round *Round
 			}
 			return err
 		}
-		if round.Pause = pause; pause != nil {
+		round.Pause = pause
+		if pause != nil {
 			break
 		}
 		running.Go(func() error {

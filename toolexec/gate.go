@@ -19,11 +19,14 @@ func (x *Executor) admit(ctx context.Context, c *call) (pause *Pause, err error)
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	if x.spent() {
-		c.verdict = deny("this session has made its %d tool calls", x.set.profile.Limits.SessionToolCalls)
+	if x.outOfCalls() {
+		c.verdict = policy.Verdict{Decision: policy.Deny, Reason: fmt.Sprintf("this session has made its %d tool calls", x.set.profile.Limits.SessionToolCalls)}
 		pause, err = x.enforce(ctx, c)
-	} else if pause, err = x.examine(ctx, c); pause == nil && err == nil {
-		x.opts.Session.CountCall() // a call that waits is counted when it resumes
+	} else {
+		pause, err = x.examine(ctx, c)
+		if pause == nil && err == nil {
+			x.opts.Session.CountCall() // a call that waits is counted when it resumes
+		}
 	}
 	if err != nil && c.verdict.Decision == policy.Ask {
 		c.end(tool.Refused, notMade) // nobody approved it, so it is no part of the work done
@@ -33,7 +36,7 @@ func (x *Executor) admit(ctx context.Context, c *call) (pause *Pause, err error)
 	return pause, err
 }
 
-func (x *Executor) spent() bool {
+func (x *Executor) outOfCalls() bool {
 	limit := x.set.profile.Limits.SessionToolCalls
 	return limit > 0 && x.opts.Session.ToolCalls() >= limit
 }
@@ -156,10 +159,6 @@ func (x *Executor) enforce(ctx context.Context, c *call) (*Pause, error) {
 		return x.approve(ctx, c)
 	}
 	return nil, nil
-}
-
-func deny(format string, args ...any) policy.Verdict {
-	return policy.Verdict{Decision: policy.Deny, Reason: fmt.Sprintf(format, args...)}
 }
 
 func (c *call) deny(reason string) {

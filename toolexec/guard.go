@@ -19,7 +19,7 @@ const (
 
 // Guard looks at a finished round for signs that the model is stuck: the same
 // call with the same result, the same call failing, or a short cycle of calls.
-// A change to the workspace is progress, and wipes the slate. The warning says
+// A change to the workspace is progress, and starts the count anew. The warning says
 // what was seen, and is "" if all is well. A model is never stopped unwarned.
 func (x *Executor) Guard(calls []chat.Call, results []Result, workspaceChanged bool) (warning string, stop bool) {
 	g := &x.guard
@@ -68,10 +68,12 @@ func (g *guard) observe(c chat.Call, result Result) sign {
 		g.failures = map[digest]int{}
 	}
 	name := attribute(c.Name)
+	g.failures[call]++
 	if result.Outcome == string(tool.OK) {
 		delete(g.failures, call)
-	} else if g.failures[call]++; g.failures[call] >= warnAtFailures {
-		return sign{g.failures[call], fmt.Sprintf("The same call to %s has failed %d times", name, g.failures[call])}
+	}
+	if n := g.failures[call]; n >= warnAtFailures {
+		return sign{n, fmt.Sprintf("The same call to %s has failed %d times", name, n)}
 	}
 	if n := g.laps(1); n >= warnAtLaps {
 		return sign{n, fmt.Sprintf("The same call to %s has given the same result %d times", name, n)}

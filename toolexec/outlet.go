@@ -25,7 +25,7 @@ var errRunOver = errors.New("the request that this code belongs to has ended")
 // from a run's first use of the sandbox until the run is closed.
 type outlet struct {
 	mu         sync.Mutex
-	box        *sandbox.Sandbox
+	sb         *sandbox.Sandbox
 	disconnect func()
 	life       context.Context // has the request's values, and ends with the run
 	end        context.CancelCauseFunc
@@ -57,26 +57,26 @@ func (o *outlet) watch() func(*tool.Result) {
 
 // sandboxFor returns the sandbox that a call runs in, the same for the whole call.
 func (x *Executor) sandboxFor(ctx context.Context, c *call) (*sandbox.Sandbox, error) {
-	if c.box != nil {
-		return c.box, nil
+	if c.sb != nil {
+		return c.sb, nil
 	}
-	box, err := x.opts.Session.Sandbox(ctx)
+	sb, err := x.opts.Session.Sandbox(ctx)
 	if err != nil {
 		return nil, tool.Outage{Err: err}
 	}
-	x.connect(ctx, box)
-	c.box = box
-	return box, nil
+	x.connect(ctx, sb)
+	c.sb = sb
+	return sb, nil
 }
 
-func (x *Executor) connect(ctx context.Context, box *sandbox.Sandbox) {
+func (x *Executor) connect(ctx context.Context, sb *sandbox.Sandbox) {
 	o := &x.outlet
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.box == box || o.closed {
+	if o.sb == sb || o.closed {
 		return
 	}
-	if o.box == nil {
+	if o.sb == nil {
 		o.life, o.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	} else {
 		o.serving.Go(o.disconnect)
@@ -88,7 +88,7 @@ func (x *Executor) connect(ctx context.Context, box *sandbox.Sandbox) {
 	if len(x.set.profile.Policy.Egress) > 0 {
 		ways.Proxy = x.serveEgress
 	}
-	o.box, o.disconnect = box, box.Connect(ways)
+	o.sb, o.disconnect = sb, sb.Connect(ways)
 }
 
 // enter lets one use of the outlet in. The context ends with the caller's, or with the run.
@@ -106,7 +106,7 @@ func (o *outlet) enter(caller context.Context) (ctx context.Context, leave func(
 
 func (o *outlet) close() {
 	o.mu.Lock()
-	connected := o.box != nil && !o.closed
+	connected := o.sb != nil && !o.closed
 	o.closed = true
 	o.mu.Unlock()
 	if connected {
@@ -136,7 +136,7 @@ func (x *Executor) callFromCode(ctx context.Context, name string, arguments json
 	if name == shellLine {
 		return x.judgeShellLine(ctx, arguments)
 	}
-	if x.spent() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
+	if x.outOfCalls() && o.spent.Swap(true) { // a loop that ignores refusals must not flood the audit trail
 		return "", errors.New("this session has no tool calls left")
 	}
 	c := x.newCall(fmt.Sprintf("code_%d", o.calls.Add(1)), name, string(arguments), true)

@@ -80,11 +80,11 @@ func TestTheOutletFollowsTheSandboxAndTheRequest(t *testing.T) {
 	r.Expect(again, tool.OK, "still here")
 	r.EndRequest()
 	r.Expect(again, tool.OK, "still here")
-	box, err := r.Session.Sandbox(t.Context())
+	sb, err := r.Session.Sandbox(t.Context())
 	if err != nil {
 		t.Fatal(err)
 	}
-	_ = box.Close()
+	_ = sb.Close()
 	r.Expect(again, tool.OK, "[This is a new sandbox.]", "still here")
 }
 

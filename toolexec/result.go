@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"strings"
-	"unicode/utf8"
 
 	"toolgate/internal/event"
 	"toolgate/internal/tool"
@@ -25,8 +24,8 @@ func (x *Executor) finish(ctx context.Context, c *call) string {
 		text = cut(text, c.env.ResultLimit, cmp.Or(c.result.Rest, x.restHint(c)))
 	}
 	ended := event.ToolResult{Call: c.Call, Outcome: string(c.result.Outcome), ExitStatus: c.result.ExitStatus, Duration: c.duration, Result: text}
-	if c.box != nil {
-		ended.Sandbox, ended.Warm = c.box.ID(), c.box.Warm()
+	if c.sb != nil {
+		ended.Sandbox, ended.Warm = c.sb.ID(), c.sb.Warm()
 	}
 	x.report(ctx, ended)
 	return text
@@ -44,7 +43,7 @@ func (x *Executor) resultForModel(ctx context.Context, c *call) Result {
 	if source := c.result.Source; source.Kind != "" {
 		text = enclose(externalTag, text, "kind", source.Kind, "source", x.mask(source.Name))
 	}
-	if c.box != nil {
+	if c.sb != nil {
 		if notice := x.opts.Session.TakeNotice(); notice != "" {
 			text = "[" + defuse(notice) + "]\n" + text
 		}
@@ -78,25 +77,9 @@ func cut(text string, limit int, rest string) string {
 	}
 	room := max(limit-len(note(len(text))), 0)
 	first := head(text, room*2/3)
-	last := tail(text, room-len(first))
+	last := strings.ToValidUTF8(text[len(text)-room+len(first):], "")
 	return first + note(len(text)-len(first)-len(last)) + last
 }
 
 // head returns at most the first n bytes of text, in whole characters.
-func head(text string, n int) string {
-	if len(text) <= n {
-		return text
-	}
-	for n > 0 && !utf8.RuneStart(text[n]) {
-		n--
-	}
-	return text[:n]
-}
-
-func tail(text string, n int) string {
-	start := max(len(text)-n, 0)
-	for start < len(text) && !utf8.RuneStart(text[start]) {
-		start++
-	}
-	return text[start:]
-}
+func head(text string, n int) string { return strings.ToValidUTF8(text[:min(len(text), n)], "") }

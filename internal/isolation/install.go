@@ -22,7 +22,7 @@ func Install(ctx context.Context, cfg *config.Config, request packages.Request, 
 	own := *cfg
 	own.Sandbox.PoolSize, own.Sandbox.Env = 0, nil
 	own.Sandbox.Memory, own.Sandbox.WorkspaceSize = memory, memory
-	if cfg.Sandbox.Network != "" && cfg.Sandbox.Network != "none" {
+	if hasNetwork(cfg.Sandbox) {
 		own.Sandbox.Backend, own.Sandbox.Network = "docker", "none"
 	}
 	pool, err := choose(ctx, &own, log)
@@ -30,11 +30,11 @@ func Install(ctx context.Context, cfg *config.Config, request packages.Request, 
 		return "", "", err
 	}
 	defer func() { err = errors.Join(err, pool.Close()) }()
-	box, _, err := pool.Acquire(ctx, sandbox.Claim{Session: "install"})
+	sb, _, err := pool.Acquire(ctx, sandbox.Claim{Session: "install"})
 	if err != nil {
 		return "", "", err
 	}
-	archive, installed, err := packages.Build(ctx, box, request)
+	archive, installed, err := packages.Build(ctx, sb, request)
 	if err != nil {
 		return "", "", err
 	}

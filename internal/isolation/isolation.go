@@ -48,7 +48,7 @@ func Try(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.Po
 func choose(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.Pool, error) {
 	s := cfg.Sandbox
 	// Whoever asks for a runtime or a network must not silently get neither.
-	needsDocker := s.Runtime != "" || s.Network != "" && s.Network != "none"
+	needsDocker := s.Runtime != "" || hasNetwork(s)
 	switch {
 	case s.Backend == "kubernetes":
 		return orExplain(openKubernetes(ctx, cfg, log))
@@ -72,6 +72,8 @@ func choose(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox
 	}
 	return pool, nil
 }
+
+func hasNetwork(s config.Sandbox) bool { return s.Network != "" && s.Network != "none" }
 
 func orExplain(pool *sandbox.Pool, err error) (*sandbox.Pool, error) {
 	if err != nil {

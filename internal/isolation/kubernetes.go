@@ -20,7 +20,7 @@ var namespaceName = regexp.MustCompile(`^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?)?$`
 
 func openKubernetes(ctx context.Context, cfg *config.Config, log *slog.Logger) (*sandbox.Pool, error) {
 	s := cfg.Sandbox
-	if s.Network != "" && s.Network != "none" {
+	if hasNetwork(s) {
 		return nil, &config.Error{Place: "sandbox.network", Problem: "names a network, which a pod may not have; set it to none, and list hosts in policy.egress"}
 	}
 	if !namespaceName.MatchString(s.Kubernetes.Namespace) {

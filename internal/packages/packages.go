@@ -59,8 +59,8 @@ type Request struct {
 
 // Build installs into a disposable sandbox. It returns the environment as a tar
 // archive, which is only as trustworthy as the packages, and their names with versions.
-func Build(ctx context.Context, box *sandbox.Sandbox, request Request) (archive io.ReadCloser, installed string, err error) {
-	if !slices.Contains(box.Programs(), "python3") {
+func Build(ctx context.Context, sb *sandbox.Sandbox, request Request) (archive io.ReadCloser, installed string, err error) {
+	if !slices.Contains(sb.Programs(), "python3") {
 		return nil, "", errors.New("the sandbox has no python3; install it in /usr/bin for the native sandbox, or choose an image that has it")
 	}
 	rules, err := request.policy()
@@ -72,12 +72,12 @@ func Build(ctx context.Context, box *sandbox.Sandbox, request Request) (archive 
 		return nil, "", err
 	}
 	if request.Certs != nil {
-		if err := box.WriteFile(ctx, sandbox.Path{Name: certsFile}, bytes.NewReader(request.Certs), int64(len(request.Certs))); err != nil {
+		if err := sb.WriteFile(ctx, sandbox.Path{Name: certsFile}, bytes.NewReader(request.Certs), int64(len(request.Certs))); err != nil {
 			return nil, "", err
 		}
 	}
 	var refused atomic.Pointer[string]
-	defer box.Connect(sandbox.Outlet{Proxy: func(ctx context.Context, conn net.Conn) {
+	defer sb.Connect(sandbox.Outlet{Proxy: func(ctx context.Context, conn net.Conn) {
 		egress.New(rules).Serve(ctx, conn, func(e event.Egress) error {
 			if e.Verdict != policy.Allow.String() {
 				refused.Store(&e.Host)
@@ -86,7 +86,7 @@ func Build(ctx context.Context, box *sandbox.Sandbox, request Request) (archive 
 		})
 	}})()
 
-	out, err := box.Run(ctx, sandbox.Command{Script: script, Stdin: installer, Timeout: timeout})
+	out, err := sb.Run(ctx, sandbox.Command{Script: script, Stdin: installer, Timeout: timeout})
 	if err != nil {
 		return nil, "", err
 	}
@@ -94,7 +94,7 @@ func Build(ctx context.Context, box *sandbox.Sandbox, request Request) (archive 
 	if out.ExitStatus != 0 {
 		return nil, "", fmt.Errorf("nothing was installed:\n%s%s", text, cure(out, refused.Load()))
 	}
-	archive, err = box.Open(ctx, "environment.tar")
+	archive, err = sb.Open(ctx, "environment.tar")
 	return archive, text[strings.LastIndexByte(text, '\n')+1:], err
 }
 

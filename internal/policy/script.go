@@ -10,7 +10,7 @@ import (
 func (s *shell) evaluate(code string) string {
 	s.note(obscure(code))
 	if !isKnown(code) {
-		s.puzzle("the script that this runs")
+		s.noteUnclear("the script that this runs")
 	}
 	return s.script(code)
 }

@@ -72,16 +72,17 @@ type scope struct {
 
 func (s *shell) note(v Verdict) { s.found.Verdict = s.found.sterner(v) }
 
-// puzzle notes something that cannot be worked out, which only strict minds.
-func (s *shell) puzzle(what string) {
+// noteUnclear notes what cannot be worked out, which only the strict policy denies.
+func (s *shell) noteUnclear(what string) {
 	if s.policy.strict {
 		s.note(deny("the strict policy cannot work out %s", what))
 	}
 }
 
-// spend reports whether the walk should go on.
+// spend counts work against maxWork, and reports whether the walk should go on.
 func (s *shell) spend(work int) bool {
-	if s.work += work; s.work > maxWork || s.depth > maxDepth {
+	s.work += work
+	if s.work > maxWork || s.depth > maxDepth {
 		s.note(deny("the command is too involved to check; split it into simpler ones"))
 	}
 	return s.found.Decision != Deny
@@ -106,8 +107,8 @@ func (s *shell) script(text string) string {
 	if ok {
 		return output
 	}
-	// Bash may read what the parser cannot, so a puzzle must not hide its plain parts.
-	s.puzzle("this command's syntax")
+	// Bash may read what the parser cannot, so the plain parts of such a command are still judged.
+	s.noteUnclear("this command's syntax")
 	for piece := range strings.FieldsFuncSeq(text, func(r rune) bool { return strings.ContainsRune("\n;&|()`", r) }) {
 		s.parse(piece)
 	}
@@ -125,7 +126,8 @@ func (s *shell) parse(text string) (output string, ok bool) {
 	var stmts []*syntax.Stmt
 	ok = true
 	for stmt, err := range syntax.NewParser().StmtsSeq(strings.NewReader(text)) {
-		if ok = ok && err == nil; ok {
+		ok = ok && err == nil
+		if ok {
 			stmts = append(stmts, stmt)
 		}
 	}

@@ -31,7 +31,7 @@ func (s *skillSets) reload(cfg *config.Config) {
 	for _, profile := range profiles {
 		if key := skillsKey(profile); !read[key] {
 			read[key] = true
-			_, _ = s.load(profile) // a list that was read before stays as it was, and of reports any other
+			_, _ = s.load(profile) // on failure the old set stays; if there is none, Check reports it
 		}
 	}
 }
@@ -76,11 +76,11 @@ func (s *skillSets) provided(run tool.Func[tool.Result]) tool.Func[tool.Result] 
 		if err != nil {
 			return tool.Result{}, tool.Outage{Err: err}
 		}
-		box, err := env.Sandbox(ctx)
+		sb, err := env.Sandbox(ctx)
 		if err != nil {
 			return tool.Result{}, err
 		}
-		failure := box.ProvideSkills(ctx, set.Digest, set.Archive)
+		failure := sb.ProvideSkills(ctx, set.Digest, set.Archive)
 		result, err := run(ctx, env, args) // which may be the very command that makes room for them
 		if failure != nil && !env.FromCode {
 			result.Note("The skills are missing: %v.", failure)

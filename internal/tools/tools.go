@@ -63,7 +63,7 @@ func New(opts Options) (*Tools, error) {
 	}
 	var feeds []tool.Feed
 	for _, cfg := range opts.Config.MCPServers {
-		server := mcp.New(cfg, opts.Version, opts.Log)
+		server := mcp.New(cfg, opts.Version, log)
 		t.servers, feeds = append(t.servers, server), append(feeds, server)
 	}
 	if t.Catalogue, err = toolexec.NewCatalogue(all, feeds...); err != nil {

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"toolgate/internal/config"
+	"toolgate/internal/testenv"
 	"toolgate/sandbox"
 	"toolgate/toolexec"
 )
@@ -88,4 +89,15 @@ func TestFaultsInTheSettingsStopTheStart(t *testing.T) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
+}
+
+func TestAnMCPServerNeedsNoLog(t *testing.T) {
+	cfg := config.Default()
+	cfg.MCPServers = []config.MCPServer{{Name: "absent", Command: t.TempDir() + "/absent"}}
+	all, err := New(Options{Config: cfg})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer all.Close()
+	testenv.Eventually(t, "the server to have been tried", all.Ready)
 }

@@ -65,7 +65,8 @@ func (b *backend) blueprint(name string, spec sandbox.Spec) (*container.Config, 
 	}
 	for _, volume := range b.image.volumes {
 		// Uncovered, it would be unlimited room on the host's disk.
-		if volume = path.Clean(volume); volume != "/tmp" && volume != sandbox.Workspace {
+		volume = path.Clean(volume)
+		if volume != "/tmp" && volume != sandbox.Workspace {
 			host.Mounts = append(host.Mounts, mount.Mount{Type: mount.TypeTmpfs, Target: volume, ReadOnly: true})
 		}
 	}

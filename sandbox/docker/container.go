@@ -180,6 +180,9 @@ func (b *backend) remove(ctx context.Context, id string) error {
 		case client.IsErrConnectionFailed(err), !errdefs.IsConflict(err) && tries >= 8:
 			return err
 		}
-		time.Sleep(pause.Next()) // it is removing itself, which Podman reports as a server error
+		// It is removing itself, which Podman reports as a server error.
+		if pause.Wait(ctx) != nil {
+			return err
+		}
 	}
 }

@@ -36,7 +36,8 @@ func (x *examiner) examine(found *stamped, r *record) (entry wire.Entry, content
 		return wire.Entry{Path: name, Kind: wire.KindRemoved}, nil, nil
 	case found.link != "":
 		entry = x.firsts[found.link]
-		if entry.Path = name; entry.Kind == wire.KindFile {
+		entry.Path = name
+		if entry.Kind == wire.KindFile {
 			entry.Link = wire.Name(found.link)
 		}
 		return entry, nil, nil

@@ -36,7 +36,8 @@ type ignorePattern struct {
 
 // within returns the rules for what is in a folder, given those that apply to the folder itself.
 func (r ignoreRules) within(fd int, name string, children, keep []string) ignoreRules {
-	if r.keep = keep; r.off || r.exempts(name) {
+	r.keep = keep
+	if r.off || r.exempts(name) {
 		return ignoreRules{off: true}
 	}
 	if slices.Contains(children, ".git") {

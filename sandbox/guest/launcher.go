@@ -40,7 +40,8 @@ func newLauncher(hello wire.Hello, outlet *outlet) (*launcher, error) {
 		last:    firstMark,
 		running: map[mark]bool{},
 	}
-	if l.shell = cmp.Or(l.env.find("bash"), l.env.find("sh"), "/bin/sh"); unix.Access(l.shell, unix.X_OK) != nil {
+	l.shell = cmp.Or(l.env.find("bash"), l.env.find("sh"), "/bin/sh")
+	if unix.Access(l.shell, unix.X_OK) != nil {
 		return nil, errors.New("there is neither bash nor sh; use an image that has a shell")
 	}
 	if err := os.MkdirAll(home, 0o700); err != nil {

@@ -103,7 +103,8 @@ func (p *python) run(ctx context.Context, run wire.Run) (exit wire.Exit, err err
 	}
 	k.output.redirect(nil)
 	output.finish(&exit)
-	if exit.Limit = p.limits.hit(&exit); exit.Limit == wire.LimitPids && p.kernel != nil {
+	exit.Limit = p.limits.hit(&exit)
+	if exit.Limit == wire.LimitPids && p.kernel != nil {
 		exit.Reset = !p.freePids(job) || exit.Reset
 	}
 	if job.culled {

@@ -60,7 +60,8 @@ func followLinks(name string) (string, error) {
 			real = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return "", unix.ELOOP
 		}
 		if path.IsAbs(target) {

@@ -117,7 +117,8 @@ func (s *scan) add(parent int, base, name string, rules ignoreRules) error {
 	found, kind := &stamped{name: name, stamp: stampOf(&st)}, st.Mode&unix.S_IFMT
 	switch {
 	case err != nil:
-		if found.omitted, err = excuse(name, err); found.omitted != wire.Unreadable {
+		found.omitted, err = excuse(name, err)
+		if found.omitted != wire.Unreadable {
 			return err
 		}
 	case rules.ignore(name, kind == unix.S_IFDIR):
@@ -194,7 +195,8 @@ func (s *scan) order() {
 	first := map[identity]string{}
 	for _, found := range s.found {
 		if found.shared != (identity{}) {
-			if found.link = first[found.shared]; found.link == "" {
+			found.link = first[found.shared]
+			if found.link == "" {
 				first[found.shared] = found.name
 			}
 		}

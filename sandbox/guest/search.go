@@ -38,7 +38,8 @@ func (w *workspace) glob(ctx context.Context, file wire.File) (reply wire.Reply,
 		if !doublestar.MatchUnvalidated(pattern, relative) {
 			return true
 		}
-		if reply.More = len(reply.Entries) == file.Limit || size > wire.MaxText; reply.More {
+		reply.More = len(reply.Entries) == file.Limit || size > wire.MaxText
+		if reply.More {
 			return false
 		}
 		if info, err := d.Info(); err == nil {
@@ -70,7 +71,8 @@ func (w *workspace) grep(ctx context.Context, file wire.File) (reply wire.Reply,
 	}
 	buffer, size := bufio.NewReaderSize(nil, 64<<10), 0
 	found := func(m wire.Match) bool {
-		if reply.More = len(reply.Matches) == file.Limit || size > wire.MaxText; !reply.More {
+		reply.More = len(reply.Matches) == file.Limit || size > wire.MaxText
+		if !reply.More {
 			reply.Matches, size = append(reply.Matches, m), size+len(m.Path)+len(m.Text)
 		}
 		return !reply.More

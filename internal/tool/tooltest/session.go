@@ -22,7 +22,7 @@ type Session struct {
 	calls   atomic.Int64
 
 	mu     sync.Mutex
-	box    *sandbox.Sandbox
+	sb     *sandbox.Sandbox
 	notice string
 }
 
@@ -48,11 +48,11 @@ func (r *Rig) NeedPackages() *Rig {
 // Shell runs a script that must succeed, past the gate, and returns its trimmed output.
 func (r *Rig) Shell(script string) string {
 	r.t.Helper()
-	box, err := r.Session.Sandbox(r.t.Context())
+	sb, err := r.Session.Sandbox(r.t.Context())
 	if err != nil {
 		r.t.Fatal(err)
 	}
-	return sandboxenv.Run(r.t, box, script)
+	return sandboxenv.Run(r.t, sb, script)
 }
 
 // Sandbox starts one on first use, and an empty one after that has died.
@@ -62,18 +62,18 @@ func (s *Session) Sandbox(ctx context.Context) (*sandbox.Sandbox, error) {
 	if s.pool == nil {
 		return nil, sandbox.ErrUnavailable
 	}
-	if s.box != nil {
+	if s.sb != nil {
 		select {
-		case <-s.box.Gone():
-			s.pool.Release(s.box)
+		case <-s.sb.Gone():
+			s.pool.Release(s.sb)
 			s.notice = "This is a new sandbox."
 		default:
-			return s.box, nil
+			return s.sb, nil
 		}
 	}
 	var err error
-	s.box, _, err = s.pool.Acquire(ctx, sandbox.Claim{Session: s.t.Name()})
-	return s.box, err
+	s.sb, _, err = s.pool.Acquire(ctx, sandbox.Claim{Session: s.t.Name()})
+	return s.sb, err
 }
 
 // TakeNotice tells of a new sandbox, once.

@@ -42,12 +42,12 @@ func check(ctx context.Context, env *tool.Env, args arguments) (policy.Verdict, 
 	if err != nil || len(c.commands) == 0 {
 		return verdict, err
 	}
-	box, err := env.Sandbox(ctx)
+	sb, err := env.Sandbox(ctx)
 	if err != nil {
 		return verdict, err
 	}
 	for _, command := range c.commands {
-		found, err := terminal.Judge(ctx, env, box, command, "")
+		found, err := terminal.Judge(ctx, env, sb, command, "")
 		if err != nil || found.Decision == policy.Deny {
 			return found, err
 		}
@@ -63,11 +63,11 @@ func run(ctx context.Context, env *tool.Env, args arguments) (tool.Result, error
 	if err != nil {
 		return tool.Result{}, err
 	}
-	box, err := env.Sandbox(ctx)
+	sb, err := env.Sandbox(ctx)
 	if err != nil {
 		return tool.Result{}, err
 	}
-	out, err := box.Python(ctx, sandbox.Code{Source: c.python, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
+	out, err := sb.Python(ctx, sandbox.Code{Source: c.python, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
 	result := tool.ResultOf(out, env.Timeout)
 	result.Source = tool.UploadsIn(args.Code)
 	return result, err

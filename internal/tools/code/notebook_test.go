@@ -81,7 +81,7 @@ func TestChartsAndTablesAreAsInANotebook(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			r := tooltest.New(t, Tools([]string{"python3"})).NeedPackages()
-			if box, _ := r.Session.Sandbox(t.Context()); preload != nil && box.Preload(t.Context(), preload) != nil {
+			if sb, _ := r.Session.Sandbox(t.Context()); preload != nil && sb.Preload(t.Context(), preload) != nil {
 				t.Fatal("could not preload")
 			}
 			r.Expect(python("import sys\n{'numpy', 'pandas', 'matplotlib'} & set(sys.modules)"), tool.OK, "set()")
@@ -114,8 +114,8 @@ func TestChartsAndTablesAreAsInANotebook(t *testing.T) {
 func TestPreloadedPackagesGiveWayToWhatWouldBeImportedNow(t *testing.T) {
 	t.Parallel()
 	r := tooltest.New(t, Tools([]string{"python3"})).NeedPackages()
-	box, _ := r.Session.Sandbox(t.Context())
-	if err := box.Preload(t.Context(), []string{"pandas", "matplotlib.pyplot"}); err != nil {
+	sb, _ := r.Session.Sandbox(t.Context())
+	if err := sb.Preload(t.Context(), []string{"pandas", "matplotlib.pyplot"}); err != nil {
 		t.Fatal(err)
 	}
 	r.Expect(python("import os\nos.environ['MPLBACKEND'] = 'svg'\nimport matplotlib.pyplot as plt\nplt.plot([1]); plt.get_backend()"), tool.OK, "'svg'", "figure-1")

@@ -53,11 +53,11 @@ func build(d config.CustomTool) (tool.Tool, error) {
 // standard input, so that nothing the model writes is ever read as shell.
 func command(line string) tool.Func[tool.Result] {
 	return func(ctx context.Context, env *tool.Env, args json.RawMessage) (tool.Result, error) {
-		box, err := env.Sandbox(ctx)
+		sb, err := env.Sandbox(ctx)
 		if err != nil {
 			return tool.Result{}, err
 		}
-		out, err := box.Run(ctx, sandbox.Command{Script: line, Stdin: args, Fresh: true, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
+		out, err := sb.Run(ctx, sandbox.Command{Script: line, Stdin: args, Fresh: true, Timeout: env.Timeout, MaxOutput: env.MaxOutput()})
 		return tool.ResultOf(out, env.Timeout), err
 	}
 }

@@ -18,14 +18,14 @@ var displayMarks = regexp.MustCompile(`\[\.\.\. (cut: |\d+ of \d+ bytes cut|the 
 
 // checkNotDisplay refuses to replace a file with what was only shown of it: text
 // with a mark that the file itself does not have.
-func checkNotDisplay(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args writeArguments) error {
+func checkNotDisplay(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args writeArguments) error {
 	marks, masked := displayMarks.FindAllString(args.Content, -1), strings.Contains(args.Content, secret.Placeholder)
 	if marks == nil && !masked {
 		return nil
 	}
 	var text strings.Builder
 	for next := 1; next > 0 && text.Len() < 4*maxContent; {
-		page, _ := box.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: next, Limit: maxContent, MaxBytes: 2 * maxContent})
+		page, _ := sb.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: next, Limit: maxContent, MaxBytes: 2 * maxContent})
 		text.WriteString(page.Text) // if there is none, nothing can be lost, or the write will say what is wrong
 		next = page.Next
 	}

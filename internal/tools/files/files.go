@@ -80,11 +80,11 @@ func Tools() []tool.Tool {
 // inSandbox hands an operation the sandbox, and reports a path that the guest refuses as a denial.
 func inSandbox[A any](operation func(context.Context, *tool.Env, *sandbox.Sandbox, A) (tool.Result, error)) tool.Func[tool.Result] {
 	return tool.Typed(func(ctx context.Context, env *tool.Env, args A) (tool.Result, error) {
-		box, err := env.Sandbox(ctx)
+		sb, err := env.Sandbox(ctx)
 		if err != nil {
 			return tool.Result{}, err
 		}
-		result, err := operation(ctx, env, box, args)
+		result, err := operation(ctx, env, sb, args)
 		if errors.Is(err, sandbox.ErrRefused) {
 			err = tool.Denied("%v", err)
 		}

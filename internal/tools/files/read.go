@@ -24,13 +24,13 @@ type readArguments struct {
 }
 
 // read leaves lines unnumbered, so that they can be copied into edit_file as they are.
-func read(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args readArguments) (tool.Result, error) {
-	page, err := box.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: args.Offset, Limit: args.Limit, Column: args.Column, MaxBytes: env.MaxOutput()})
+func read(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args readArguments) (tool.Result, error) {
+	page, err := sb.ReadFile(ctx, env.Path(args.Path), sandbox.Range{Offset: args.Offset, Limit: args.Limit, Column: args.Column, MaxBytes: env.MaxOutput()})
 	switch {
 	case err != nil:
 		return tool.Result{}, err
 	case page.Binary:
-		return look(ctx, env, box, args.Path, page.Entry)
+		return look(ctx, env, sb, args.Path, page.Entry)
 	case env.FromCode:
 		return pageForCode(env, page, args)
 	}
@@ -79,10 +79,10 @@ func pageForModel(page sandbox.Page, first int) tool.Result {
 }
 
 // look shows a binary file, if it is a picture.
-func look(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, path string, file sandbox.Entry) (tool.Result, error) {
+func look(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, path string, file sandbox.Entry) (tool.Result, error) {
 	picture, err := sandbox.Picture{}, sandbox.ErrNotPicture
 	if !env.FromCode {
-		picture, err = box.ReadPicture(ctx, env.Path(path))
+		picture, err = sb.ReadPicture(ctx, env.Path(path))
 	}
 	if errors.Is(err, sandbox.ErrNotPicture) {
 		err = fmt.Errorf("%s is a binary file of %d bytes; examine it with a program", file.Path, file.Size)
@@ -99,19 +99,20 @@ func look(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, path string,
 
 type searchArguments struct{ Pattern, Path, Include string }
 
-func glob(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args searchArguments) (tool.Result, error) {
-	entries, more, err := box.Glob(ctx, env.Path(args.Path), args.Pattern, matchLimit(env))
+func glob(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args searchArguments) (tool.Result, error) {
+	entries, more, err := sb.Glob(ctx, env.Path(args.Path), args.Pattern, matchLimit(env))
 	lines := make([]string, len(entries))
 	for i, entry := range entries {
-		if lines[i] = entry.Path; entry.Kind == sandbox.Dir {
+		lines[i] = entry.Path
+		if entry.Kind == sandbox.Dir {
 			lines[i] += "/"
 		}
 	}
 	return listing(env, lines, more), err
 }
 
-func grep(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args searchArguments) (tool.Result, error) {
-	matches, more, err := box.Grep(ctx, env.Path(args.Path), sandbox.Search{Pattern: args.Pattern, Include: args.Include, Limit: matchLimit(env)})
+func grep(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args searchArguments) (tool.Result, error) {
+	matches, more, err := sb.Grep(ctx, env.Path(args.Path), sandbox.Search{Pattern: args.Pattern, Include: args.Include, Limit: matchLimit(env)})
 	var source tool.Source
 	lines := make([]string, len(matches))
 	for i, match := range matches {

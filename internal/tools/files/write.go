@@ -14,11 +14,11 @@ import (
 
 type writeArguments struct{ Path, Content string }
 
-func write(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args writeArguments) (tool.Result, error) {
-	if err := checkNotDisplay(ctx, env, box, args); err != nil {
+func write(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args writeArguments) (tool.Result, error) {
+	if err := checkNotDisplay(ctx, env, sb, args); err != nil {
 		return tool.Result{}, err
 	}
-	kept, err := box.WriteText(ctx, env.Path(args.Path), args.Content)
+	kept, err := sb.WriteText(ctx, env.Path(args.Path), args.Content)
 	result := tool.Result{Text: fmt.Sprintf("Wrote %d bytes to %s.", len(args.Content), args.Path)}
 	if kept != (sandbox.Format{}) {
 		result.Text = fmt.Sprintf("Wrote %s, in the format that it had: %s. A command can change that.", args.Path, kept)
@@ -37,8 +37,8 @@ type editArguments struct {
 	All  bool   `json:"replace_all"`
 }
 
-func edit(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, args editArguments) (tool.Result, error) {
-	count, err := box.EditFile(ctx, env.Path(args.Path), sandbox.Edit{Old: args.Old, New: args.New, All: args.All})
+func edit(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, args editArguments) (tool.Result, error) {
+	count, err := sb.EditFile(ctx, env.Path(args.Path), sandbox.Edit{Old: args.Old, New: args.New, All: args.All})
 	if count == 1 {
 		return tool.Result{Text: fmt.Sprintf("Made 1 replacement in %s.", args.Path)}, err
 	}
@@ -71,11 +71,11 @@ func checkChange(ctx context.Context, env *tool.Env, path, text string, replaces
 	if verdict.Decision != policy.Allow || !blank(text) {
 		return verdict, nil
 	}
-	box, err := env.Sandbox(ctx)
+	sb, err := env.Sandbox(ctx)
 	if err != nil {
 		return verdict, err
 	}
-	page, err := box.ReadFile(ctx, env.Path(path), sandbox.Range{MaxBytes: 2 * maxContent})
+	page, err := sb.ReadFile(ctx, env.Path(path), sandbox.Range{MaxBytes: 2 * maxContent})
 	if errors.Is(err, sandbox.ErrGone) || ctx.Err() != nil {
 		return verdict, err
 	}

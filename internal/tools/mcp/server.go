@@ -19,10 +19,8 @@ import (
 	"toolgate/internal/tool"
 )
 
-const (
-	// connectTimeout leaves a launcher such as npx time to fetch its package.
-	connectTimeout = time.Minute
-)
+// connectTimeout leaves a launcher such as npx time to fetch its package.
+const connectTimeout = time.Minute
 
 // Server is the connection to one MCP server. It is a tool.Feed.
 type Server struct {

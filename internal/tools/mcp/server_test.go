@@ -153,8 +153,8 @@ func TestAnImageBecomesAFile(t *testing.T) {
 	_, r := start(t, stdio(t))
 	_, name, _ := strings.Cut(r.NeedSandbox().Expect(call("x_image"), tool.OK, "4 bytes of image/png"), "saved as ")
 	name, _, _ = strings.Cut(name, "]")
-	box, _ := r.Session.Sandbox(t.Context())
-	if entry, err := box.Stat(t.Context(), sandbox.Path{Name: name}); entry.Size != 4 {
+	sb, _ := r.Session.Sandbox(t.Context())
+	if entry, err := sb.Stat(t.Context(), sandbox.Path{Name: name}); entry.Size != 4 {
 		t.Errorf("%s: %+v, %v", name, entry, err)
 	}
 }

@@ -52,7 +52,7 @@ type arguments struct {
 
 // run starts a command from code afresh, so that threads don't share a folder.
 func run(ctx context.Context, env *tool.Env, args arguments) (tool.Result, error) {
-	box, err := env.Sandbox(ctx)
+	sb, err := env.Sandbox(ctx)
 	if err != nil {
 		return tool.Result{}, err
 	}
@@ -60,7 +60,7 @@ func run(ctx context.Context, env *tool.Env, args arguments) (tool.Result, error
 	if args.TimeoutSeconds > 0 && args.TimeoutSeconds < timeout.Seconds() {
 		timeout = time.Duration(args.TimeoutSeconds) * time.Second
 	}
-	out, err := box.Run(ctx, sandbox.Command{Script: args.Command, Timeout: timeout, MaxOutput: env.MaxOutput(), Fresh: env.FromCode})
+	out, err := sb.Run(ctx, sandbox.Command{Script: args.Command, Timeout: timeout, MaxOutput: env.MaxOutput(), Fresh: env.FromCode})
 	result := tool.ResultOf(out, timeout)
 	result.Source = tool.UploadsIn(args.Command)
 	return result, err
@@ -70,25 +70,25 @@ func check(ctx context.Context, env *tool.Env, args arguments) (policy.Verdict, 
 	if strings.TrimSpace(args.Command) == "" {
 		return policy.Verdict{}, tool.Invalid(`"command" is empty`)
 	}
-	box, err := env.Sandbox(ctx)
+	sb, err := env.Sandbox(ctx)
 	if err != nil {
 		return policy.Verdict{}, err
 	}
 	var dir string
 	if !env.FromCode {
-		dir = box.Dir()
+		dir = sb.Dir()
 	}
-	return Judge(ctx, env, box, args.Command, dir)
+	return Judge(ctx, env, sb, args.Command, dir)
 }
 
 // Judge applies the shell policy to a command that starts in dir, or in the workspace if that is empty.
-func Judge(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, command, dir string) (policy.Verdict, error) {
+func Judge(ctx context.Context, env *tool.Env, sb *sandbox.Sandbox, command, dir string) (policy.Verdict, error) {
 	found := env.Policy.Inspect(command, dir)
 	if found.Decision != policy.Allow {
 		return found.Verdict, nil
 	}
 	for _, pattern := range found.Empties {
-		name, err := fileWithContent(ctx, box, pattern)
+		name, err := fileWithContent(ctx, sb, pattern)
 		if name != "" || err != nil {
 			return policy.Verdict{Decision: policy.Ask, Reason: "it would empty " + name}, err
 		}
@@ -98,11 +98,11 @@ func Judge(ctx context.Context, env *tool.Env, box *sandbox.Sandbox, command, di
 
 // fileWithContent returns a file of the workspace that an absolute path or glob
 // names and that has something to lose, or "".
-func fileWithContent(ctx context.Context, box *sandbox.Sandbox, pattern string) (string, error) {
-	entry, err := box.Stat(ctx, sandbox.Path{Name: pattern})
+func fileWithContent(ctx context.Context, sb *sandbox.Sandbox, pattern string) (string, error) {
+	entry, err := sb.Stat(ctx, sandbox.Path{Name: pattern})
 	entries := []sandbox.Entry{entry}
 	if relative, inside := strings.CutPrefix(path.Clean(pattern), sandbox.Workspace+"/"); inside && err != nil && strings.ContainsAny(pattern, "*?[{") {
-		entries, _, err = box.Glob(ctx, sandbox.Path{}, relative, 2000)
+		entries, _, err = sb.Glob(ctx, sandbox.Path{}, relative, 2000)
 	}
 	if errors.Is(err, sandbox.ErrGone) || ctx.Err() != nil {
 		return "", err

@@ -97,7 +97,8 @@ func (p *pruner) prune(node *html.Node, indent int) {
 	})
 	switch node.DataAtom {
 	case atom.Blockquote, atom.Ul, atom.Ol, atom.Table:
-		if indent++; indent > maxIndent {
+		indent++
+		if indent > maxIndent {
 			node.DataAtom, node.Data = atom.Div, "div"
 		}
 	}

@@ -28,7 +28,7 @@ func Run(addresses []string) error {
 		_, err := fmt.Println(Reached + reached)
 		return err
 	}
-	guest, err := summonGuest()
+	guest, err := acceptGuest()
 	if err != nil {
 		return fmt.Errorf("waiting for the guest: %w", err)
 	}
@@ -44,8 +44,8 @@ func Run(addresses []string) error {
 	return join(guest, in, out)
 }
 
-// summonGuest takes one connection, which is made before any tool code runs.
-func summonGuest() (net.Conn, error) {
+// acceptGuest takes one connection, which is made before any tool code runs.
+func acceptGuest() (net.Conn, error) {
 	listener, err := net.ListenUnix("unix", &net.UnixAddr{Name: socket})
 	if err != nil {
 		return nil, err

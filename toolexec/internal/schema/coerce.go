@@ -18,7 +18,8 @@ const maxDepth = 16
 // coerce mends the slips whose meaning is beyond doubt, and leaves the rest to
 // the validator.
 func coerce(s *jsonschema.Schema, value any, path []string, found *faults) any {
-	if s = resolve(s); s == nil || len(path) > maxDepth {
+	s = resolve(s)
+	if s == nil || len(path) > maxDepth {
 		return value
 	}
 	value = convert(value, types(s))
@@ -90,12 +91,14 @@ func resolve(s *jsonschema.Schema) *jsonschema.Schema {
 
 // types lists the JSON types that s takes, or nothing if it doesn't say.
 func types(s *jsonschema.Schema) []string {
-	if s = resolve(s); s.Types != nil {
+	s = resolve(s)
+	if s.Types != nil {
 		return s.Types.ToStrings()
 	}
 	var all []string
 	for _, branch := range slices.Concat(s.AnyOf, s.OneOf) {
-		if branch = resolve(branch); branch.Types == nil {
+		branch = resolve(branch)
+		if branch.Types == nil {
 			return nil
 		}
 		all = append(all, branch.Types.ToStrings()...)
