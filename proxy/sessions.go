@@ -6,6 +6,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/front"
+	"toolgate/internal/run"
 	"toolgate/internal/session"
 )
 
@@ -63,7 +64,7 @@ func (s *Server) rollBack(x *front.Exchange, own *session.Session) error {
 }
 
 func (s *Server) abort(x *front.Exchange, own *session.Session) error {
-	if err := s.opts.Control.Abort(s.opts.Sessions.Urgent(x.Ctx()), own.Key, own.UID); err != nil {
+	if err := run.AbortSession(s.opts.Sessions.Urgent(x.Ctx()), s.opts.Control, s.opts.Store, own); err != nil {
 		return err
 	}
 	return x.SendJSON(http.StatusOK, map[string]any{"id": own.ID, "aborted": true, "checkpoint": own.StartCheckpoint})

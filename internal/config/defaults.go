@@ -69,6 +69,7 @@ func DefaultProfile() *Profile {
 			ToolResultSize:   32 * KiB,
 			RequestTimeout:   30 * time.Minute,
 			RetryWait:        15 * time.Second,
+			IdempotencyKeys:  100_000,
 		},
 		Policy: Policy{ApprovalTimeout: 5 * time.Minute, Shell: "standard"},
 	}

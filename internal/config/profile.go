@@ -52,6 +52,7 @@ type Limits struct {
 	RetryWait          time.Duration `koanf:"retry_wait" range:"0s..1h"`
 	ConcurrentRequests int           `koanf:"concurrent_requests"`
 	Sandboxes          int           `koanf:"sandboxes"`
+	IdempotencyKeys    int           `koanf:"idempotency_keys"`
 	Storage            Size          `koanf:"storage"`
 }
 

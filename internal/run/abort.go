@@ -4,6 +4,8 @@ import (
 	"context"
 	"time"
 
+	"toolgate/internal/control"
+	"toolgate/internal/session"
 	"toolgate/internal/store"
 )
 
@@ -30,13 +32,7 @@ func (r *Runner) Abort(ctx context.Context, key, id string) (Aborted, error) {
 	}
 	deadline, pause := time.Now().Add(abortPatience), newPoll()
 	for {
-		rec, err := r.update(ctx, key, id, nil, func(rec *record) (*record, error) {
-			if rec == nil || rec.Ended || rec.Aborted {
-				return nil, store.ErrUnchanged
-			}
-			rec.Aborted = true
-			return rec, nil
-		})
+		rec, err := markAborted(ctx, r.Store, key, id)
 		if rec != nil {
 			result.Aborted, result.Checkpoint = rec.Aborted, rec.Progress.Checkpoint
 		}
@@ -47,4 +43,25 @@ func (r *Runner) Abort(ctx context.Context, key, id string) (Aborted, error) {
 			return result, err
 		}
 	}
+}
+
+// AbortSession stops whatever works in a session, on whichever replica. If its
+// latest run has failed or lost its replica, that is not continued afterwards.
+func AbortSession(ctx context.Context, orders *control.Control, records store.Store, s *session.Session) error {
+	if err := orders.Abort(ctx, s.Key, s.UID); err != nil || s.UnfinishedRun() == "" {
+		return err
+	}
+	_, err := markAborted(ctx, records, s.Key, s.UnfinishedRun())
+	return err
+}
+
+// markAborted returns the run's record, if it has one.
+func markAborted(ctx context.Context, records store.Store, key, id string) (*record, error) {
+	return updateRecord(store.Urgent(ctx), records, key, id, nil, func(rec *record) (*record, error) {
+		if rec == nil || rec.Ended || rec.Aborted {
+			return nil, store.ErrUnchanged
+		}
+		rec.Aborted = true
+		return rec, nil
+	})
 }

@@ -64,6 +64,15 @@ func (r *Run) create(ctx context.Context, stored storedRequest) (*record, error)
 		return nil, err
 	}
 	handle.End()
+	if r.req.Once != "" {
+		// A repeat must store nothing, nor put off the sweep that would take its run up.
+		if recorded, err := r.isRecorded(ctx); recorded || err != nil {
+			return nil, err
+		}
+		if err := r.runner.onces.check(r.req.Key, time.Now()); err != nil {
+			return nil, err
+		}
+	}
 	packed, err := r.runner.pack(ctx, r.scope.Key, r.id, stored)
 	if err != nil {
 		return nil, err
@@ -72,7 +81,7 @@ func (r *Run) create(ctx context.Context, stored storedRequest) (*record, error)
 		return nil, err
 	}
 	holder := rand.Text()
-	rec, err := r.runner.update(ctx, r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
+	rec, err := updateRecord(ctx, r.runner.Store, r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
 		switch {
 		case rec != nil && rec.Request != r.fingerprint():
 			return nil, ErrMismatch
@@ -130,7 +139,7 @@ func (r *Runner) failed(err error) *Failed {
 // takeUp continues a background run that nobody leads, unless another replica is quicker.
 func (r *Runner) takeUp(ctx context.Context, key, id string) error {
 	holder := rand.Text()
-	rec, err := r.update(ctx, key, id, nil, func(rec *record) (*record, error) {
+	rec, err := updateRecord(ctx, r.Store, key, id, nil, func(rec *record) (*record, error) {
 		if rec == nil || rec.Ended || rec.isLed(time.Now()) {
 			return nil, store.ErrUnchanged
 		}
@@ -174,7 +183,7 @@ func (r *Runner) revive(ctx context.Context, key string, rec *record) (*Run, err
 // giveUp ends a run that cannot be revived, so that its followers learn why.
 func (r *Runner) giveUp(ctx context.Context, key string, rec *record, cause error) error {
 	r.Log.Warn("a background run cannot be taken up", "run", rec.ID, "error", cause)
-	_, err := r.update(ctx, key, rec.ID, rec, func(now *record) (*record, error) {
+	_, err := updateRecord(ctx, r.Store, key, rec.ID, rec, func(now *record) (*record, error) {
 		if now == nil || now.Holder != rec.Holder {
 			return nil, store.ErrUnchanged
 		}

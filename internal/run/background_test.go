@@ -54,6 +54,20 @@ func TestABackgroundRunOutlivesItsReplica(t *testing.T) {
 	}
 }
 
+func TestRepeatsDoNotKeepABackgroundRunFromBeingTakenUp(t *testing.T) {
+	inWorld(t, func(w *world) {
+		a, b := w.replica(), w.replica()
+		a.start("a 2 1", once)
+		time.Sleep(5 * s)
+		a.crash()
+		for range 4 {
+			b.start("a 2 1", once)
+			time.Sleep(10 * s)
+		}
+		same(w, "started", w.started(), "a0.0 a1.0")
+	})
+}
+
 func TestABackgroundRunEndsWithItsFailureOrAbort(t *testing.T) {
 	inWorld(t, func(w *world) {
 		r := w.replica()
@@ -91,7 +105,7 @@ func TestAnAbortThatCameBeforeTheRunListenedStopsIt(t *testing.T) {
 		w.think = time.Minute
 		r := w.replica()
 		id := r.start("hi")
-		must(r.update(w.Context(), "k", id, nil, func(rec *record) (*record, error) {
+		must(updateRecord(w.Context(), r.Store, "k", id, nil, func(rec *record) (*record, error) {
 			rec.Aborted = true
 			return rec, nil
 		}))
@@ -106,7 +120,7 @@ func TestAReplicaThatHasLostABackgroundRunCannotFailIt(t *testing.T) {
 		r, told := w.replica(), make(chan Event, 1)
 		client := atEnd(func(e Event) error { told <- e; return nil })
 		id := must(r.Start(w.Context(), w.request("hi"), Background{Data: []byte("hi")}, client, func() { close(told) }))
-		must(r.update(w.Context(), "k", id, nil, func(rec *record) (*record, error) {
+		must(updateRecord(w.Context(), r.Store, "k", id, nil, func(rec *record) (*record, error) {
 			rec.take("heir", time.Now())
 			return rec, nil
 		}))

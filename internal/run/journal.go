@@ -187,7 +187,7 @@ func (j *journal) write(change func(*record), withLog bool) (err error) {
 	if j.holder == "" {
 		j.holder = rand.Text()
 	}
-	rec, err := r.runner.update(ctx, r.scope.Key, r.id, j.expected(), func(rec *record) (*record, error) {
+	rec, err := updateRecord(ctx, r.runner.Store, r.scope.Key, r.id, j.expected(), func(rec *record) (*record, error) {
 		// A record that has gone may have been answered by whoever took it over.
 		if isNew := rec != nil && rec.raw == nil; rec == nil || !isNew && rec.Holder != j.holder {
 			return nil, ErrTakenOver
@@ -228,6 +228,9 @@ func (j *journal) release(ended bool) error {
 		if ended {
 			j.round = parcel{}
 		}
+		if r := j.run; r.req.Once != "" {
+			r.runner.onces.add(r.scope.Key, time.Now())
+		}
 		return j.write(func(rec *record) {
 			rec.Holder, rec.Until, rec.Attached, rec.Ended = "", time.Time{}, false, ended
 		}, ended || j.run.background)
@@ -241,7 +244,7 @@ func (j *journal) remove() {
 			return nil
 		}
 		r := j.run
-		_, err := r.runner.update(context.Background(), r.scope.Key, r.id, j.rec, func(rec *record) (*record, error) {
+		_, err := updateRecord(context.Background(), r.runner.Store, r.scope.Key, r.id, j.rec, func(rec *record) (*record, error) {
 			if rec == nil || rec.Holder != j.holder {
 				return nil, store.ErrUnchanged
 			}

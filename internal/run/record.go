@@ -108,9 +108,9 @@ func (r *Runner) load(ctx context.Context, key string, ids ...string) ([]*record
 	return records, err
 }
 
-// update returns a record as change has left it. Nil stands for a missing one,
+// updateRecord returns a record as change has left it. Nil stands for a missing one,
 // both ways, and store.ErrUnchanged for no write. expected spares a read if it is right.
-func (r *Runner) update(ctx context.Context, key, id string, expected *record, change func(*record) (*record, error)) (next *record, err error) {
+func updateRecord(ctx context.Context, s store.Store, key, id string, expected *record, change func(*record) (*record, error)) (next *record, err error) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
 	apply := func(old []byte) (_ []byte, _ time.Duration, err error) {
@@ -123,16 +123,17 @@ func (r *Runner) update(ctx context.Context, key, id string, expected *record, c
 		if err != nil {
 			return nil, 0, err
 		}
-		if next = changed; next == nil {
+		next = changed
+		if next == nil {
 			return nil, 0, nil
 		}
 		next.raw, err = encode(next)
 		return next.raw, next.lifetime(), err
 	}
 	if expected == nil {
-		err = store.Update(ctx, r.Store, key, recordName(id), apply)
+		err = store.Update(ctx, s, key, recordName(id), apply)
 	} else {
-		err = store.UpdateFrom(ctx, r.Store, key, recordName(id), expected.raw, apply)
+		err = store.UpdateFrom(ctx, s, key, recordName(id), expected.raw, apply)
 	}
 	return next, err
 }

@@ -148,24 +148,11 @@ func (r *Run) rejoin(connection context.Context) (*record, error) {
 	}
 }
 
-// admitOnce refuses a new Idempotency-Key, whose answer is kept for a day, if
-// there is no room for that. One that has its run already needs none.
-func (r *Run) admitOnce(ctx context.Context) error {
-	refusal := r.runner.Sessions.Admit(ctx, r.scope.Key, 0)
-	if refusal == nil {
-		return nil
-	}
-	if records, err := r.runner.load(ctx, r.scope.Key, r.id); err != nil || records[0] != nil {
-		return err
-	}
-	return refusal
-}
-
 // follow is the client of the run id until that has ended, or needs a leader.
 func (r *Run) follow(ctx context.Context, id string) (rec *record, err error) {
 	own, holder, pause := r.id, rand.Text(), newPoll()
 	for joined := false; ; joined = true {
-		rec, err = r.runner.update(ctx, r.scope.Key, id, nil, func(rec *record) (*record, error) { return r.join(rec, holder, joined) })
+		rec, err = updateRecord(ctx, r.runner.Store, r.scope.Key, id, nil, func(rec *record) (*record, error) { return r.join(rec, holder, joined) })
 		if errors.Is(err, errSpokenFor) {
 			r.id, r.followed = own, false
 		}
@@ -231,7 +218,7 @@ func (r *Run) replay(ctx context.Context, rec *record) error {
 // unfollow leaves the run for the next repeat, or else removes it if it has ended.
 func (r *Run) unfollow(keep bool) {
 	r.followed = false
-	_, _ = r.runner.update(context.Background(), r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
+	_, _ = updateRecord(context.Background(), r.runner.Store, r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
 		switch {
 		case rec == nil || rec.Ended && rec.Lasting:
 			return nil, store.ErrUnchanged

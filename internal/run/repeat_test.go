@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"toolgate/budgets"
 	"toolgate/internal/session"
 )
 
@@ -241,6 +242,41 @@ func TestAFailedRunThatIsAbortedIsNotContinued(t *testing.T) {
 		same(w, "aborted", must(r.Abort(w.Context(), "k", failed.id)).Aborted, true)
 		r.ask("a 1 1", marked).text()
 		same(w, "started", w.started(), "a0.0 a0.0")
+	})
+}
+
+func TestAFailedRunWhoseSessionIsAbortedIsNotContinued(t *testing.T) {
+	inWorld(t, func(w *world) {
+		r := w.replica()
+		w.refuseRound(1)
+		r.ask("a 2 1", named, once).text()
+		w.refuseRound(-1)
+		must(0, AbortSession(w.Context(), r.Control, r.Store, must(r.Sessions.Find(w.Context(), "k", "", "name"))))
+		same(w, "the repeat", w.replica().ask("a 2 1", named, once).text(), "stopped:aborted")
+		same(w, "started", w.started(), "a0.0")
+		same(w, "the session goes on", r.ask("b 1 1", named).text(), "b b0.0")
+	})
+}
+
+func TestAKeyHasSoManyIdempotencyKeysADay(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.key.Profile.Limits.IdempotencyKeys = 2
+		r := w.replica()
+		ask := func(job string) *listener {
+			l := r.ask(job+" 0 0", func(req *Request) { req.Once = job })
+			l.text()
+			return l
+		}
+		for _, job := range []string{"a", "a", "b", "a"} {
+			same(w, "within the limit, or a repeat", ask(job).text(), job)
+		}
+		refusal, limited := errors.AsType[*budgets.RateLimitError](ask("c").err)
+		if !limited {
+			w.Fatal("a third was let in")
+		}
+		same(w, "without one", r.ask("c 0 0").text(), "c")
+		same(w, "replies paid for", w.paid(), 3)
+		same(w, "after Retry-After", r.onces.check(w.key, time.Now().Add(refusal.RetryAfter)), nil)
 	})
 }
 

@@ -71,6 +71,7 @@ type Runner struct {
 
 	counts     weight.Counts
 	precedents precedents
+	onces      onceCounts
 
 	attached     sync.Map // the ids of recorded runs that have their client here
 	background   sync.WaitGroup

@@ -42,6 +42,14 @@ func (s *Sessions) session(r *record) *Session {
 	}
 }
 
+// UnfinishedRun is the id of the run whose turn has begun and not finished, or "".
+func (s *Session) UnfinishedRun() string {
+	if !s.rec.Unfinished {
+		return ""
+	}
+	return s.rec.Run
+}
+
 // Find returns one of a key's own sessions, or ErrNotFound. A named one is found
 // only with its end user; any other also with none.
 func (s *Sessions) Find(ctx context.Context, key, user, id string) (*Session, error) {
