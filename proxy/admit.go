@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"net/http"
 	"runtime/debug"
@@ -25,7 +24,7 @@ func (s *Server) public(f *front.Front, h front.Handler) echo.HandlerFunc {
 		defer s.handlers.Done()
 		x := front.NewExchange(c, s.settings.Load(), s.runner)
 		x.Front = cmp.Or(s.owner(c.Request(), f), x.Front)
-		x.End(survive(x, h))
+		x.End(runRecovering(x, h))
 		return nil
 	}
 }
@@ -40,8 +39,8 @@ func (s *Server) owner(r *http.Request, routes *front.Front) *front.Front {
 	return routes
 }
 
-// survive runs h, and returns a panic as an error.
-func survive(x *front.Exchange, h front.Handler) (err error) {
+// runRecovering runs h, and returns a panic as an error.
+func runRecovering(x *front.Exchange, h front.Handler) (err error) {
 	defer func() {
 		if p := recover(); p != nil {
 			err = fmt.Errorf("panic: %v\n%s", p, debug.Stack())
@@ -76,11 +75,6 @@ func (s *Server) authenticated(h front.Handler) front.Handler {
 
 // keyed serves one of the proxy's own routes that needs a key.
 func (s *Server) keyed(h front.Handler) echo.HandlerFunc { return s.public(nil, s.authenticated(h)) }
-
-// pausable is front.Pausable for a handler that takes its context.
-func (s *Server) pausable(h func(context.Context, *front.Exchange) error) front.Handler {
-	return front.Pausable(func(x *front.Exchange) error { return h(x.Ctx(), x) })
-}
 
 var errCircle = &chat.Error{
 	Status:  http.StatusBadRequest, // a 5xx would be retried, round the same circle

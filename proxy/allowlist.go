@@ -91,7 +91,8 @@ func resemblesJSON(body []byte) bool {
 func modelsInForm(form string) (names []string) {
 	for pair := range strings.FieldsFuncSeq(form, func(r rune) bool { return r == '&' || r == ';' }) {
 		name, value, _ := strings.Cut(pair, "=")
-		if name, _ = url.QueryUnescape(name); isModelField(name) {
+		name, _ = url.QueryUnescape(name)
+		if isModelField(name) {
 			value, _ = url.QueryUnescape(value)
 			names = append(names, value)
 		}

@@ -15,7 +15,7 @@ import (
 )
 
 // embed serves POST /v1/embeddings.
-func (s *Server) embed(ctx context.Context, x *front.Exchange) error {
+func (s *Server) embed(x *front.Exchange) error {
 	body, err := x.ReadBody()
 	if err != nil {
 		return err
@@ -29,15 +29,15 @@ func (s *Server) embed(ctx context.Context, x *front.Exchange) error {
 	meter.OnBalances = x.SetRateLimits
 	defer meter.End()
 	held := false
-	answer, outcome := fetchEmbedding(ctx, x, model, body, func(upstream string) error {
-		err := meter.HoldInput(ctx, upstream, len(body))
+	answer, outcome := fetchEmbedding(x, model, body, func(upstream string) error {
+		err := meter.HoldInput(x.Ctx(), upstream, len(body))
 		held = err == nil
 		return err
 	})
 	if !held {
 		return outcome.Err
 	}
-	meter.Settle(context.WithoutCancel(ctx), outcome)
+	meter.Settle(context.WithoutCancel(x.Ctx()), outcome)
 	x.NoteSpending(meter.Spent)
 	if outcome.Err != nil {
 		return outcome.Err
@@ -53,7 +53,8 @@ func checkEmbedding(x *front.Exchange, body []byte) (model string, err error) {
 	if err != nil {
 		return "", err
 	}
-	if model = fields.Get("model").Text(); model == "" {
+	model = fields.Get("model").Text()
+	if model == "" {
 		return "", chat.Invalid("model", "the request names no model")
 	}
 	if fields.Get("input").Kind() == rawjson.None {
@@ -70,9 +71,9 @@ func checkEmbedding(x *front.Exchange, body []byte) (model string, err error) {
 
 // fetchEmbedding makes the call. Unless the upstream refused it, it is charged,
 // by an estimate if need be.
-func fetchEmbedding(ctx context.Context, x *front.Exchange, model string, body []byte, hold func(upstream string) error) (answer []byte, outcome upstream.Outcome) {
+func fetchEmbedding(x *front.Exchange, model string, body []byte, hold func(upstream string) error) (answer []byte, outcome upstream.Outcome) {
 	began := time.Now()
-	response, err := x.Settings.Router.Forward(ctx, upstream.Passage{
+	response, err := x.Settings.Router.Forward(x.Ctx(), upstream.Passage{
 		Caller: x.Caller().Upstream, Model: model, Method: http.MethodPost, Route: "embeddings", Body: body, Repeatable: true, Before: hold,
 	})
 	if err == nil {
@@ -85,7 +86,8 @@ func fetchEmbedding(ctx context.Context, x *front.Exchange, model string, body [
 		return nil, outcome
 	}
 	parsed, _ := rawjson.Parse(answer)
-	if outcome.Usage = chat.ReadUsage(parsed.Get("usage")); outcome.Usage.Input == 0 {
+	outcome.Usage = chat.ReadUsage(parsed.Get("usage"))
+	if outcome.Usage.Input == 0 {
 		outcome.Usage = chat.Usage{Input: int64(trim.Estimate(len(body), 0)), Estimated: true}
 	}
 	return answer, outcome

@@ -2,7 +2,6 @@ package proxy
 
 import (
 	"bytes"
-	"context"
 	"net/http"
 	"slices"
 
@@ -46,7 +45,7 @@ func (s *Server) getFile(x *front.Exchange, own *session.Session) error {
 	return sendFile(x, content)
 }
 
-func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
+func (s *Server) putFile(x *front.Exchange) error {
 	if len(x.Key.Profile.Tools) == 0 {
 		return errNoWorkspace
 	}
@@ -63,7 +62,7 @@ func (s *Server) putFile(ctx context.Context, x *front.Exchange) error {
 	}
 	caller := x.Caller().ForSession()
 	caller.DenyPaths = rules.DenyPaths()
-	file, err := s.opts.Sessions.PutFile(ctx, caller, x.PathParam("id"), x.PathParam("*"), bytes.NewReader(body), int64(len(body)))
+	file, err := s.opts.Sessions.PutFile(x.Ctx(), caller, x.PathParam("id"), x.PathParam("*"), bytes.NewReader(body), int64(len(body)))
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package proxy
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -22,7 +21,7 @@ import (
 var ownRoutes = []string{"chat/completions", "embeddings", "budget", "sessions"}
 
 // forward serves every route that the proxy does not have itself.
-func (s *Server) forward(ctx context.Context, x *front.Exchange) error {
+func (s *Server) forward(x *front.Exchange) error {
 	req := x.Request()
 	route, ok := strings.CutPrefix(req.URL.Path, "/v1/")
 	if !ok || !forwards(route, x.Key.Profile.ForwardRoutes, s.opts.Keys.Open()) {
@@ -37,7 +36,7 @@ func (s *Server) forward(ctx context.Context, x *front.Exchange) error {
 		return err
 	}
 
-	response, err := x.Settings.Router.Forward(ctx, upstream.Passage{
+	response, err := x.Settings.Router.Forward(x.Ctx(), upstream.Passage{
 		Caller: x.Caller().Upstream, Model: model, Method: req.Method, Route: route, Query: req.URL.RawQuery, Body: body,
 	})
 	if err != nil {
@@ -85,7 +84,7 @@ func (s *Server) methodsOf(x *front.Exchange) (methods []string) {
 // orForwarded runs a front's handler, unless the key's profile names the route in
 // forward_routes, or the handler finds that the request is not the proxy's.
 func (s *Server) orForwarded(h front.Handler) front.Handler {
-	forward := s.pausable(s.forward)
+	forward := front.Pausable(s.forward)
 	return func(x *front.Exchange) error {
 		if listed := x.Key.Profile.ForwardRoutes; len(listed) > 0 && forwards(strings.TrimPrefix(x.Request().URL.Path, "/v1/"), listed, false) {
 			return forward(x)

@@ -89,11 +89,11 @@ func New(opts Options) *Server {
 
 func (s *Server) routes() *echo.Echo {
 	e := echo.New()
-	unrouted := s.keyed(s.pausable(s.forward))
+	unrouted := s.keyed(front.Pausable(s.forward))
 	e.RouteNotFound("/*", unrouted)
 	// Routes render their own errors, so only echo's word that it has none comes here.
 	e.HTTPErrorHandler = func(_ error, c echo.Context) { _ = unrouted(c) }
-	e.Pre(s.seeOff, s.crossOrigin)
+	e.Pre(s.closeIfLeaving, s.crossOrigin)
 
 	e.GET("/healthz", echo.WrapHandler(s.opts.Health))
 	e.GET("/readyz", echo.WrapHandler(s.opts.Health))
@@ -105,7 +105,7 @@ func (s *Server) routes() *echo.Echo {
 		}
 	}
 	for _, prefix := range []string{"/v1", ""} {
-		e.POST(prefix+"/embeddings", s.keyed(s.pausable(s.embed)))
+		e.POST(prefix+"/embeddings", s.keyed(front.Pausable(s.embed)))
 		e.GET(prefix+"/models", s.keyed(s.listModels))
 		e.GET(prefix+"/models/*", s.keyed(s.getModel))
 	}
@@ -114,7 +114,7 @@ func (s *Server) routes() *echo.Echo {
 	e.DELETE("/v1/sessions/:id", s.keyed(s.inSession(s.deleteSession)))
 	e.GET("/v1/sessions/:id/files", s.keyed(s.inSession(s.listFiles)))
 	e.GET("/v1/sessions/:id/files/*", s.keyed(s.inSession(s.getFile)))
-	e.PUT("/v1/sessions/:id/files/*", s.keyed(s.pausable(s.putFile)))
+	e.PUT("/v1/sessions/:id/files/*", s.keyed(front.Pausable(s.putFile)))
 	e.POST("/v1/sessions/:id/rollback", s.keyed(s.inSession(s.rollBack)))
 	e.POST("/v1/sessions/:id/abort", s.keyed(s.inSession(s.abort)))
 	e.POST("/v1/runs/:id/abort", s.keyed(s.abortRun))
@@ -139,7 +139,7 @@ func (s *Server) Serve(l net.Listener) error {
 // to other replicas, and Shutdown closes no connection that is about to be used.
 func (s *Server) Leave() { s.leaving.Store(true) }
 
-func (s *Server) seeOff(next echo.HandlerFunc) echo.HandlerFunc {
+func (s *Server) closeIfLeaving(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
 		if s.leaving.Load() {
 			c.Response().Header().Set("Connection", "close")

@@ -95,12 +95,15 @@ func builtInProfiles(base *Profile) map[string]*Profile {
 	}
 }
 
-// withoutWorkspace takes out the toolsets that a client with a shell and files of its own must not get.
+// NoWorkspace, at the end of a list of tools, takes out those that would give a
+// coding agent's model a second shell, and files other than its user's.
+var NoWorkspace = []string{"-terminal", "-code", "-files"}
+
 func withoutWorkspace(tools []string) []string {
 	if len(tools) == 0 {
 		return tools
 	}
-	return slices.Concat(tools, []string{"-terminal", "-code", "-files"})
+	return slices.Concat(tools, NoWorkspace)
 }
 
 func (u *Upstream) setDefaults() { *u = DefaultUpstream() }

@@ -8,17 +8,13 @@ import (
 	"toolgate/internal/chat"
 )
 
-// workspaceToolsets are those that would give a coding agent's model a second
-// shell, and files other than its user's.
-var workspaceToolsets = []string{"-terminal", "-code", "-files"}
-
 // worksOnFiles reports whether a client's tool is, by its name, a shell or writes files.
 func worksOnFiles(tool chat.Tool) bool {
 	words := wordsOf(tool.Name)
-	has := func(any ...string) bool {
-		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(any, word) })
+	has := func(these ...string) bool {
+		return slices.ContainsFunc(words, func(word string) bool { return slices.Contains(these, word) })
 	}
-	ends := func(any ...string) bool { return len(words) > 0 && slices.Contains(any, words[len(words)-1]) }
+	ends := func(these ...string) bool { return len(words) > 0 && slices.Contains(these, words[len(words)-1]) }
 	switch {
 	case has("bash", "shell", "zsh", "powershell"):
 		return true

@@ -29,14 +29,14 @@ func (l *loop) askUser(r *round, pause *toolexec.Pause) *ending {
 // only a user's message can carry it, and only for the call that it was made for.
 func newCode() string { return rand.Text()[:8] }
 
-// hearUser completes the round in which the previous turn asked the user something, if it did.
-func (l *loop) hearUser(ctx context.Context) (*ending, error) {
+// takeUserReply completes the round in which the previous turn asked the user something, if it did.
+func (l *loop) takeUserReply(ctx context.Context) (*ending, error) {
 	open, reply := l.turn.Thread().Waiting()
 	if open == nil || l.tools.Empty() {
 		return nil, nil
 	}
 	r := &round{Open: *open, calls: open.Assistant.Calls(), reported: len(open.Calls)}
-	l.sortCalls(r)
+	l.findOwnCalls(r)
 	if !slices.Contains(r.ours, r.Index) {
 		return nil, chat.Invalid("tools", "the call that waits for a reply is to %q, which this request claims as its own tool", r.calls[r.Index].Name)
 	}

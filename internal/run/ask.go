@@ -20,7 +20,7 @@ func (l *loop) askModel(ctx context.Context) (*chat.Reply, error) {
 	route, _ := router.Route(model)
 	target := history.View{Upstream: cmp.Or(l.served.Upstream, route), Model: cmp.Or(l.served.Model, model)}
 	listed := l.meter.priceOn(target.Upstream, target.Model).ContextTokens
-	l.window.size(l.req.Key.Profile.Limits.ContextTokens, cmp.Or(router.Window(ctx, target.Upstream, target.Model), listed))
+	l.window.limitTo(l.req.Key.Profile.Limits.ContextTokens, cmp.Or(router.Window(ctx, target.Upstream, target.Model), listed))
 	l.meter.round, l.meter.toolsHash = l.report.Iterations+1, l.tools.Hash()
 
 	for overflows := 0; ; overflows++ {

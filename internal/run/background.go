@@ -5,7 +5,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"iter"
 	"time"
 
 	"toolgate/budgets"
@@ -13,8 +12,8 @@ import (
 	"toolgate/internal/store"
 )
 
-// maxAttempts bounds how often a background run is taken up, in case it is what kills its replicas.
-const maxAttempts = 20
+// maxTakeovers bounds how often a background run is taken up, in case it is what kills its replicas.
+const maxTakeovers = 20
 
 // Background is what a front needs to make a request's Chat, Voice and client
 // again. It is stored, so it must hold no credential.
@@ -83,7 +82,7 @@ func (r *Run) create(ctx context.Context, stored storedRequest) (*record, error)
 	holder := rand.Text()
 	rec, err := updateRecord(ctx, r.runner.Store, r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
 		switch {
-		case rec != nil && rec.Request != r.fingerprint():
+		case rec != nil && rec.Request != r.requestHash():
 			return nil, ErrMismatch
 		case rec != nil:
 			return nil, store.ErrUnchanged
@@ -144,7 +143,7 @@ func (r *Runner) takeUp(ctx context.Context, key, id string) error {
 			return nil, store.ErrUnchanged
 		}
 		rec.take(holder, time.Now())
-		rec.Attempts++
+		rec.Takeovers++
 		return rec, nil
 	})
 	if err != nil || rec == nil || rec.Holder != holder {
@@ -162,8 +161,8 @@ func (r *Runner) takeUp(ctx context.Context, key, id string) error {
 }
 
 func (r *Runner) revive(ctx context.Context, key string, rec *record) (*Run, error) {
-	if rec.Attempts > maxAttempts {
-		return nil, fmt.Errorf("the run has lost its replica %d times", rec.Attempts)
+	if rec.Takeovers > maxTakeovers {
+		return nil, fmt.Errorf("the run has lost its replica %d times", rec.Takeovers)
 	}
 	var from storedRequest
 	if err := r.unpack(ctx, rec.Background, &from); err != nil {
@@ -192,78 +191,4 @@ func (r *Runner) giveUp(ctx context.Context, key string, rec *record, cause erro
 		return now, nil
 	})
 	return err
-}
-
-// catchUp gives a revived client the events so far, and returns those of calls,
-// which are not to be told again.
-func (r *Run) catchUp(ctx context.Context, rec *record) (told map[toldCall]int, err error) {
-	events, err := r.runner.readLog(ctx, rec.Log, 0)
-	if err != nil {
-		return nil, err
-	}
-	told = map[toldCall]int{}
-	for _, e := range events {
-		switch e := e.(type) {
-		case *Delta:
-			r.text.note(&e.Delta)
-		case *CallStarted:
-			told[toldCall{e.ID, false}]++
-		case *CallEnded:
-			told[toldCall{e.ID, true}]++
-		}
-		if err := r.deliver(e); err != nil {
-			return nil, err
-		}
-	}
-	return told, r.send(&Restarted{})
-}
-
-// A toldCall is the start or the end of a call.
-type toldCall struct {
-	id    string
-	ended bool
-}
-
-// Follow yields the events of one of a key's background runs, on any replica,
-// from the first until Ended or Failed. Every follower gets the same. The error
-// is ErrNotFound for a run that never was, or that ended more than a day ago.
-func (r *Runner) Follow(ctx context.Context, key, id string) iter.Seq2[Event, error] {
-	return func(yield func(Event, error) bool) {
-		seen, pause := 0, newPoll()
-		for {
-			events, ended, err := r.EventsSince(ctx, key, id, seen)
-			for _, e := range events {
-				if !yield(e, nil) {
-					return
-				}
-			}
-			seen += len(events)
-			if err == nil && !ended {
-				err = pause.Wait(ctx)
-			}
-			if err != nil {
-				yield(nil, err)
-			}
-			if err != nil || ended {
-				return
-			}
-		}
-	}
-}
-
-// EventsSince is one step of Follow: the events so far but the first skip, and whether there will be no more.
-func (r *Runner) EventsSince(ctx context.Context, key, id string, skip int) (events []Event, ended bool, err error) {
-	if !isOwnID(key, id) {
-		return nil, false, ErrNotFound
-	}
-	records, err := r.load(ctx, key, id)
-	if err != nil {
-		return nil, false, err
-	}
-	rec := records[0]
-	if rec == nil || rec.Background.IsZero() {
-		return nil, false, ErrNotFound
-	}
-	events, err = r.readLog(ctx, rec.Log, skip)
-	return events, rec.Ended, err
 }

@@ -17,7 +17,9 @@ type Client interface {
 
 // An Event is a pointer to one of the types below. A run that is answered ends
 // with [Ended]; any other ends with Do's error, or in the background with [Failed].
-type Event interface{ event() }
+type Event interface {
+	name() string // in a stored log
+}
 
 // Started comes first. It comes again, with another ID, if the request turns
 // out to repeat an earlier run.
@@ -77,14 +79,14 @@ type Ended struct {
 // Failed ends a background run that has no answer.
 type Failed struct{ Error *chat.Error }
 
-func (*Started) event()     {}
-func (*Balances) event()    {}
-func (*Delta) event()       {}
-func (*Replied) event()     {}
-func (*CallStarted) event() {}
-func (*CallEnded) event()   {}
-func (*RoundEnded) event()  {}
-func (*Paused) event()      {}
-func (*Restarted) event()   {}
-func (*Ended) event()       {}
-func (*Failed) event()      {}
+func (*Started) name() string     { return "started" }
+func (*Balances) name() string    { return "balances" }
+func (*Delta) name() string       { return "delta" }
+func (*Replied) name() string     { return "replied" }
+func (*CallStarted) name() string { return "call_started" }
+func (*CallEnded) name() string   { return "call_ended" }
+func (*RoundEnded) name() string  { return "round_ended" }
+func (*Paused) name() string      { return "paused" }
+func (*Restarted) name() string   { return "restarted" }
+func (*Ended) name() string       { return "ended" }
+func (*Failed) name() string      { return "failed" }

@@ -40,7 +40,7 @@ func (l *loop) compose(ctx context.Context, end *ending, answer *chat.Answer) er
 	wantsJSON := l.req.Chat.WantsJSON
 	// Beside calls of ours, text is narration, which is no part of a JSON answer.
 	if end.reply != nil && l.text.withheld && (end.open == nil || !wantsJSON) {
-		paragraphs, refusal = append(paragraphs, l.linker(ctx).rewrite(end.reply.Text)), end.reply.Refusal
+		paragraphs, refusal = append(paragraphs, l.newLinker(ctx).rewrite(end.reply.Text)), end.reply.Refusal
 	}
 	if end.stop != nil {
 		stop = l.req.Voice.Tell(end.stop, l.report)

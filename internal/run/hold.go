@@ -131,7 +131,7 @@ func (m *Meter) reserve(ctx context.Context, call budgets.Call) (err error) {
 	m.last.call, m.request.Upstream = call, call.Model.Upstream
 	for {
 		m.last.hold, err = m.request.Reserve(ctx, call)
-		m.tellBalances()
+		m.sendBalances()
 		limited, passes := errors.AsType[*budgets.RateLimitError](err)
 		if !passes || !m.patient || limited.RetryAfter > longestWait {
 			return err

@@ -32,10 +32,10 @@ func isOwnID(key, id string) bool {
 	return len(name) == nameLength+checkLength && id == signID(key, name[:nameLength])
 }
 
-// fingerprint is the same for requests that are. Plain chat never needs it.
-func (r *Run) fingerprint() string {
-	r.digestOnce.Do(func() { r.digest = digest(r.req.Body, r.req.User, r.req.Session)[:32] })
-	return r.digest
+// requestHash is equal for requests that count as the same. Plain chat never needs it.
+func (r *Run) requestHash() string {
+	r.hashOnce.Do(func() { r.hash = digest(r.req.Body, r.req.User, r.req.Session)[:32] })
+	return r.hash
 }
 
 func digest(body []byte, fields ...string) string {

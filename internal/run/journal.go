@@ -274,7 +274,7 @@ func (j *journal) close(last func() error) error {
 }
 
 func (r *Run) newRecord() *record {
-	return &record{V: format, ID: r.id, Request: r.fingerprint(), Lasting: r.lasting()}
+	return &record{V: format, ID: r.id, Request: r.requestHash(), Lasting: r.lasting()}
 }
 
 func (r *Runner) noteAttached(rec *record) {

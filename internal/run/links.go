@@ -89,8 +89,8 @@ func (k *linker) rewrite(text string) string {
 	return k.add(text) + k.flush()
 }
 
-// linker returns one that makes the model's links to its files work, or nil if there can be none.
-func (l *loop) linker(ctx context.Context) *linker {
+// newLinker returns one that makes the model's links to its files work, or nil if there can be none.
+func (l *loop) newLinker(ctx context.Context) *linker {
 	if l.turn.UID() == "" || l.req.Chat.WantsJSON {
 		return nil
 	}

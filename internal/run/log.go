@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+
+	"toolgate/internal/rawjson"
 )
 
 // An eventLog keeps a run's events for a client that comes later. Most runs
@@ -26,76 +28,27 @@ type page struct {
 
 func (p page) IsZero() bool { return p.Before == "" && len(p.Events) == 0 }
 
-// encoded is an event in its stored form.
+// encoded is an event in its stored form: an object whose one field has the event's name.
 type encoded json.RawMessage
 
-func (encoded) event() {}
-
-// storedEvent has a field for each event that is logged, of which one is set.
-type storedEvent struct {
-	Delta       *Delta       `json:"delta,omitempty"`
-	Replied     *Replied     `json:"replied,omitempty"`
-	CallStarted *CallStarted `json:"call_started,omitempty"`
-	CallEnded   *CallEnded   `json:"call_ended,omitempty"`
-	RoundEnded  *RoundEnded  `json:"round_ended,omitempty"`
-	Paused      *Paused      `json:"paused,omitempty"`
-	Restarted   *Restarted   `json:"restarted,omitempty"`
-	Ended       *Ended       `json:"ended,omitempty"`
-	Failed      *Failed      `json:"failed,omitempty"`
-}
+func (encoded) name() string { return "" }
 
 func encodeEvent(e Event) encoded {
-	var s storedEvent
-	switch e := e.(type) {
-	case encoded:
-		return e
-	case *Delta:
-		s.Delta = e
-	case *Replied:
-		s.Replied = e
-	case *CallStarted:
-		s.CallStarted = e
-	case *CallEnded:
-		s.CallEnded = e
-	case *RoundEnded:
-		s.RoundEnded = e
-	case *Paused:
-		s.Paused = e
-	case *Restarted:
-		s.Restarted = e
-	case *Ended:
-		s.Ended = e
-	case *Failed:
-		s.Failed = e
+	if done, ok := e.(encoded); ok {
+		return done
 	}
-	data, err := encode(s)
+	data, err := encode(e)
 	if err != nil {
 		panic(err) // only this package's own types and validated messages come here
 	}
-	return data
+	return encoded(rawjson.Build(e.name(), rawjson.Value(data)))
 }
 
-func decodeEvent(data []byte) (Event, error) {
-	var s storedEvent
-	switch err := json.Unmarshal(data, &s); {
-	case err != nil:
-		return nil, err
-	case s.Delta != nil:
-		return s.Delta, nil
-	case s.Replied != nil:
-		return s.Replied, nil
-	case s.CallStarted != nil:
-		return s.CallStarted, nil
-	case s.CallEnded != nil:
-		return s.CallEnded, nil
-	case s.RoundEnded != nil:
-		return s.RoundEnded, nil
-	case s.Paused != nil:
-		return s.Paused, nil
-	case s.Ended != nil:
-		return s.Ended, nil
-	case s.Failed != nil:
-		return s.Failed, nil
+func decodeEvent(data rawjson.Value) (Event, error) {
+	for _, e := range []Event{&Delta{}, &Replied{}, &CallStarted{}, &CallEnded{}, &RoundEnded{}, &Paused{}, &Ended{}, &Failed{}} {
+		if fields := data.Get(e.name()); fields.Kind() != rawjson.None {
+			return e, json.Unmarshal(fields, e)
+		}
 	}
 	return &Restarted{}, nil
 }
@@ -145,7 +98,7 @@ func (r *Runner) readLog(ctx context.Context, last page, skip int) ([]Event, err
 	var events []Event
 	for _, p := range slices.Backward(pages) {
 		for _, data := range p.Events[min(max(skip-p.First, 0), len(p.Events)):] {
-			e, err := decodeEvent(data)
+			e, err := decodeEvent(rawjson.Value(data))
 			if err != nil {
 				return nil, err
 			}

@@ -10,12 +10,13 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/control"
+	"toolgate/internal/event"
 	"toolgate/internal/history"
 	"toolgate/internal/session"
 	"toolgate/toolexec"
 )
 
-// A loop is one attempt at bringing a run to its answer.
+// A loop is one try at bringing a run to its answer.
 type loop struct {
 	*Run
 	handle *control.Handle // by which an abort or a pause stops it
@@ -86,7 +87,7 @@ func (r *Run) runLoop(ctx context.Context, earlier *record) (answer *Ended, err 
 // converse asks the model and makes its calls until there is an ending.
 func (l *loop) converse(ctx context.Context, earlier *record) (*ending, error) {
 	defer l.closeTools()
-	end, err := l.pickUp(ctx, earlier)
+	end, err := l.resume(ctx, earlier)
 	for end == nil && err == nil {
 		end, err = l.step(ctx)
 	}
@@ -98,7 +99,7 @@ func (l *loop) step(ctx context.Context) (*ending, error) {
 	if l.background && l.runner.draining.Load() {
 		return nil, ErrShuttingDown
 	}
-	l.links = l.linker(ctx)
+	l.links = l.newLinker(ctx)
 	reply, err := l.askModel(ctx)
 	if err = cmp.Or(err, l.flushLink()); err != nil {
 		return nil, err
@@ -177,7 +178,7 @@ func (l *loop) close(err error) {
 	} else {
 		l.turn.Suspend()
 	}
-	l.tellLeft(err)
+	l.emitLeft(err)
 }
 
 // bind puts the run under its session, which a claim may have forked.
@@ -186,6 +187,29 @@ func (l *loop) bind() {
 		l.handle.Unbind(l.scope.Session)
 		l.handle.Bind(uid)
 		l.scope.Session = uid
-		l.tellEntered()
+		l.emitEntered()
 	}
+}
+
+// emitEntered lets operators see a run that is in a session, also before it claims that.
+func (l *loop) emitEntered() {
+	entered := event.SessionEntered{CarriedUSD: l.turn.Totals().CostUSD - l.meter.Spent.Cost.Dollars()}
+	if messages := l.req.Chat.Messages; len(messages) > 0 && messages[len(messages)-1].Role == "user" {
+		entered.Prompt = messages[len(messages)-1].Text()
+	}
+	l.emit(l.runner.ctx, entered)
+}
+
+func (l *loop) emitLeft(err error) {
+	if l.scope.Session == "" {
+		return
+	}
+	left := event.SessionLeft{Unpriced: l.meter.Spent.Unpriced}
+	if l.work == nil {
+		left.UncountedUSD = l.meter.Spent.Cost.Dollars()
+	}
+	if err != nil && !errors.Is(err, errRepeat) {
+		left.Failure = l.runner.Explain(err).Message
+	}
+	l.emit(l.runner.ctx, left)
 }

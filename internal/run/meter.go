@@ -83,7 +83,7 @@ func (r *Runner) newMeter(c *Caller, scope *event.Scope, operation, model string
 	}
 }
 
-func (m *Meter) tellBalances() {
+func (m *Meter) sendBalances() {
 	if all := m.request.Balances(); len(all) > 0 && m.OnBalances != nil {
 		m.OnBalances(&Balances{all})
 	}
@@ -102,8 +102,8 @@ func (m *Meter) Settle(ctx context.Context, outcome upstream.Outcome) {
 	m.Spent.add(spent)
 	m.thisRound.add(spent)
 	m.learn(outcome, used)
-	m.tellBalances()
-	m.report(ctx, outcome, spent, m.last.call.Model.PriceOf(used))
+	m.sendBalances()
+	m.emitCall(ctx, outcome, spent, m.last.call.Model.PriceOf(used))
 }
 
 // usageOf takes an unstreamed call that was given up to have written all that it
@@ -123,7 +123,7 @@ func (m *Meter) usageOf(outcome upstream.Outcome) budgets.Usage {
 	}
 }
 
-func (m *Meter) report(ctx context.Context, outcome upstream.Outcome, spent Spending, price budgets.Price) {
+func (m *Meter) emitCall(ctx context.Context, outcome upstream.Outcome, spent Spending, price budgets.Price) {
 	call := event.LLMCall{
 		Operation:       m.operation,
 		Upstream:        outcome.Upstream,

@@ -78,7 +78,7 @@ func (o Offer) narrow(inject string, request *chat.Request) []string {
 	case unasked:
 		return NoTools
 	case hasOwn:
-		return slices.Concat(o.Only, workspaceToolsets)
+		return slices.Concat(o.Only, config.NoWorkspace)
 	}
 	return o.Only
 }

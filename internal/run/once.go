@@ -33,7 +33,7 @@ func (r *Run) isRecorded(ctx context.Context) (bool, error) {
 	switch {
 	case err != nil || records[0] == nil:
 		return false, err
-	case records[0].Request != r.fingerprint():
+	case records[0].Request != r.requestHash():
 		return false, ErrMismatch
 	}
 	return true, nil

@@ -36,8 +36,9 @@ func (l *loop) messages(ctx context.Context, target history.View, tools *toolexe
 	if target.Tools && l.note != "" {
 		instructions += "\n\n" + l.note
 	}
+	before := l.window.last
 	messages, fitted, err := l.window.fit(withSystem(items, instructions))
-	if fitted.Changed() && l.window.isNewStep(fitted) {
+	if fitted.Changed() && (fitted.Shrunk != before.Shrunk || fitted.Dropped != before.Dropped) { // most fits repeat the one before
 		l.emit(ctx, event.ContextTrim{TokensBefore: fitted.Before, TokensAfter: fitted.After, Shrunk: fitted.Shrunk, Dropped: fitted.Dropped})
 	}
 	switch {

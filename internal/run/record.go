@@ -32,14 +32,14 @@ const (
 type record struct {
 	V       int    `json:"v"`
 	ID      string `json:"id"`
-	Request string `json:"request"`           // its fingerprint
+	Request string `json:"request"`           // see Run.requestHash
 	Lasting bool   `json:"lasting,omitempty"` // see Run.lasting
 
-	Holder   string    `json:"holder,omitempty"` // the token of whoever leads the run
-	Until    time.Time `json:"until,omitzero"`
-	Attached bool      `json:"attached,omitempty"` // the holder has its own client
-	Followed time.Time `json:"followed,omitzero"`  // until when another request waits for the answer
-	Attempts int       `json:"attempts,omitempty"` // at leading it, beyond the first
+	Holder    string    `json:"holder,omitempty"` // the token of whoever leads the run
+	Until     time.Time `json:"until,omitzero"`
+	Attached  bool      `json:"attached,omitempty"` // the holder has its own client
+	Followed  time.Time `json:"followed,omitzero"`  // until when another request waits for the answer
+	Takeovers int       `json:"attempts,omitempty"` // how often another replica has taken up a background run
 
 	Aborted bool `json:"aborted,omitempty"`
 	Ended   bool `json:"ended,omitempty"` // Log is complete

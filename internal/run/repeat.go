@@ -2,7 +2,6 @@ package run
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"slices"
 	"time"
@@ -12,23 +11,23 @@ import (
 )
 
 const (
-	// maxAlike bounds how many runs of one and the same request can be found again.
-	maxAlike = 256
+	// maxListed bounds how many runs of one and the same request can be found again.
+	maxListed = 256
 	// retryGrace is how long a request that is marked as a retry waits for the
 	// news that its first connection has closed.
 	retryGrace = 2 * time.Second
 )
 
-// alike lists the runs of one request, oldest first. There are several when a
+// A runList has the runs of one request, oldest first. There are several when a
 // client samples the same prompt many times at once.
-type alike struct {
+type runList struct {
 	V    int      `json:"v"`
 	Runs []string `json:"runs"`
 }
 
-func (r *Run) alikeName() string { return "runs-of/" + r.fingerprint() }
+func (r *Run) listName() string { return "runs-of/" + r.requestHash() }
 
-func decodeAlike(raw []byte) (list alike, err error) {
+func decodeRunList(raw []byte) (list runList, err error) {
 	if raw != nil {
 		err = store.Unmarshal("a list of runs", raw, format, &list)
 	}
@@ -40,21 +39,21 @@ func (r *Run) list(ctx context.Context) error {
 	lifetime := r.req.Key.Profile.Limits.RequestTimeout + repeatWindow
 	seen := r.seen.Load()
 	if seen == nil {
-		seen = &seenAlike{}
+		seen = &seenRuns{}
 	}
-	return store.UpdateFrom(ctx, r.runner.Store, r.scope.Key, r.alikeName(), seen.raw, func(old []byte) ([]byte, time.Duration, error) {
-		list, err := decodeAlike(old)
+	return store.UpdateFrom(ctx, r.runner.Store, r.scope.Key, r.listName(), seen.raw, func(old []byte) ([]byte, time.Duration, error) {
+		list, err := decodeRunList(old)
 		if err != nil {
 			return nil, 0, err
 		}
 		runs := slices.DeleteFunc(list.Runs, func(id string) bool { return id == r.id || slices.Contains(seen.gone, id) })
-		next, err := encode(alike{format, append(runs[max(len(runs)+1-maxAlike, 0):], r.id)})
+		next, err := encode(runList{format, append(runs[max(len(runs)+1-maxListed, 0):], r.id)})
 		return next, lifetime, err
 	})
 }
 
-// seenAlike is what findRepeat has read.
-type seenAlike struct {
+// seenRuns is what findRepeat has read.
+type seenRuns struct {
 	raw  []byte
 	gone []string
 }
@@ -63,31 +62,31 @@ type seenAlike struct {
 // that seems to have a client may have lost its replica instead, so it is
 // watched until it either shows life for longer than grace, or runs out.
 func (r *Run) findRepeat(ctx context.Context, grace time.Duration) (*record, error) {
-	values, err := r.runner.Store.Get(ctx, r.scope.Key, r.alikeName())
+	values, err := r.runner.Store.Get(ctx, r.scope.Key, r.listName())
 	if err != nil {
 		return nil, err
 	}
-	list, err := decodeAlike(values[0])
+	list, err := decodeRunList(values[0])
 	if err != nil {
 		return nil, err
 	}
-	seen := &seenAlike{raw: values[0]}
+	seen := &seenRuns{raw: values[0]}
 	defer r.seen.Store(seen)
-	doubtful := slices.DeleteFunc(list.Runs, func(id string) bool {
+	watched := slices.DeleteFunc(list.Runs, func(id string) bool {
 		_, here := r.runner.attached.Load(id)
 		return id == r.id || here && grace == 0
 	})
 
 	firstSeen, pause := map[string]time.Time{}, newPoll()
-	for len(doubtful) > 0 {
-		records, err := r.runner.load(ctx, r.scope.Key, doubtful...)
+	for len(watched) > 0 {
+		records, err := r.runner.load(ctx, r.scope.Key, watched...)
 		if err != nil {
 			return nil, err
 		}
 		var still []string
 		for i, rec := range records {
 			if rec == nil || rec.Aborted {
-				seen.gone = append(seen.gone, doubtful[i])
+				seen.gone = append(seen.gone, watched[i])
 				continue
 			}
 			until := rec.awaitedUntil()
@@ -101,7 +100,8 @@ func (r *Run) findRepeat(ctx context.Context, grace time.Duration) (*record, err
 				still = append(still, rec.ID)
 			}
 		}
-		if doubtful = still; len(doubtful) == 0 {
+		watched = still
+		if len(watched) == 0 {
 			break
 		}
 		if err := pause.Wait(ctx); err != nil {
@@ -114,9 +114,6 @@ func (r *Run) findRepeat(ctx context.Context, grace time.Duration) (*record, err
 func newPoll() *retry.Backoff {
 	return &retry.Backoff{First: 5 * time.Millisecond, Max: 200 * time.Millisecond}
 }
-
-// errSpokenFor says that the run that was found is no longer there to be joined.
-var errSpokenFor = errors.New("the run has gone, or has another client")
 
 // rejoin waits for the run that the request repeats. It returns its record once
 // that has Ended, or once this run has taken it to lead it; nil if there is none.
@@ -142,90 +139,8 @@ func (r *Run) rejoin(connection context.Context) (*record, error) {
 		if found == nil || err != nil {
 			return nil, err
 		}
-		if rec, err := r.follow(ctx, found.ID); !errors.Is(err, errSpokenFor) {
+		if rec, err := r.follow(ctx, found.ID); !errors.Is(err, errNotJoinable) {
 			return rec, err
 		}
 	}
-}
-
-// follow is the client of the run id until that has ended, or needs a leader.
-func (r *Run) follow(ctx context.Context, id string) (rec *record, err error) {
-	own, holder, pause := r.id, rand.Text(), newPoll()
-	for joined := false; ; joined = true {
-		rec, err = updateRecord(ctx, r.runner.Store, r.scope.Key, id, nil, func(rec *record) (*record, error) { return r.join(rec, holder, joined) })
-		if errors.Is(err, errSpokenFor) {
-			r.id, r.followed = own, false
-		}
-		if err != nil {
-			return nil, err
-		}
-		r.id, r.followed = id, rec.Holder != holder
-		if rec.Ended || !r.followed {
-			return rec, nil
-		}
-		if err := r.announce(); err != nil {
-			return nil, err
-		}
-		if err := pause.Wait(ctx); err != nil {
-			return nil, err
-		}
-	}
-}
-
-// join is one step of follow: it takes a run that nobody leads, or else says that the run is awaited.
-func (r *Run) join(rec *record, holder string, joined bool) (*record, error) {
-	now := time.Now()
-	switch {
-	case rec == nil && r.req.Once != "":
-		rec = r.newRecord()
-	case rec == nil, !joined && !rec.Lasting && (rec.Aborted || rec.awaitedUntil().After(now)):
-		return nil, errSpokenFor
-	case rec.Request != r.fingerprint():
-		return nil, ErrMismatch
-	}
-	switch {
-	case !rec.Ended && !rec.isLed(now):
-		rec.take(holder, now)
-		rec.Attached, rec.Followed = true, time.Time{}
-	case rec.Ended && rec.Lasting, rec.Followed.After(now.Add(leaseTime - renewEvery)):
-		return nil, store.ErrUnchanged
-	default:
-		rec.Followed = now.Add(leaseTime)
-	}
-	return rec, nil
-}
-
-// replay gives the client the events of a run that has ended.
-func (r *Run) replay(ctx context.Context, rec *record) error {
-	events, err := r.runner.readLog(ctx, rec.Log, 0)
-	if err != nil {
-		return err
-	}
-	for _, e := range events {
-		if ended, ok := e.(*Ended); ok {
-			// What this request spent before it found the run is part of what the answer cost.
-			ended.Answer.Usage.Add(r.meter.Spent.Usage)
-			ended.Report.CostUSD += r.meter.Spent.Cost.Dollars()
-			r.scope.Session, r.summary.Report.Stopped = ended.Turn.Session, ended.Report.Stopped
-		}
-		if err := r.deliver(e); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// unfollow leaves the run for the next repeat, or else removes it if it has ended.
-func (r *Run) unfollow(keep bool) {
-	r.followed = false
-	_, _ = updateRecord(context.Background(), r.runner.Store, r.scope.Key, r.id, nil, func(rec *record) (*record, error) {
-		switch {
-		case rec == nil || rec.Ended && rec.Lasting:
-			return nil, store.ErrUnchanged
-		case rec.Ended && !keep:
-			return nil, nil
-		}
-		rec.Followed = time.Now()
-		return rec, nil
-	})
 }

@@ -87,7 +87,7 @@ func (c Caller) scope() event.Scope {
 
 // A Voice words what the proxy itself says in an answer, and understands the
 // user's reply. The loop needs the words, since a turn is stored under the
-// fingerprint of all that its client sees.
+// requestHash of all that its client sees.
 type Voice interface {
 	// Postscript returns the paragraphs that follow the model's text.
 	Postscript(report *Report) []string

@@ -34,11 +34,11 @@ type round struct {
 func (l *loop) newRound(reply *chat.Reply) *round {
 	r := &round{reply: reply, calls: reply.Calls}
 	r.Upstream, r.Model, r.Assistant, r.Results = l.served.Upstream, l.served.Model, reply.Message, make([]*string, len(reply.Calls))
-	l.sortCalls(r)
+	l.findOwnCalls(r)
 	return r
 }
 
-func (l *loop) sortCalls(r *round) {
+func (l *loop) findOwnCalls(r *round) {
 	for i, call := range r.calls {
 		if l.isOurs(call) {
 			r.ours = append(r.ours, i)
@@ -167,7 +167,7 @@ func (l *loop) salvage(ctx context.Context, r *round, results []toolexec.Result)
 }
 
 // keepOpen brings the record up to date with the round's results. If that
-// fails, the record knows less, and a repeat takes more calls for doubtful.
+// fails, the record knows less, and a repeat says of more calls that they may have run.
 func (l *loop) keepOpen(ctx context.Context, r *round) {
 	_ = l.journal.commit(context.WithoutCancel(ctx), r)
 }

@@ -27,11 +27,11 @@ type Run struct {
 	client Client     // nil once it has gone
 	log    eventLog
 
-	digest     string // see fingerprint
-	digestOnce sync.Once
-	seen       atomic.Pointer[seenAlike]
+	hash     string // see requestHash
+	hashOnce sync.Once
+	seen     atomic.Pointer[seenRuns]
 
-	journal  *journal // of the latest attempt to lead
+	journal  *journal // of the latest try to lead
 	followed bool     // the client has the events of a run that another request led
 	summary  Summary
 }
@@ -53,7 +53,7 @@ func (r *Runner) New(req *Request, client Client) *Run {
 	return run
 }
 
-// errRepeat ends an attempt that has found, before its first tool, that it repeats another run.
+// errRepeat ends a loop that has found, before its first tool, that it repeats another run.
 var errRepeat = errors.New("the request repeats an earlier run")
 
 // Do answers the request. connection ends when the client leaves: a stream's run

@@ -26,7 +26,7 @@ func (r *Runner) sweep(ctx context.Context) {
 		more = err == nil && len(due) == sweepBatch
 		for _, entry := range due {
 			id, key, _ := strings.Cut(entry.Member, "/")
-			if err := r.lookAt(ctx, key, id); err != nil && ctx.Err() == nil {
+			if err := r.sweepRun(ctx, key, id); err != nil && ctx.Err() == nil {
 				r.Log.Warn("a run could not be swept; trying again later", "run", id, "error", err)
 				more = false
 			}
@@ -34,9 +34,9 @@ func (r *Runner) sweep(ctx context.Context) {
 	}
 }
 
-// lookAt takes up a background run that has no leader, deletes the blobs of a
+// sweepRun takes up a background run that has no leader, deletes the blobs of a
 // run that has no record, and says when to come again.
-func (r *Runner) lookAt(ctx context.Context, key, id string) error {
+func (r *Runner) sweepRun(ctx context.Context, key, id string) error {
 	records, err := r.load(ctx, key, id)
 	if err != nil {
 		return err

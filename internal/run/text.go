@@ -48,7 +48,8 @@ func (l *loop) relay() func(chat.Delta) error {
 				return err
 			}
 		default:
-			if d.Content = l.links.add(d.Content); d.Content == "" {
+			d.Content = l.links.add(d.Content)
+			if d.Content == "" {
 				return nil
 			}
 		}

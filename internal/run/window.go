@@ -15,12 +15,11 @@ type window struct {
 	cutClient bool    // the operator set the size, or the upstream refused the messages
 	scale     float64 // corrects estimates by what the upstream counted
 
-	last    trim.Result // of the latest fit, without its messages
-	trimmed [2]int      // results shrunk and messages dropped, at the latest step
+	last trim.Result // of the latest fit, without its messages
 }
 
-// size narrows the window to the operator's setting and to the model's own, where they are known.
-func (w *window) size(configured, model int) {
+// limitTo narrows the window to the operator's setting and to the model's own, where they are known.
+func (w *window) limitTo(configured, model int) {
 	w.cutClient = w.cutClient || configured > 0
 	w.narrow(configured)
 	w.narrow(model)
@@ -74,13 +73,6 @@ func keptMessages(items []history.Item, fitted trim.Result) (messages []chat.Mes
 		}
 	}
 	return messages, nil
-}
-
-// isNewStep reports whether a fit cut otherwise than the one before. Most repeat it.
-func (w *window) isNewStep(fitted trim.Result) bool {
-	before := w.trimmed
-	w.trimmed = [2]int{fitted.Shrunk, fitted.Dropped}
-	return w.trimmed != before
 }
 
 // counted learns from the upstream's count of the latest fit.
