@@ -8,9 +8,12 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -38,6 +41,8 @@ type keepsakes struct {
 	Spent   int64    // by that key, in nano-dollars
 	Link    string   // to a file
 	History []object // ends in a question for approval
+
+	Format2 *format2 `json:",omitempty"`
 }
 
 func TestMakeFixtures(t *testing.T) {
@@ -51,10 +56,12 @@ func TestMakeFixtures(t *testing.T) {
 			server = testenv.Redis(t)
 			config += "redis: " + server.URL()
 		}
-		p := startProxy(t, setup{Upstream: startModel(t, handyModel).URL, Config: config, DataDir: filepath.Join(dir, "data")})
+		p := startProxy(t, setup{Upstream: startModel(t, handyModel).URL, Config: config, DataDir: filepath.Join(dir, "data"), Prepare: func(cmd *exec.Cmd) {
+			cmd.Args[slices.Index(cmd.Args, "--config")+1] = "toolgate.yaml" // since the audit trail names it
+		}})
 		kept, err := json.MarshalIndent(useEveryFormat(p), "", "  ")
 		p.Stop()
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, "client.json"), kept, 0o600), os.RemoveAll(filepath.Join(dir, "data", "ballast")))
+		err = errors.Join(err, keepForGood(t, p, server), os.WriteFile(filepath.Join(dir, "client.json"), kept, 0o600), os.RemoveAll(filepath.Join(dir, "data", "ballast")))
 		if server != nil {
 			err = errors.Join(err, askRedis(t, server, "SAVE"), os.Rename(filepath.Join(server.Dir, "dump.rdb"), filepath.Join(dir, "dump.rdb")))
 		}
@@ -82,7 +89,20 @@ func useEveryFormat(p *proxy) keepsakes {
 	k = k.say("$ echo linked > outputs/result") // a fork, whose manifest builds on its parent's
 	link := strings.TrimPrefix(k.last.Get("toolgate.files.0.url").Str, p.URL)
 	k = k.say("$ touch approved").wants("approve")
-	return keepsakes{Key: key, Spent: awaitSettled(ann), Link: link, History: k.messages}
+	return keepsakes{Key: key, Spent: awaitSettled(ann), Link: link, History: k.messages, Format2: useFormat2(p)}
+}
+
+// keepForGood takes the expiry from the records that no setting makes last, such as a run's.
+func keepForGood(t *testing.T, p *proxy, server *testenv.RedisServer) error {
+	if server != nil {
+		return askRedis(t, server, "EVAL", "for _, key in ipairs(redis.call('KEYS', '*')) do redis.call('PERSIST', key) end return 1", 0)
+	}
+	db, err := store.OpenSQLite(filepath.Join(p.DataDir, "records.db"))
+	if err != nil {
+		return err
+	}
+	_, err = db.Exec("UPDATE store_values SET expires = ?", math.MaxInt64)
+	return errors.Join(err, db.Close())
 }
 
 func askRedis(t *testing.T, server *testenv.RedisServer, command ...any) error {
@@ -130,7 +150,13 @@ func eachFixture(t *testing.T, test func(*testing.T, fixture)) {
 
 func TestStoredDataOfEveryReleaseOpens(t *testing.T) {
 	eachFixture(t, func(t *testing.T, f fixture) {
-		f.Start()
+		if later := f.kept.Format2; later != nil {
+			later.checkLedger(t, f)
+			f.Start()
+			later.check(t, f)
+		} else {
+			f.Start()
+		}
 		ann := f.As(f.kept.Key).With("X-Toolgate-User", "ann")
 		wantEqual(t, "the spend", awaitSettled(ann), f.kept.Spent)
 		f.As(strangerKey).Chat(completion(user("hello"))).WantError(http.StatusServiceUnavailable, "paused")
@@ -145,7 +171,7 @@ func TestStoredDataOfEveryReleaseOpens(t *testing.T) {
 
 		wantContains(t, ann.Get("/v1/sessions/"+k.session()).Want(http.StatusOK).Body, "echo linked")
 		ann.Post("/v1/sessions/"+k.session()+"/rollback", object{"checkpoint": "c1"}).Want(http.StatusOK)
-		wantEqual(t, "the count of sessions", f.Admin.Get("/admin/sessions").Get("data.#").Int(), 3)
+		wantEqual(t, "the count of sessions", f.Admin.Get("/admin/sessions?key=old").Get("data.#").Int(), 3)
 		f.Stop()
 		if out, status := f.Run("audit", "verify", "--data-dir", f.DataDir); status != 0 {
 			t.Errorf("the audit trail does not verify: %s", out)
