@@ -23,6 +23,7 @@ import (
 type starter func(m *model, sandbox, config string) *proxy
 
 // onEachStack runs a test on SQLite with native sandboxes, and on Redis with Docker's.
+// No back end touches a store, so the other two pairs would try nothing more.
 func onEachStack(t *testing.T, test func(*testing.T, starter)) {
 	t.Parallel()
 	for _, backend := range []string{"native", "docker"} {
@@ -139,16 +140,17 @@ func TestTheModelLearnsOfAnOperatorsRollback(t *testing.T) {
 }
 
 func TestAFilePastASessionLimitReachesTheModel(t *testing.T) {
-	t.Parallel()
-	m := startModel(t, handyModel)
-	p := startProxy(t, setup{Upstream: m.URL, Config: talkerKeys + "profiles: {default: {limits: {session_tool_calls: 1}}}"})
-	attach := func(text, name string) []object {
-		return []object{{"type": "text", "text": text}, {"type": "file", "file": object{"filename": name, "file_data": base64.StdEncoding.EncodeToString([]byte(name))}}}
-	}
-	talk{via: p.As(talkerKey)}.say(attach("$ cat uploads/early.txt", "early.txt")).say(attach("and this", "late.txt"))
-	sent := m.LastRequest().Get("messages").Raw
-	wantContains(t, sent, "in the workspace at uploads/early.txt", base64.StdEncoding.EncodeToString([]byte("late.txt")))
-	wantEqual(t, "whether the model is told of a file that is not there", strings.Contains(sent, "uploads/late.txt"), false)
+	onEachStack(t, func(t *testing.T, start starter) {
+		m := startModel(t, handyModel)
+		p := start(m, "", "profiles: {default: {limits: {session_tool_calls: 1}}}")
+		attach := func(text, name string) []object {
+			return []object{{"type": "text", "text": text}, {"type": "file", "file": object{"filename": name, "file_data": base64.StdEncoding.EncodeToString([]byte(name))}}}
+		}
+		talk{via: p.As(talkerKey)}.say(attach("$ cat uploads/early.txt", "early.txt")).say(attach("and this", "late.txt"))
+		sent := m.LastRequest().Get("messages").Raw
+		wantContains(t, sent, "in the workspace at uploads/early.txt", base64.StdEncoding.EncodeToString([]byte("late.txt")))
+		wantEqual(t, "whether the model is told of a file that is not there", strings.Contains(sent, "uploads/late.txt"), false)
+	})
 }
 
 func TestUploadsTakeNoSandboxAndStopAtTheKeysLimit(t *testing.T) {

@@ -20,7 +20,35 @@ import (
 
 	"toolgate/internal/scripted"
 	"toolgate/internal/testenv"
+	"toolgate/internal/testenv/sandboxenv"
 )
+
+func blobBytes(p *proxy) (size int64) {
+	_ = filepath.Walk(filepath.Join(p.DataDir, "blobs"), func(_ string, info fs.FileInfo, err error) error {
+		if err == nil && !info.IsDir() {
+			size += info.Size()
+		}
+		return nil
+	})
+	return size
+}
+
+func TestAMountIsStoredOnceAndAnEditCostsLittle(t *testing.T) {
+	onEachStack(t, func(t *testing.T, start starter) {
+		const size = 6_888_896
+		p := start(startModel(t, handyModel), "", fmt.Sprintf("profiles: {default: {workspace: {mount: %q}, policy: {mode: auto}}}", sandboxenv.Folder(t)))
+		fresh := talk{via: p.As(talkerKey)}
+		fresh.say("$ seq 1000000 > large; echo build > .gitignore; head -c 1M /dev/urandom > build")
+		later := fresh.say("$ wc -c large").wants(fmt.Sprint(size))
+		if stored := blobBytes(p); stored < size || stored > size+100_000 {
+			t.Errorf("two chats stored %d bytes for a file of %d", stored, size)
+		}
+		later.say("$ sed -i '500000i one more line' large")
+		if added := blobBytes(p) - size; added < 100_000 || added > size/3 {
+			t.Errorf("one more line stored %d bytes", added)
+		}
+	})
+}
 
 // turnCosts holds one conversation whose every turn changes a file. For each of
 // the given turns, it returns the mean of the 16 that end there: of the bytes to
@@ -38,13 +66,7 @@ func turnCosts(t testing.TB, turns ...int) (moved, stored []float64) {
 			n, _ := strconv.ParseFloat(stats.Item("Stats", name), 64)
 			traffic += n
 		}
-		_ = filepath.Walk(filepath.Join(p.DataDir, "blobs"), func(_ string, info fs.FileInfo, err error) error {
-			if err == nil && !info.IsDir() {
-				size += float64(info.Size())
-			}
-			return nil
-		})
-		return traffic, size
+		return traffic, float64(blobBytes(p))
 	}
 	k, said := talk{via: p.As(talkerKey)}, 0
 	sayUpTo := func(turn int) {
