@@ -23,7 +23,7 @@ const (
 // code above it, and so are the same for Redis and SQLite. Every method that
 // changes a counter is atomic, and every method is harmless to repeat.
 type book interface {
-	// open adds the leases, which are of one key, if every claim of theirs has
+	// open adds the leases, which are of one key, if every posting of theirs has
 	// room. It returns their counters as they were before, in order.
 	open(ctx context.Context, now time.Time, leases []*lease) (opened, error)
 
@@ -39,8 +39,8 @@ type book interface {
 
 	counters(ctx context.Context, names []counterName) ([]counter, error)
 
-	// credit adds each claim's amount to its counter's credit, unless the key has record already.
-	credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error
+	// credit adds each posting's amount to its counter's credit, unless the key has record already.
+	credit(ctx context.Context, now time.Time, key string, postings []posting, record string) error
 
 	// credits lists a key's records of credits, the latest first.
 	credits(ctx context.Context, key string, since time.Time) ([]string, error)
@@ -68,7 +68,7 @@ type book interface {
 // A counter is one window of one limit. Used is what is spent or held.
 type counter struct{ used, spent, credit int64 }
 
-func (c counter) admits(wanted claim) bool { return c.used-c.credit <= wanted.room }
+func (c counter) admits(wanted posting) bool { return c.used-c.credit <= wanted.room }
 
 type counterName struct{ key, name string }
 
@@ -81,15 +81,15 @@ type opened struct {
 // A lease is a hold as it is stored, with all that another process needs to
 // charge it when its owner has died.
 type lease struct {
-	Format int     `json:"v"`
-	ID     string  `json:"id"`
-	Day    string  `json:"day"`
-	Model  string  `json:"model,omitempty"`
-	Input  int64   `json:"in,omitempty"`
-	Output int64   `json:"out,omitempty"`
-	Cost   Money   `json:"cost,omitempty"`
-	Claims []claim `json:"claims"`
-	origin
+	Format   int       `json:"v"`
+	ID       string    `json:"id"`
+	Day      string    `json:"day"`
+	Model    string    `json:"model,omitempty"`
+	Input    int64     `json:"in,omitempty"`
+	Output   int64     `json:"out,omitempty"`
+	Cost     Money     `json:"cost,omitempty"`
+	Postings []posting `json:"claims"`
+	attribution
 
 	// Unreported is set on a place among concurrent requests, and on a team's
 	// share of a call, which the report has under the key.
@@ -99,8 +99,8 @@ type lease struct {
 	record string // the stored form
 }
 
-// A claim is a lease's share of one counter.
-type claim struct {
+// A posting is an amount for one counter: what a lease holds of it, or a credit.
+type posting struct {
 	Counter string `json:"c"`
 	Unit    Unit   `json:"u,omitempty"`
 	Amount  int64  `json:"n"`
@@ -149,7 +149,7 @@ const (
 type move struct {
 	lease    *lease
 	from, to state
-	deltas   []counter // for each claim; a counter that has expired is left alone
+	deltas   []counter // for each posting; a counter that has expired is left alone
 	report   []entry
 	row      *row // may be nil
 }
@@ -194,8 +194,8 @@ func (l *lease) settle(from state, o outcome) move {
 }
 
 func (l *lease) move(from, to state, o outcome) move {
-	m := move{lease: l, from: from, to: to, deltas: make([]counter, len(l.Claims))}
-	for i, c := range l.Claims {
+	m := move{lease: l, from: from, to: to, deltas: make([]counter, len(l.Postings))}
+	for i, c := range l.Postings {
 		var charge int64
 		if !o.void {
 			charge = o.used.in(c.Unit)

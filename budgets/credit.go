@@ -34,19 +34,19 @@ func (l *Ledger) Credit(ctx context.Context, account Account, c Credit) (Credit,
 	}
 	now := l.now()
 	c.Time, c.ID, account.User = now.UTC(), l.newID(), c.User
-	var claims []claim
+	var postings []posting
 	for _, b := range account.untouched(now) {
-		raise := claim{Counter: account.counter(b.Limit, b.ResetsAt), Amount: c.Amount, resetsAt: b.ResetsAt}
-		if b.Team == c.Team && b.Unit == c.Unit && b.EachUser == c.EachUser && !slices.Contains(claims, raise) {
-			claims = append(claims, raise)
+		raise := posting{Counter: account.counter(b.Limit, b.ResetsAt), Amount: c.Amount, resetsAt: b.ResetsAt}
+		if b.Team == c.Team && b.Unit == c.Unit && b.EachUser == c.EachUser && !slices.Contains(postings, raise) {
+			postings = append(postings, raise)
 		}
 	}
-	if len(claims) == 0 {
+	if len(postings) == 0 {
 		return c, ErrNothingToCredit
 	}
 	ctx, cancel := l.step(ctx)
 	defer cancel()
-	if err := l.book.credit(ctx, now, creditKey(account.Key, c.Team), claims, encode(c)); err != nil {
+	if err := l.book.credit(ctx, now, creditKey(account.Key, c.Team), postings, encode(c)); err != nil {
 		return c, unavailable(err)
 	}
 	return c, nil

@@ -59,6 +59,23 @@ func TestAFeedFromBeforeTheBuiltInTableIsIgnored(t *testing.T) {
 	}
 }
 
+func TestAFeedMayWriteCountsAsFractionsButNotLeaveInputUnpriced(t *testing.T) {
+	feed, err := ReadFeed([]byte(`[{"id":"acme","models":[
+		{"id":"whole","context_window":128000.0,"prices":{"input_mtok":{"base":1,"tiers":[{"start":1e3,"price":2}]},"output_mtok":9}},
+		{"id":"half","prices":{"input_mtok":null,"output_mtok":9}}]}]`), noon)
+	if err != nil {
+		t.Fatal(err)
+	}
+	catalogue := Sources{Feed: feed}.Catalogue()
+	whole := catalogue.Find(Target{Model: "whole", Vendor: "acme"}, noon)
+	if long := whole.PriceOf(Usage{Input: 1001}); whole.ContextTokens != 128000 || long.Input != Dollars(2) {
+		t.Errorf("the window is %d, and a long prompt costs %+v", whole.ContextTokens, long)
+	}
+	if half := catalogue.Find(Target{Model: "half", Vendor: "acme"}, noon); half.Priced {
+		t.Errorf("a model without a price for input costs %+v", half.Price)
+	}
+}
+
 func TestABadFeedIsRefused(t *testing.T) {
 	for text, want := range map[string]string{
 		"":                                    "not JSON",

@@ -15,7 +15,7 @@ type Hold struct {
 	request *Request
 	model   Model
 	worst   quantity
-	call    *lease  // without claims, and not itself stored
+	call    *lease  // without postings, and not itself stored
 	shares  []share // none for an account without limits
 	done    bool
 	cost    Money
@@ -26,7 +26,7 @@ func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
 	h.worst.estimated = true
 	h.call = &lease{
 		ID: r.ledger.newID(), key: r.account.Key, Day: dayOf(now), Model: modelName(call.Model.Name),
-		Input: h.worst.input, Output: h.worst.output, Cost: h.worst.cost, origin: r.origin(call, now),
+		Input: h.worst.input, Output: h.worst.output, Cost: h.worst.cost, attribution: r.attribution(call, now),
 	}
 	if r.Bounded() {
 		h.MaxOutput = call.capFor(output)

@@ -23,9 +23,9 @@ func encode(value any) string {
 func (l *lease) encode() {
 	l.Format = formatVersion
 	r := append(make(record, 0, 512), '{').number("v", formatVersion).text("id", l.ID).text("day", l.Day).text("model", l.Model).
-		number("in", l.Input).number("out", l.Output).number("cost", int64(l.Cost)).origin(l.origin).flag("slot", l.Unreported)
+		number("in", l.Input).number("out", l.Output).number("cost", int64(l.Cost)).attribution(l.attribution).flag("slot", l.Unreported)
 	r = append(r.name("claims"), '[')
-	for _, c := range l.Claims {
+	for _, c := range l.Postings {
 		r = append(rawjson.AppendComma(r), '{')
 		r = append(r.text("c", c.Counter).text("u", string(c.Unit)).number("n", c.Amount), '}')
 	}
@@ -33,7 +33,7 @@ func (l *lease) encode() {
 }
 
 func (w *row) encode() {
-	r := append(make(record, 0, 512), '{').number("v", int64(w.Format)).text("id", w.ID).number("state", int64(w.State)).origin(w.origin).
+	r := append(make(record, 0, 512), '{').number("v", int64(w.Format)).text("id", w.ID).number("state", int64(w.State)).attribution(w.attribution).
 		text("key", w.Key).text("model", w.Model).number("in", w.Input).number("cached", w.CachedInput).number("written", w.CacheWrite).
 		number("out", w.Output).number("reasoning", w.Reasoning).number("cost", int64(w.Cost)).flag("estimated", w.Estimated).flag("void", w.Void)
 	w.record = string(append(r, '}'))
@@ -67,6 +67,6 @@ func (r record) flag(name string, set bool) record {
 	return append(r.name(name), "true"...)
 }
 
-func (r record) origin(o origin) record {
+func (r record) attribution(o attribution) record {
 	return r.text("tags", string(o.Tags)).number("at", o.At).text("req", o.Request)
 }

@@ -60,10 +60,10 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 		return opened{}, err
 	}
 	prefix := redisPrefix(first.key)
-	keys := append(make([]string, 0, len(first.Claims)+2), prefix+"open")
-	args := append(make([]any, 0, 3*len(first.Claims)+7), now.UnixMilli(), now.Add(leaseTerm).UnixMilli())
+	keys := append(make([]string, 0, len(first.Postings)+2), prefix+"open")
+	args := append(make([]any, 0, 3*len(first.Postings)+7), now.UnixMilli(), now.Add(leaseTerm).UnixMilli())
 	for _, l := range leases {
-		for _, c := range l.Claims {
+		for _, c := range l.Postings {
 			keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.room, c.Amount, timeToLive(c, now))
 		}
 	}
@@ -73,22 +73,22 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 	reply, err := b.scripts.run(ctx, openScript, keys, args)
 	if err != nil {
 		b.announced.forget() // Redis may come back empty
-		return opened{}, doubt(err)
+		return opened{}, markDoubtful(err)
 	}
 	counters, err := parseCounters(reply[1:])
 	return opened{ok: reply[0] == "ok", overdue: reply[0] == "overdue", counters: counters}, err
 }
 
-// timeToLive is that of a claim's counter, in milliseconds, or 0 for ever.
-func timeToLive(c claim, now time.Time) int64 {
+// timeToLive is that of a posting's counter, in milliseconds, or 0 for ever.
+func timeToLive(c posting, now time.Time) int64 {
 	if c.resetsAt.IsZero() {
 		return 0
 	}
 	return (c.resetsAt.Sub(now) + counterGrace).Milliseconds()
 }
 
-// doubt marks a failure unless it is sure that the command had no effect.
-func doubt(err error) error {
+// markDoubtful marks a failure unless it is sure that the command had no effect.
+func markDoubtful(err error) error {
 	netErr, isNet := errors.AsType[*net.OpError](err)
 	if _, refused := errors.AsType[redis.Error](err); refused || isNet && netErr.Op == "dial" {
 		return err
@@ -102,15 +102,15 @@ func (b *redisBook) move(ctx context.Context, now time.Time, m move) ([]counter,
 	if m.from == stateLapsed {
 		set = "lapsed"
 	}
-	keys := append(make([]string, 0, len(l.Claims)+4), prefix+set, prefix+"lapsed", prefix+"report:"+l.Day, prefix+"calls:"+l.Day)
-	args := append(make([]any, 0, 2*(len(l.Claims)+columns)+6), l.record, "", reportKeep.Milliseconds(), lapsedKeep.Milliseconds(), l.At, "")
+	keys := append(make([]string, 0, len(l.Postings)+4), prefix+set, prefix+"lapsed", prefix+"report:"+l.Day, prefix+"calls:"+l.Day)
+	args := append(make([]any, 0, 2*(len(l.Postings)+columns)+6), l.record, "", reportKeep.Milliseconds(), lapsedKeep.Milliseconds(), l.At, "")
 	if m.to == stateLapsed {
 		args[1] = now.UnixMilli()
 	}
 	if m.row != nil {
 		args[5] = m.row.record
 	}
-	for i, c := range l.Claims {
+	for i, c := range l.Postings {
 		keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, m.deltas[i].used, m.deltas[i].spent)
 	}
 	for _, e := range m.report {
@@ -180,13 +180,13 @@ func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counte
 	return parseCounters(values)
 }
 
-func (b *redisBook) credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error {
+func (b *redisBook) credit(ctx context.Context, now time.Time, key string, postings []posting, record string) error {
 	if err := b.checkFormat(ctx); err != nil {
 		return err
 	}
 	prefix := redisPrefix(key)
 	keys, args := []string{prefix + "credits"}, []any{now.UnixMilli(), record, reportKeep.Milliseconds()}
-	for _, c := range claims {
+	for _, c := range postings {
 		keys, args = append(keys, prefix+"counter:"+c.Counter), append(args, c.Amount, timeToLive(c, now))
 	}
 	_, err := b.scripts.run(ctx, creditScript, keys, args)

@@ -47,7 +47,7 @@ func (b *redisBook) announce(ctx context.Context, now time.Time, key, day string
 	if _, err := pipe.Exec(ctx); err != nil {
 		return err
 	}
-	b.announced.add(at)
+	b.announced.add(at, now)
 	return nil
 }
 
@@ -66,15 +66,15 @@ type announcements struct {
 func (a *announcements) has(at line, now time.Time) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	return a.set[at] && !now.After(a.until)
+}
+
+func (a *announcements) add(at line, now time.Time) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	if now.After(a.until) {
 		a.set, a.until = map[line]bool{}, now.Add(5*time.Minute)
 	}
-	return a.set[at]
-}
-
-func (a *announcements) add(at line) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
 	a.set[at] = true
 }
 

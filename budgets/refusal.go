@@ -18,12 +18,12 @@ type refusal struct {
 
 func (r *Request) explain(s share, result opened) *refusal {
 	why := &refusal{key: s.key, overdue: result.overdue}
-	for i, at := range s.claimOf {
-		if b := r.balances[s.first+i]; at >= 0 && s.lease.Claims[at].Amount > b.Remaining() {
+	for i, at := range s.postingOf {
+		if b := r.balances[s.first+i]; at >= 0 && s.lease.Postings[at].Amount > b.Remaining() {
 			why.full = b
 		}
 	}
-	why.crowded = s.slot != nil && !result.counters[len(result.counters)-1].admits(s.slot.Claims[0])
+	why.crowded = s.slot != nil && !result.counters[len(result.counters)-1].admits(s.slot.Postings[0])
 	return why
 }
 
@@ -33,9 +33,9 @@ func (why *refusal) blames(call Call) bool {
 	return call.Input > shortPrompt && !why.crowded && why.full.Unit != Requests && left > 0
 }
 
-// passing turns the exhaustion of a minute's budget into the rate limit that it
+// asRateLimit turns the exhaustion of a minute's budget into the rate limit that it
 // is, unless the call would not fit into a whole minute's either.
-func (l *Ledger) passing(err error) error {
+func (l *Ledger) asRateLimit(err error) error {
 	e, exhausted := errors.AsType[*ExhaustedError](err)
 	if !exhausted || e.Balance.Per != Minute || e.Needed > e.Balance.Amount-e.Balance.Credit {
 		return err

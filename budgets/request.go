@@ -67,7 +67,7 @@ func (r *Request) Reserve(ctx context.Context, call Call) (*Hold, error) {
 	}
 	hold, err := r.reserve(ctx, call)
 	r.tellRefusal(err)
-	return hold, r.ledger.passing(err)
+	return hold, r.ledger.asRateLimit(err)
 }
 
 func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {

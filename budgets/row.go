@@ -40,7 +40,7 @@ type row struct {
 	Format int    `json:"v"`
 	ID     string `json:"id"`
 	State  state  `json:"state"`
-	origin
+	attribution
 	Key   string `json:"key"`
 	Model string `json:"model"`
 
@@ -62,7 +62,7 @@ func (l *lease) newRow(to state, o outcome) *row {
 		return nil
 	}
 	r := &row{
-		Format: formatVersion, ID: l.ID, State: to, origin: l.origin, Key: l.key, Model: l.Model,
+		Format: formatVersion, ID: l.ID, State: to, attribution: l.attribution, Key: l.key, Model: l.Model,
 		Input: o.used.input, CachedInput: o.used.cachedInput, CacheWrite: o.cacheWrite, Output: o.used.output,
 		Reasoning: o.reasoning, Cost: o.used.cost, Estimated: o.used.estimated, Void: !o.made,
 	}

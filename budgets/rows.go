@@ -53,14 +53,14 @@ func (l *Ledger) Rows(ctx context.Context, q Query, after string) iter.Seq2[Row,
 // parseCursor returns a row that sorts after all those of the cursor's call.
 func parseCursor(cursor string) (*row, error) {
 	if cursor == "" {
-		return &row{origin: origin{At: math.MaxInt64}}, nil
+		return &row{attribution: attribution{At: math.MaxInt64}}, nil
 	}
 	micros, id, _ := strings.Cut(cursor, "-")
 	at, err := strconv.ParseInt(micros, 10, 64)
 	if err != nil || id == "" || time.UnixMicro(at).Year() > 9999 {
 		return nil, ErrBadCursor
 	}
-	return &row{ID: id, origin: origin{At: at}}, nil
+	return &row{ID: id, attribution: attribution{At: at}}, nil
 }
 
 // rowsOf yields one row for each call of a day that sorts after last.

@@ -118,7 +118,8 @@ func (b *backlog) pop() (settlement, bool) {
 		return settlement{}, false
 	}
 	s := b.queue[0]
-	if b.queue = b.queue[1:]; len(b.queue) == 0 {
+	b.queue = b.queue[1:]
+	if len(b.queue) == 0 {
 		b.queue = nil
 	}
 	return s, true

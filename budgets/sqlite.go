@@ -64,7 +64,7 @@ func (b *sqliteBook) open(ctx context.Context, now time.Time, leases []*lease) (
 	err := b.write(ctx, func(tx *sqliteTx) {
 		b.sweep(tx, now)
 		for _, l := range leases {
-			for _, c := range l.Claims {
+			for _, c := range l.Postings {
 				before := readCounter(tx, key, c.Counter)
 				result.counters, result.ok = append(result.counters, before), result.ok && before.admits(c)
 			}
@@ -83,13 +83,13 @@ func (b *sqliteBook) open(ctx context.Context, now time.Time, leases []*lease) (
 
 func insertLease(tx *sqliteTx, now time.Time, l *lease) {
 	tx.exec(`INSERT INTO ledger_leases VALUES (?, ?, 0, ?, ?)`, l.key, l.ID, now.Add(leaseTerm).UnixMilli(), l.record)
-	for _, c := range l.Claims {
+	for _, c := range l.Postings {
 		addUsed(tx, l.key, c, c.Amount)
 	}
 }
 
-// addUsed makes the claim's counter if need be.
-func addUsed(tx *sqliteTx, key string, c claim, amount int64) {
+// addUsed makes the posting's counter if need be.
+func addUsed(tx *sqliteTx, key string, c posting, amount int64) {
 	expires := int64(math.MaxInt64)
 	if !c.resetsAt.IsZero() {
 		expires = c.resetsAt.Add(counterGrace).UnixMilli()
@@ -130,7 +130,7 @@ func (b *sqliteBook) move(ctx context.Context, now time.Time, m move) (counters 
 		if !applied {
 			return
 		}
-		for i, c := range l.Claims {
+		for i, c := range l.Postings {
 			counters = append(counters, readCounter(tx, l.key, c.Counter))
 			tx.exec(`UPDATE ledger_counters SET used = used + ?, spent = spent + ? WHERE key = ? AND name = ?`,
 				m.deltas[i].used, m.deltas[i].spent, l.key, c.Counter)
@@ -180,12 +180,12 @@ func (b *sqliteBook) counters(ctx context.Context, names []counterName) (counter
 	return counters, err
 }
 
-func (b *sqliteBook) credit(ctx context.Context, now time.Time, key string, claims []claim, record string) error {
+func (b *sqliteBook) credit(ctx context.Context, now time.Time, key string, postings []posting, record string) error {
 	return b.transact(ctx, func(tx *sqliteTx) {
 		if !tx.exec(`INSERT OR IGNORE INTO ledger_credits VALUES (?, ?, ?)`, key, now.UnixMilli(), record) {
 			return
 		}
-		for _, c := range claims {
+		for _, c := range postings {
 			addUsed(tx, key, c, 0)
 			tx.exec(`INSERT INTO ledger_credited VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET credit = credit + excluded.credit`, key, c.Counter, c.Amount)
 		}

@@ -95,14 +95,14 @@ func tagsOfTally(name string) tags {
 	return tags(name[len(id):])
 }
 
-// An origin is what a key's lease knows for the report and for its call's row.
-type origin struct {
+// An attribution is what a key's lease knows for the report and for its call's row.
+type attribution struct {
 	Tags    tags   `json:"tags,omitempty"`
 	At      int64  `json:"at,omitempty"` // Unix microseconds; zero if the call gets no row
 	Request string `json:"req,omitempty"`
 }
 
-func (r *Request) origin(call Call, now time.Time) (o origin) {
+func (r *Request) attribution(call Call, now time.Time) (o attribution) {
 	for _, team := range r.account.Teams {
 		o.Tags = o.Tags.with(tagTeam, team.Name)
 	}

@@ -29,7 +29,7 @@ type (
 	feedModel struct {
 		ID       string          `json:"id"`
 		Match    clause          `json:"match"`
-		Window   int             `json:"context_window"`
+		Window   json.Number     `json:"context_window"`
 		Prices   json.RawMessage `json:"prices"` // those of one term, or a list of terms
 		Variants []feedTerm      `json:"price_variants"`
 	}
@@ -49,8 +49,8 @@ type (
 	}
 )
 
-// errUnusable marks a model that is left out: it is not billed by the token,
-// or under a condition that is newer than this program.
+// errUnusable marks a model that is left out: it has no price for its input,
+// or is billed under a condition that is newer than this program.
 var errUnusable = errors.New("the model's price cannot be used")
 
 // FromFeed makes a table of JSON in genai-prices' format: a list of providers,
@@ -60,7 +60,8 @@ func FromFeed(feed []byte, date time.Time) (*Table, error) {
 		Providers []feedVendor `json:"providers"`
 	}
 	var into any = &document
-	if feed = bytes.TrimSpace(bytes.TrimPrefix(feed, []byte("\ufeff"))); bytes.HasPrefix(feed, []byte("[")) {
+	feed = bytes.TrimSpace(bytes.TrimPrefix(feed, []byte("\ufeff")))
+	if bytes.HasPrefix(feed, []byte("[")) {
 		into = &document.Providers
 	}
 	if err := json.Unmarshal(feed, into); err != nil {
@@ -112,8 +113,8 @@ func (m feedModel) line() (string, error) {
 	if names == "="+id {
 		fields[1] = ""
 	}
-	if m.Window > 0 {
-		fields[2] = fmt.Sprint("window=", m.Window)
+	if window := count(m.Window); window > 0 {
+		fields[2] = fmt.Sprint("window=", window)
 	}
 	terms, err := m.terms()
 	if err != nil {
@@ -171,7 +172,7 @@ func (t feedTerm) words() (string, error) {
 		words += "tier=" + t.tier() + " "
 	case len(t.Prices) == 0:
 		rates[Input] = Rate{{}}
-	case rates[Input] == nil && rates[Output] == nil && rates[Request] == nil:
+	case rates[Input] == nil && (rates[Output] != nil || rates[Request] == nil): // a missing price must not make input free
 		return "", errUnusable
 	}
 	return words + rates.String(), nil
@@ -183,8 +184,10 @@ func (t feedTerm) condition() (words string, err error) {
 		switch text, _ := value.(string); name {
 		case "type":
 		case "start_date":
-			_, bad := time.Parse(time.DateOnly, text)
-			words, err = "from="+text+" ", cmp.Or(err, bad)
+			if _, bad := time.Parse(time.DateOnly, text); bad != nil {
+				err = fmt.Errorf("start_date is %.80q; write a day such as 2027-06-30", text)
+			}
+			words = "from=" + text + " "
 		case "start_time":
 			opens = text
 		case "end_time":
@@ -209,12 +212,18 @@ func timeOfDay(text string) (string, error) {
 	return t.UTC().Format(hourAndMinute), err
 }
 
+// count reads a number of tokens, also as a data frame writes it: 128000.0.
+func count(number json.Number) int64 {
+	n, _ := number.Float64()
+	return int64(min(max(n, -1), 1<<53))
+}
+
 // readRate reads a number, or a base with tiers.
 func readRate(raw json.RawMessage) (Rate, error) {
 	var price struct {
 		Base  json.Number `json:"base"`
 		Tiers []struct {
-			Start int64       `json:"start"`
+			Start json.Number `json:"start"`
 			Price json.Number `json:"price"`
 		} `json:"tiers"`
 	}
@@ -236,7 +245,7 @@ func readRate(raw json.RawMessage) (Rate, error) {
 	}
 	add(0, price.Base)
 	for _, tier := range price.Tiers {
-		add(tier.Start, tier.Price)
+		add(count(tier.Start), tier.Price)
 	}
 	if fault != nil {
 		return nil, fmt.Errorf("is %.80s, which is not a price from 0 to %d", raw, maxUSD)

@@ -10,9 +10,9 @@ import (
 // A share is what a hold takes from one level.
 type share struct {
 	level
-	lease   *lease
-	slot    *lease // the request's place among concurrent ones, if it is taken with this
-	claimOf []int  // for each of the level's limits, its place in lease.Claims, or -1
+	lease     *lease
+	slot      *lease // the request's place among concurrent ones, if it is taken with this
+	postingOf []int  // for each of the level's limits, its place in lease.Postings, or -1
 }
 
 func (s share) leases() []*lease {
@@ -28,12 +28,12 @@ func (r *Request) shares(hold *Hold, now time.Time) []share {
 	var shares []share
 	for _, at := range r.account.levels() {
 		s := share{level: at, lease: new(*hold.call)}
-		s.lease.Claims, s.claimOf = r.claims(at.limits, hold.worst, now)
+		s.lease.Postings, s.postingOf = r.postings(at.limits, hold.worst, now)
 		if at.team != "" {
-			if len(s.lease.Claims) == 0 {
+			if len(s.lease.Postings) == 0 {
 				continue
 			}
-			s.lease.key, s.lease.Unreported, s.lease.origin = at.key, true, origin{}
+			s.lease.key, s.lease.Unreported, s.lease.attribution = at.key, true, attribution{}
 		}
 		s.lease.encode()
 		shares = append(shares, s)
@@ -41,35 +41,35 @@ func (r *Request) shares(hold *Hold, now time.Time) []share {
 	if a := r.account; !r.admitted && a.Concurrent > 0 {
 		shares[0].slot = &lease{
 			ID: r.ledger.newID(), key: a.Key, Day: hold.call.Day, Unreported: true,
-			Claims: []claim{{Counter: "concurrent", Amount: 1, room: int64(a.Concurrent) - 1}},
+			Postings: []posting{{Counter: "concurrent", Amount: 1, room: int64(a.Concurrent) - 1}},
 		}
 		shares[0].slot.encode()
 	}
 	return shares
 }
 
-// claims lists what worst needs of each counter, and which claim serves each
+// postings lists what worst needs of each counter, and which posting serves each
 // limit (-1 for none). Limits that differ only in amount share a counter.
-func (r *Request) claims(limits []Limit, worst quantity, now time.Time) (claims []claim, claimOf []int) {
-	claims, claimOf = make([]claim, 0, len(limits)), make([]int, len(limits))
+func (r *Request) postings(limits []Limit, worst quantity, now time.Time) (postings []posting, postingOf []int) {
+	postings, postingOf = make([]posting, 0, len(limits)), make([]int, len(limits))
 	for i, limit := range limits {
 		if limit.Unit == Requests && r.admitted {
-			claimOf[i] = -1
+			postingOf[i] = -1
 			continue
 		}
 		end := limit.Per.end(now)
 		name := r.account.counter(limit, end)
-		at := slices.IndexFunc(claims, func(c claim) bool { return c.Counter == name })
+		at := slices.IndexFunc(postings, func(c posting) bool { return c.Counter == name })
 		if at < 0 {
-			at = len(claims)
-			claims = append(claims, claim{Counter: name, Unit: limit.Unit, Amount: worst.in(limit.Unit), room: math.MaxInt64, resetsAt: end})
+			at = len(postings)
+			postings = append(postings, posting{Counter: name, Unit: limit.Unit, Amount: worst.in(limit.Unit), room: math.MaxInt64, resetsAt: end})
 		}
-		if c := &claims[at]; c.Amount > 0 { // what is free needs no room
+		if c := &postings[at]; c.Amount > 0 { // what is free needs no room
 			c.room = min(c.room, max(limit.Amount, 0)-c.Amount)
 		}
-		claimOf[i] = at
+		postingOf[i] = at
 	}
-	return claims, claimOf
+	return postings, postingOf
 }
 
 // take opens a hold's shares, the key's first, or after a refusal none of them.
@@ -97,7 +97,7 @@ func (r *Request) take(ctx context.Context, now time.Time, shares []share) (*ref
 		before[i] = result.counters
 	}
 	for i, s := range shares {
-		for j, c := range s.lease.Claims {
+		for j, c := range s.lease.Postings {
 			before[i][j].used += c.Amount
 		}
 		r.observe(s, before[i], now)
@@ -118,8 +118,8 @@ func (r *Request) giveBack(ctx context.Context, shares []share) {
 // So a crowd that waits for a team does not keep taking and giving back the
 // levels below it.
 func (r *Request) peek(ctx context.Context, now time.Time, s share) (*refusal, error) {
-	names := make([]counterName, len(s.lease.Claims))
-	for i, c := range s.lease.Claims {
+	names := make([]counterName, len(s.lease.Postings))
+	for i, c := range s.lease.Postings {
 		names[i] = counterName{s.key, c.Counter}
 	}
 	ctx, cancel := r.ledger.step(ctx)
@@ -129,7 +129,7 @@ func (r *Request) peek(ctx context.Context, now time.Time, s share) (*refusal, e
 		return nil, unavailable(err)
 	}
 	r.observe(s, counters, now)
-	for i, c := range s.lease.Claims {
+	for i, c := range s.lease.Postings {
 		if !counters[i].admits(c) {
 			return r.explain(s, opened{counters: counters}), nil
 		}
@@ -137,16 +137,16 @@ func (r *Request) peek(ctx context.Context, now time.Time, s share) (*refusal, e
 	return nil, nil
 }
 
-// observe updates the request's balances from the counters of a share's claims.
+// observe updates the request's balances from the counters of a share's postings.
 // Levels that the store has not been asked about count as untouched.
 func (r *Request) observe(s share, counters []counter, now time.Time) {
 	balances := slices.Clone(r.balances) // callers may keep the old ones
 	if balances == nil {
 		balances = r.account.untouched(now)
 	}
-	for i, at := range s.claimOf {
+	for i, at := range s.postingOf {
 		if at >= 0 {
-			balances[s.first+i] = counters[at].balance(s.team, s.limits[i], s.lease.Claims[at].resetsAt)
+			balances[s.first+i] = counters[at].balance(s.team, s.limits[i], s.lease.Postings[at].resetsAt)
 		}
 	}
 	r.balances = balances
