@@ -209,7 +209,7 @@ func bookkeeper(_ context.Context, req *scripted.Request) scripted.Reply {
 	case req.Prompt() == "again":
 		return scripted.Do(scripted.Tool("execute_code", scripted.Args{"code": "print(total + 1)"}))
 	case req.Prompt() == "shell":
-		return scripted.Do(scripted.Bash("wc -l < uploads/sales.csv; exit 3"))
+		return scripted.Do(scripted.Bash("wc -l < uploads/sales-2.csv; exit 3"))
 	}
 	return scripted.Do(scripted.Tool("execute_code", scripted.Args{"code": "import os; os.makedirs('outputs', exist_ok=True)\n" + code}))
 }

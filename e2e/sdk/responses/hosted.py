@@ -57,7 +57,8 @@ def created_container(file_id: str) -> None:
     same((result.stdout.split()[0], result.outcome.exit_code), ("3", 3))
 
     client.containers.files.delete(added.id, container_id=container.id)
-    same([file.path for file in client.containers.files.list(container.id)], ["/workspace/outputs/total.txt"])
+    left = sorted(file.path for file in client.containers.files.list(container.id))
+    same(left, ["/workspace/outputs/total.txt", "/workspace/uploads/sales.csv"])
     same(client.containers.files.create(container.id, file_id=file_id).bytes, 6)
     client.containers.delete(container.id)
     same(list(client.containers.list()), [])
