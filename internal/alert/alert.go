@@ -2,7 +2,7 @@
 //
 // A request only notes in memory what it has seen. The alert is then put into the
 // store under a name that every replica would give it, so that it is there once,
-// and whichever replica claims it delivers it.
+// and whichever replica leases it delivers it.
 package alert
 
 import (

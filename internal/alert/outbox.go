@@ -20,19 +20,19 @@ import (
 )
 
 const (
-	letterFormat = 1
-	dueIndex     = "alerts/due" // of ids, by when to look at them next, in Unix microseconds
-	dueBatch     = 100
+	format   = 1
+	dueIndex = "alerts/due" // of ids, by when to look at them next, in Unix microseconds
+	dueBatch = 100
 
 	sendTimeout = 10 * time.Second
-	claimTerm   = 3 * sendTimeout // after which another replica may try
+	leaseTime   = 3 * sendTimeout // after which another replica may try
 	giveUpAfter = 24 * time.Hour
 	longestWait = 15 * time.Minute
 )
 
-// A letter is an alert as it is stored. It stays until a day after its window
+// A record is an alert as it is stored. It stays until a day after its window
 // has ended, which is what keeps the alert from being raised again.
-type letter struct {
+type record struct {
 	V       int             `json:"v"`
 	Body    json.RawMessage `json:"body,omitempty"` // empty once it is done with
 	Raised  time.Time       `json:"raised"`
@@ -40,12 +40,12 @@ type letter struct {
 	Expires time.Time       `json:"expires,omitzero"`
 }
 
-func (l letter) encode() ([]byte, time.Duration, error) {
-	value, err := json.Marshal(l)
-	if l.Expires.IsZero() {
+func (rec record) encode() ([]byte, time.Duration, error) {
+	value, err := json.Marshal(rec)
+	if rec.Expires.IsZero() {
 		return value, 0, err
 	}
-	return value, max(time.Until(l.Expires), time.Second), err
+	return value, max(time.Until(rec.Expires), time.Second), err
 }
 
 // An outbox holds the alerts of all replicas.
@@ -61,7 +61,7 @@ func newOutbox(s store.Store, log *slog.Logger) *outbox {
 	return &outbox{store: s, client: &http.Client{CheckRedirect: stay}, log: log}
 }
 
-func letterName(id string) string { return "alerts/" + id }
+func recordName(id string) string { return "alerts/" + id }
 
 // add stores an alert unless it is there. It lists it either way, in case the
 // replica that stored it died before doing so.
@@ -70,13 +70,13 @@ func (o *outbox) add(ctx context.Context, id string, m message) error {
 	if err != nil {
 		return err
 	}
-	l := letter{V: letterFormat, Body: body, Raised: m.Timestamp, Due: m.Timestamp}
+	rec := record{V: format, Body: body, Raised: m.Timestamp, Due: m.Timestamp}
 	if m.ResetsAt != nil {
-		l.Expires = m.ResetsAt.Add(giveUpAfter + longestWait)
+		rec.Expires = m.ResetsAt.Add(giveUpAfter + longestWait)
 	}
-	value, ttl, err := l.encode()
+	value, ttl, err := rec.encode()
 	if err == nil {
-		_, err = o.store.Swap(ctx, "", letterName(id), nil, value, ttl)
+		_, err = o.store.Swap(ctx, "", recordName(id), nil, value, ttl)
 	}
 	if err != nil {
 		return err
@@ -92,66 +92,67 @@ func (o *outbox) deliverDue(ctx context.Context, to config.Alerts) {
 			return
 		}
 		// Once begun, a delivery is seen through, or it would be made again.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), claimTerm)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTime)
 		_ = o.deliver(ctx, to, entry.Member)
 		cancel()
 	}
 }
 
 func (o *outbox) deliver(ctx context.Context, to config.Alerts, id string) error {
-	l, claimed, err := o.claim(ctx, id)
+	rec, leased, err := o.lease(ctx, id)
 	if err != nil {
 		return err
 	}
-	if claimed {
-		l = o.attempt(ctx, to, id, l)
-		if err := store.Update(ctx, o.store, "", letterName(id), func([]byte) ([]byte, time.Duration, error) { return l.encode() }); err != nil {
+	if leased {
+		rec = o.attempt(ctx, to, id, rec)
+		if err := store.Update(ctx, o.store, "", recordName(id), func([]byte) ([]byte, time.Duration, error) { return rec.encode() }); err != nil {
 			return err
 		}
 	}
-	if l.Body == nil {
+	if rec.Body == nil {
 		return o.store.Unindex(ctx, "", dueIndex, id)
 	}
-	// Not simply when it is due: another replica may have claimed it, and be about to set an earlier time.
-	next := min(time.Until(l.Due), pause(time.Since(l.Raised)))
+	// Not simply when it is due: another replica may have leased it, and be about to set an earlier time.
+	next := min(time.Until(rec.Due), pause(time.Since(rec.Raised)))
 	return o.store.Index(ctx, "", dueIndex, id, time.Now().Add(next).UnixMicro())
 }
 
-// pause is half an alert's age, so that the waits between attempts grow.
+// pause is half an alert's age, so that the waits grow whichever replica tries next.
 func pause(age time.Duration) time.Duration { return min(max(age/2, time.Second), longestWait) }
 
-// claim returns a letter, and whether it is now this replica's to send.
-func (o *outbox) claim(ctx context.Context, id string) (l letter, claimed bool, err error) {
-	err = store.Update(ctx, o.store, "", letterName(id), func(old []byte) ([]byte, time.Duration, error) {
-		l, claimed = letter{}, false
+// lease returns a record, and whether it is now this replica's to send.
+func (o *outbox) lease(ctx context.Context, id string) (rec record, leased bool, err error) {
+	err = store.Update(ctx, o.store, "", recordName(id), func(old []byte) ([]byte, time.Duration, error) {
+		rec, leased = record{}, false
 		if old == nil {
 			return nil, 0, store.ErrUnchanged
 		}
-		if err := store.Unmarshal("an alert", old, letterFormat, &l); err != nil {
+		if err := store.Unmarshal("an alert", old, format, &rec); err != nil {
 			return nil, 0, err
 		}
-		if l.Body == nil || time.Now().Before(l.Due) {
+		if rec.Body == nil || time.Now().Before(rec.Due) {
 			return nil, 0, store.ErrUnchanged
 		}
-		l.Due, claimed = time.Now().Add(claimTerm), true
-		return l.encode()
+		rec.Due, leased = time.Now().Add(leaseTime), true
+		return rec.encode()
 	})
-	return l, claimed, err
+	return rec, leased, err
 }
 
-// attempt sends a letter, and returns it as it is afterwards.
-func (o *outbox) attempt(ctx context.Context, to config.Alerts, id string, l letter) letter {
-	switch err, age := o.send(ctx, to, id, l.Body), time.Since(l.Raised); {
+// attempt sends a record, and returns it as it is afterwards.
+func (o *outbox) attempt(ctx context.Context, to config.Alerts, id string, rec record) record {
+	err := o.send(ctx, to, id, rec.Body)
+	switch age := time.Since(rec.Raised); {
 	case err == nil:
-		l.Body = nil
+		rec.Body = nil
 	case age > giveUpAfter:
-		o.log.Error("an alert was not delivered in a day, and is dropped", "alert", string(l.Body), "error", err)
-		l.Body = nil
+		o.log.Error("an alert was not delivered in a day, and is dropped", "alert", string(rec.Body), "error", err)
+		rec.Body = nil
 	default:
 		o.log.Warn("an alert was not delivered, and will be tried again; check alerts.url", "id", id, "error", err)
-		l.Due = time.Now().Add(pause(age))
+		rec.Due = time.Now().Add(pause(age))
 	}
-	return l
+	return rec
 }
 
 func (o *outbox) send(ctx context.Context, to config.Alerts, id string, body []byte) error {

@@ -46,16 +46,16 @@ const maxChains = 1000
 
 var errHeld = errors.New("another process holds the chain")
 
-func claimFreeChain(dir string, maxSize int64) (*chain, error) {
+func lockFreeChain(dir string, maxSize int64) (*chain, error) {
 	for id := range maxChains {
-		if c, err := claimChain(place{dir, id}, maxSize); !errors.Is(err, errHeld) {
+		if c, err := lockChain(place{dir, id}, maxSize); !errors.Is(err, errHeld) {
 			return c, err
 		}
 	}
 	return nil, fmt.Errorf("%d processes already write to %s; give this one another data_dir", maxChains, dir)
 }
 
-func claimChain(p place, maxSize int64) (*chain, error) {
+func lockChain(p place, maxSize int64) (*chain, error) {
 	c := &chain{place: p, lock: flock.New(p.lockFile()), maxSize: maxSize}
 	locked, err := c.lock.TryLock()
 	if err != nil {

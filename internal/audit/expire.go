@@ -35,7 +35,7 @@ func (l *Log) expireChain(p place, cutoff time.Time) error {
 	if p == l.chain.place {
 		return l.chain.expire(cutoff)
 	}
-	idle, err := claimChain(p, l.chain.maxSize)
+	idle, err := lockChain(p, l.chain.maxSize)
 	if errors.Is(err, errHeld) {
 		return nil
 	}

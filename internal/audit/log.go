@@ -41,7 +41,7 @@ func Open(dir string, settings config.Audit, masker *secret.Masker) (*Log, error
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, fmt.Errorf("opening the audit trail: %w; set data_dir to a writable folder", err)
 	}
-	chain, err := claimFreeChain(dir, int64(settings.MaxFileSize))
+	chain, err := lockFreeChain(dir, int64(settings.MaxFileSize))
 	if err != nil {
 		return nil, fmt.Errorf("opening the audit trail: %w", err)
 	}

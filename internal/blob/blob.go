@@ -11,7 +11,6 @@ import (
 	"net/url"
 	"path/filepath"
 	"regexp"
-	"strings"
 	"time"
 
 	"toolgate/internal/disk"
@@ -57,18 +56,10 @@ func Open(ctx context.Context, address, dataDir string) (Store, error) {
 	case err == nil && u.Scheme == "s3":
 		return openS3(ctx, u)
 	case err == nil && u.Scheme == "file" && u.Host == "" && u.Path != "":
-		return openFolder(localPath(u.Path))
+		return openFolder(disk.PathOf(u))
 	default:
 		return nil, errors.New("blobs: write s3://bucket?endpoint=URL or file:///folder")
 	}
-}
-
-// localPath drops the slash that a file URL puts before a Windows drive.
-func localPath(path string) string {
-	if rest := strings.TrimPrefix(path, "/"); filepath.VolumeName(rest) != "" {
-		path = rest
-	}
-	return filepath.FromSlash(path)
 }
 
 var nameSyntax = regexp.MustCompile(`^[\w=-][\w.=-]*(/[\w=-][\w.=-]*)*$`)

@@ -71,12 +71,13 @@ type Level struct {
 
 // Levels measures the stores.
 func (g *Guard) Levels(ctx context.Context) []Level {
+	redis := g.refresh(ctx)
 	onDisk := func(u usage) int64 { return u.Bytes + diskPerBlob*u.Blobs }
 	var levels []Level
 	for _, l := range []Level{
 		{Store: "blobs", Space: g.opts.Blobs.Space(), weigh: onDisk},
 		{Store: "data_dir", Space: disk.Measure(g.opts.DataDir)},
-		{Store: "redis", Space: g.redisSpace(ctx), weigh: func(u usage) int64 { return redisPerBlob * u.Blobs }},
+		{Store: "redis", Space: redis, weigh: func(u usage) int64 { return redisPerBlob * u.Blobs }},
 	} {
 		reserve := l.Total / 10
 		if l.Store != "redis" {
@@ -90,21 +91,22 @@ func (g *Guard) Levels(ctx context.Context) []Level {
 	return levels
 }
 
-// redisSpace keeps the last reading while another caller is reading, or Redis does not answer.
-func (g *Guard) redisSpace(ctx context.Context) disk.Space {
+// refresh does what is too slow for every call: it restores the ballast, and reads
+// Redis. The last reading stays while another caller is reading, or Redis does not answer.
+func (g *Guard) refresh(ctx context.Context) (redis disk.Space) {
 	g.mu.Lock()
-	space, stale := g.redis, time.Since(g.checked) > fresh
+	last, stale := g.redis, time.Since(g.checked) > fresh
 	if stale {
 		g.checked = time.Now()
 	}
 	g.mu.Unlock()
 	if !stale {
-		return space
+		return last
 	}
 	g.ballast.Restore()
 	now, err := g.opts.Records.Space(ctx)
 	if err != nil {
-		return space
+		return last
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
@@ -113,20 +115,21 @@ func (g *Guard) redisSpace(ctx context.Context) disk.Space {
 }
 
 // Full returns the refusal that new data gets because a store is full, or nil.
-func (g *Guard) Full(ctx context.Context) *chat.Error { return g.fullAmong(ctx, g.Levels(ctx)) }
+func (g *Guard) Full(ctx context.Context) *chat.Error { return g.checkFull(ctx, g.Levels(ctx)) }
 
-func (g *Guard) fullAmong(ctx context.Context, levels []Level) *chat.Error {
+// checkFull also logs when a store fills up, and when there is room again.
+func (g *Guard) checkFull(ctx context.Context, levels []Level) *chat.Error {
 	for _, l := range levels {
 		if l.Room == 0 {
-			g.report(ctx, l.Store)
+			g.logChange(ctx, l.Store)
 			return l.refusal()
 		}
 	}
-	g.report(ctx, "")
+	g.logChange(ctx, "")
 	return nil
 }
 
-func (g *Guard) report(ctx context.Context, full string) {
+func (g *Guard) logChange(ctx context.Context, full string) {
 	g.mu.Lock()
 	was := g.full
 	g.full = full
@@ -159,7 +162,7 @@ func (g *Guard) Admit(ctx context.Context, key string, bytes int64) error {
 // get. Below want the figure is exact, and above it may be too low.
 func (g *Guard) Room(ctx context.Context, key string, want int64) (int64, error) {
 	levels, limit := g.Levels(ctx), g.opts.Limit(key)
-	if refusal := g.fullAmong(ctx, levels); refusal != nil {
+	if refusal := g.checkFull(ctx, levels); refusal != nil {
 		return 0, refusal
 	}
 	// A key's usage matters only if it has a limit, or could be crowding others out.

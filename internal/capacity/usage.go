@@ -3,6 +3,7 @@ package capacity
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"sync"
 	"time"
@@ -67,7 +68,8 @@ func (t *tally) sync(ctx context.Context, recount bool) error {
 	var next, counted usage
 	err := store.Update(ctx, t.opts.Records, t.key, usageName, func(old []byte) (_ []byte, _ time.Duration, err error) {
 		next = usage{}
-		switch known := json.Unmarshal(old, &next) == nil && time.Since(next.Counted) < trusted; {
+		known := json.Unmarshal(old, &next) == nil && time.Since(next.Counted) < trusted
+		switch {
 		case known && !recount && t.own.Blobs == 0:
 			return nil, 0, store.ErrUnchanged
 		case known && !recount:
@@ -152,13 +154,11 @@ func (g *Guard) Purge(ctx context.Context, key string) (blobs int, _ error) {
 	var deletes errgroup.Group
 	deletes.SetLimit(16)
 	for info, err := range g.opts.Blobs.List(ctx, blob.KeyPrefix(key)) {
+		if err != nil {
+			return 0, errors.Join(err, deletes.Wait())
+		}
 		blobs++
-		deletes.Go(func() error {
-			if err != nil {
-				return err
-			}
-			return g.opts.Blobs.Delete(ctx, info.Name)
-		})
+		deletes.Go(func() error { return g.opts.Blobs.Delete(ctx, info.Name) })
 	}
 	if err := deletes.Wait(); err != nil {
 		return 0, err

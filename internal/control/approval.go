@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"toolgate/internal/retry"
 	"toolgate/internal/store"
 )
 
@@ -152,13 +153,6 @@ func (c *Control) wakeDecided(ctx context.Context) {
 	}
 }
 
-// Waiting counts the calls that wait for an operator on this replica.
-func (c *Control) Waiting() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.waiters)
-}
-
 // Decide approves or denies a pending call, and returns it. Only the first
 // decision counts.
 func (c *Control) Decide(ctx context.Context, id string, approve bool) (Approval, error) {
@@ -179,6 +173,23 @@ func (c *Control) Decide(ctx context.Context, id string, approve bool) (Approval
 	}
 	_ = c.store.Publish(ctx, topic, nil) // the asker also polls
 	return a, nil
+}
+
+// deliveryPatience is several polls of a replica that has missed the announcement.
+const deliveryPatience = 3 * time.Second
+
+// Delivered waits until the call that asked has taken a decision up, and reports
+// false if that does not happen soon: its replica may have died.
+func (c *Control) Delivered(ctx context.Context, id string) bool {
+	ctx, cancel := context.WithTimeout(ctx, deliveryPatience)
+	defer cancel()
+	pause := retry.Backoff{First: 4 * time.Millisecond, Max: pollInterval}
+	for pause.Wait(ctx) == nil {
+		if states, err := c.store.Get(ctx, "", stateName(id)); err == nil && states[0] == nil {
+			return true
+		}
+	}
+	return false
 }
 
 func parseApproval(details []byte) (Approval, error) {

@@ -127,7 +127,7 @@ func ask(ctx context.Context, t *testing.T, asker, decider *control.Control) (co
 	}()
 	time.Sleep(32 * time.Second) // longer than a lease
 	pending, err := decider.Approvals(t.Context())
-	if err != nil || len(pending) != 1 || pending[0].Arguments != `{"command":"ls"}` || asker.Waiting() != 1 {
+	if err != nil || len(pending) != 1 || pending[0].Arguments != `{"command":"ls"}` {
 		t.Fatalf("pending: %+v, %v", pending, err)
 	}
 	return pending[0], answers

@@ -8,13 +8,13 @@ import (
 )
 
 const (
-	// slice is enough for SQLite to open its databases and commit a few changes.
-	slice  = 512 << 10
-	slices = 8
+	// part is enough for SQLite to open its databases and commit a few changes.
+	part  = 512 << 10
+	parts = 8
 )
 
 // A Ballast is a file that holds room on a disk for when something else has
-// filled it. It is given up a slice at a time, since whatever filled the disk
+// filled it. It is given up a part at a time, since whatever filled the disk
 // may take that too. Its failures cost only that room, and are not reported.
 type Ballast struct {
 	mu   sync.Mutex
@@ -32,12 +32,12 @@ func (b *Ballast) size() int64 {
 	return info.Size()
 }
 
-// Release frees a slice, if the disk has less than one to spare.
+// Release frees a part, if the disk has less than one to spare.
 func (b *Ballast) Release() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if s := Measure(filepath.Dir(b.path)); s.Total > 0 && s.Free < slice {
-		_ = os.Truncate(b.path, max(b.size()-slice, 0))
+	if s := Measure(filepath.Dir(b.path)); s.Total > 0 && s.Free < part {
+		_ = os.Truncate(b.path, max(b.size()-part, 0))
 	}
 }
 
@@ -45,10 +45,10 @@ func (b *Ballast) Release() {
 func (b *Ballast) Restore() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.size() >= slices*slice || Measure(filepath.Dir(b.path)).Free < 3*slices*slice {
+	if b.size() >= parts*part || Measure(filepath.Dir(b.path)).Free < 3*parts*part {
 		return
 	}
-	noise := make([]byte, slices*slice) // zeros would take no room where files are compressed
+	noise := make([]byte, parts*part) // zeros would take no room where files are compressed
 	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
 	_ = os.WriteFile(b.path, noise, 0o600)
 }

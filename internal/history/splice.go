@@ -56,7 +56,8 @@ func (th *Thread) Splice(v View) []Item {
 		for _, r := range t.Rounds {
 			items = v.Append(items, r)
 		}
-		if skipReply = resumed[t.ID]; skipReply {
+		skipReply = resumed[t.ID]
+		if skipReply {
 			continue
 		}
 		if whole := v.rejoin(t.Open, th.Messages[i+1:]); whole != nil {

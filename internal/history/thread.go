@@ -105,7 +105,8 @@ func (th *Thread) waiting() (t *Turn, reply chat.Message) {
 		return nil, reply
 	}
 	last := lastAnswer(th.Messages)
-	if t = th.placed[last]; t == nil || t.Open == nil || t.Open.Kind == Client {
+	t = th.placed[last]
+	if t == nil || t.Open == nil || t.Open.Kind == Client {
 		return nil, reply
 	}
 	replies := 0

@@ -100,8 +100,9 @@ func Fit(turns []Turn, tokens int) []Turn {
 		turns = turns[1:]
 	}
 	turns = slices.Clone(turns)
-	for t := &turns[0]; exceeds(tokens) && len(t.Rounds) > 0; t.Rounds, t.Resumes = t.Rounds[1:], "" {
-		size -= t.Rounds[0].Size()
+	for oldest := &turns[0]; exceeds(tokens) && len(oldest.Rounds) > 0; {
+		size -= oldest.Rounds[0].Size()
+		oldest.Rounds, oldest.Resumes = oldest.Rounds[1:], ""
 	}
 	return turns
 }

@@ -86,11 +86,8 @@ func resolve(path string) string {
 // mounts lists the distinct mounts of all profiles and keys.
 func mounts(cfg *config.Config) []config.Workspace {
 	found := map[config.Workspace]bool{}
-	for _, profile := range cfg.Profiles {
+	for _, profile := range cfg.AllProfiles() {
 		found[profile.Workspace] = true
-	}
-	for _, key := range cfg.Keys {
-		found[key.Profile.Workspace] = true
 	}
 	maps.DeleteFunc(found, func(w config.Workspace, _ bool) bool { return w.Mount == "" })
 	return slices.SortedFunc(maps.Keys(found), func(a, b config.Workspace) int { return strings.Compare(a.Mount, b.Mount) })

@@ -109,7 +109,8 @@ func (r *Registry) Update(ctx context.Context, name string, fields map[string]an
 		if fields["key"] != nil {
 			delete(entry, "key_sha256")
 		}
-		if entry = patch(entry, fields); entry["name"] != name {
+		entry = patch(entry, fields)
+		if entry["name"] != name {
 			return record{}, &config.Error{Place: "name", Problem: "cannot change, since spend belongs to it; create another key"}
 		}
 		return r.prepare(entry, old.Created)
@@ -168,16 +169,16 @@ func (r *Registry) prepare(entry map[string]any, created time.Time) (record, err
 }
 
 func (r *Registry) change(ctx context.Context, decide func() (record, error)) (info Info, err error) {
-	err = r.write(ctx, &r.journal, decide, func(rec record) {
+	err = r.write(ctx, &r.keyLog, decide, func(rec record) {
 		r.apply(rec)
 		info = r.describe(rec)
 	})
 	return info, err
 }
 
-// write appends what decide returns to a journal, and has commit apply it. decide
+// write appends what decide returns to a change log, and has commit apply it. decide
 // sees the latest state, and is asked again if another replica changes that meanwhile.
-func (r *Registry) write(ctx context.Context, to *journal, decide func() (record, error), commit func(record)) error {
+func (r *Registry) write(ctx context.Context, to *changeLog, decide func() (record, error), commit func(record)) error {
 	r.syncing.Lock()
 	defer r.syncing.Unlock()
 	for {
@@ -191,9 +192,11 @@ func (r *Registry) write(ctx context.Context, to *journal, decide func() (record
 			return err
 		}
 		rec.Changed = time.Now().UTC()
-		if added, err := to.append(ctx, rec); err != nil {
+		added, err := to.append(ctx, rec)
+		if err != nil {
 			return err
-		} else if added {
+		}
+		if added {
 			r.mu.Lock()
 			commit(rec)
 			r.mu.Unlock()

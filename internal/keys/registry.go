@@ -40,9 +40,9 @@ type Registry struct {
 
 	stop func()
 
-	syncing     sync.Mutex // held across calls to the store; guards the journals
-	journal     journal
-	teamJournal journal
+	syncing sync.Mutex // held across calls to the store; guards the change logs
+	keyLog  changeLog
+	teamLog changeLog
 
 	mu       sync.RWMutex
 	config   *config.Config
@@ -79,7 +79,7 @@ func (t table) remove(name string) {
 // New reads the stored keys, and follows their changes until Close.
 func New(ctx context.Context, s store.Store, cfg *config.Config) (*Registry, error) {
 	r := &Registry{
-		journal: journal{store: s, of: "keys"}, teamJournal: journal{store: s, of: "teams"},
+		keyLog: changeLog{store: s, of: "keys"}, teamLog: changeLog{store: s, of: "teams"},
 		records: map[string]record{}, teams: map[string]record{}, openKey: cfg.OpenKey(),
 	}
 	r.Reload(cfg)
@@ -121,19 +121,17 @@ func (r *Registry) Authenticate(token string) (*config.Key, error) {
 	hash := config.HashKey(token)
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	key := r.file.byHash[hash]
-	if key == nil {
-		if key = r.stored.byHash[hash]; key == nil {
-			return nil, ErrInvalid
-		}
-		if r.failure != nil && time.Since(r.readAt) > trustFor {
-			return nil, r.failure
-		}
-	}
-	if !key.ExpiresAt.IsZero() && !time.Now().Before(key.ExpiresAt) {
+	fromFile := r.file.byHash[hash]
+	switch key := cmp.Or(fromFile, r.stored.byHash[hash]); {
+	case key == nil:
+		return nil, ErrInvalid
+	case fromFile == nil && r.failure != nil && time.Since(r.readAt) > trustFor:
+		return nil, r.failure
+	case !key.ExpiresAt.IsZero() && !time.Now().Before(key.ExpiresAt):
 		return nil, ErrExpired
+	default:
+		return key, nil
 	}
-	return key, nil
 }
 
 // Lookup returns the usable key of that name, or nil.
@@ -160,21 +158,21 @@ func (r *Registry) Reload(cfg *config.Config) {
 	} else if r.openKey != nil {
 		r.openKey = cfg.OpenKey()
 	}
-	r.readmit()
+	r.rebuild()
 }
 
-// readmit makes the stored keys anew, after a change to what they rest on.
-func (r *Registry) readmit() {
+// rebuild makes the stored keys anew, after a change to what they rest on.
+func (r *Registry) rebuild() {
 	r.settings = r.config.WithTeams(r.storedTeams())
 	earlier := r.stored
 	r.stored = newTable()
 	for _, rec := range r.records {
-		r.admit(rec, earlier)
+		r.enable(rec, earlier)
 	}
 }
 
-// admit makes a stored key usable, unless the settings no longer support it.
-func (r *Registry) admit(rec record, earlier table) {
+// enable makes a stored key usable, unless the settings no longer support it.
+func (r *Registry) enable(rec record, earlier table) {
 	if key, err := r.resolve(rec); err == nil {
 		r.stored.add(key, earlier)
 	}
@@ -197,12 +195,12 @@ func (r *Registry) Refresh(ctx context.Context) error {
 
 // catchUp reads the keys first, so that the team of a new one is among those read after.
 func (r *Registry) catchUp(ctx context.Context) error {
-	started, keyJournal := time.Now(), r.journal
-	changes, afresh, err := keyJournal.read(ctx)
+	started, keyLog := time.Now(), r.keyLog
+	changes, afresh, err := keyLog.read(ctx)
 	var teamChanges []record
 	var teamsAfresh bool
 	if err == nil {
-		teamChanges, teamsAfresh, err = r.teamJournal.read(ctx)
+		teamChanges, teamsAfresh, err = r.teamLog.read(ctx)
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -212,7 +210,7 @@ func (r *Registry) catchUp(ctx context.Context) error {
 		}
 		return err
 	}
-	r.journal, r.readAt, r.failure = keyJournal, started, nil
+	r.keyLog, r.readAt, r.failure = keyLog, started, nil
 	if teamsAfresh {
 		clear(r.teams)
 	}
@@ -241,6 +239,6 @@ func (r *Registry) apply(rec record) {
 	delete(r.records, rec.Name)
 	if !rec.Revoked {
 		r.records[rec.Name] = rec
-		r.admit(rec, table{})
+		r.enable(rec, table{})
 	}
 }

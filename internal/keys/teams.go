@@ -162,7 +162,7 @@ func (r *Registry) prepareTeam(rec record, changes map[string]any) (record, erro
 }
 
 func (r *Registry) changeTeam(ctx context.Context, decide func() (record, error)) (info TeamInfo, err error) {
-	err = r.write(ctx, &r.teamJournal, decide, func(rec record) {
+	err = r.write(ctx, &r.teamLog, decide, func(rec record) {
 		r.applyTeam(rec)
 		info = r.describeTeam(rec)
 	})
@@ -177,5 +177,5 @@ func (r *Registry) applyTeam(changes ...record) {
 			r.teams[rec.Name] = rec
 		}
 	}
-	r.readmit()
+	r.rebuild()
 }

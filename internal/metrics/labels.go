@@ -44,6 +44,7 @@ type servedModels struct {
 	names map[string]string // to a copy, so that no label keeps a request's body alive
 }
 
+// label returns the name, and learns it if it was served and there is room; or else other.
 func (s *servedModels) label(name string, served bool) string {
 	name = strings.TrimSuffix(strings.TrimSuffix(name, "+notools"), "+tools")
 	if name == "" {

@@ -11,12 +11,11 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"toolgate/budgets"
 	"toolgate/internal/config"
+	"toolgate/internal/disk"
 	"toolgate/internal/store"
 )
 
@@ -46,7 +45,7 @@ func tableName(address string) string { return recordName(address) + "/table" }
 
 func decodeRecord(stored []byte) (record fetchRecord, err error) {
 	if stored != nil {
-		err = store.Unmarshal("the record of the price feed", stored, formatV, &record)
+		err = store.Unmarshal("the record of the price feed", stored, format, &record)
 	}
 	return record, err
 }
@@ -78,7 +77,7 @@ func (p *Prices) Update(ctx context.Context) (*budgets.Feed, error) {
 		if err != nil {
 			return nil, 0, err
 		}
-		record.V, record.Tried = formatV, time.Now().UTC()
+		record.V, record.Tried = format, time.Now().UTC()
 		if fault == nil {
 			record.At, record.Error = record.Tried, ""
 		} else {
@@ -101,7 +100,8 @@ func (p *Prices) keepFetching(ctx context.Context, log *slog.Logger) (stop func(
 		if p.current.Load().cfg.Prices.URL == "" {
 			return
 		}
-		if feed, err := p.Update(ctx); err != nil && ctx.Err() == nil {
+		feed, err := p.Update(ctx)
+		if err != nil && ctx.Err() == nil {
 			log.Warn("prices were not updated", "error", err)
 		} else if err == nil && len(feed.Doubted) > 0 {
 			log.Warn("the feed has implausible prices, which were left out", "models", feed.Doubted)
@@ -163,7 +163,7 @@ func open(ctx context.Context, address string) (io.ReadCloser, error) {
 		return nil, errors.New("it is not a URL")
 	}
 	if request.URL.Scheme == "file" {
-		return openFile(request.URL)
+		return openFile(disk.PathOf(request.URL))
 	}
 	request.Close = true
 	response, err := http.DefaultClient.Do(request)
@@ -180,11 +180,7 @@ func open(ctx context.Context, address string) (io.ReadCloser, error) {
 }
 
 // openFile refuses what is not a plain file, since opening a pipe could wait for ever.
-func openFile(address *url.URL) (io.ReadCloser, error) {
-	path := address.Path
-	if drive := strings.TrimPrefix(path, "/"); filepath.VolumeName(drive) != "" {
-		path = drive
-	}
+func openFile(path string) (io.ReadCloser, error) {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return nil, fmt.Errorf("%s is not a plain file", path)
 	}

@@ -22,7 +22,7 @@ import (
 const (
 	topic        = "prices"
 	pollInterval = time.Second
-	formatV      = 2
+	format       = 2
 )
 
 // Prices finds what calls cost. It is safe for concurrent use.

@@ -29,7 +29,7 @@ type setRecord struct {
 func decodeSet(stored []byte) (_ []config.Model, err error) {
 	var record setRecord
 	if stored != nil {
-		err = store.Unmarshal("the list of prices", stored, formatV, &record)
+		err = store.Unmarshal("the list of prices", stored, format, &record)
 	}
 	return record.Models, err
 }
@@ -83,7 +83,7 @@ func (p *Prices) edit(ctx context.Context, change func([]config.Model) ([]config
 		if err != nil {
 			return nil, 0, err
 		}
-		next, err := json.Marshal(setRecord{V: formatV, Models: models})
+		next, err := json.Marshal(setRecord{V: format, Models: models})
 		return next, 0, err
 	})
 	if err != nil {

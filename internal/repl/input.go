@@ -58,17 +58,19 @@ func (in *input) next() (string, error) {
 	defer in.editor.SetBracketedPasteMode(false)
 
 	var message strings.Builder
-	for in.editor.SetPrompt("> "); ; in.editor.SetPrompt("  ") {
+	in.editor.SetPrompt("> ")
+	for {
 		line, err := in.editor.ReadLine()
-		pasted := errors.Is(err, term.ErrPasteIndicator)
-		if err != nil && !pasted {
+		switch start, continued := strings.CutSuffix(line, `\`); {
+		case errors.Is(err, term.ErrPasteIndicator):
+			message.WriteString(line + "\n")
+		case err != nil:
 			return "", err
-		}
-		if start, continued := strings.CutSuffix(line, `\`); !pasted && continued {
-			line = start
-		} else if !pasted {
+		case continued:
+			message.WriteString(start + "\n")
+		default:
 			return message.String() + line, nil
 		}
-		message.WriteString(line + "\n")
+		in.editor.SetPrompt("  ")
 	}
 }

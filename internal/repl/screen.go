@@ -88,7 +88,8 @@ func (s *screen) endLine() {
 }
 
 func (s *screen) write(w io.Writer, style, text string) {
-	if text = inert(text); text == "" {
+	text = inert(text)
+	if text == "" {
 		return
 	}
 	if s.last != w {

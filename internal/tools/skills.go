@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"strings"
 	"sync"
 
@@ -23,12 +21,8 @@ type skillSets struct {
 
 // reload reads each list of folders in the settings once.
 func (s *skillSets) reload(cfg *config.Config) {
-	profiles := slices.Collect(maps.Values(cfg.Profiles))
-	for _, key := range cfg.Keys {
-		profiles = append(profiles, key.Profile)
-	}
 	read := map[string]bool{}
-	for _, profile := range profiles {
+	for _, profile := range cfg.AllProfiles() {
 		if key := skillsKey(profile); !read[key] {
 			read[key] = true
 			_, _ = s.load(profile) // on failure the old set stays; if there is none, Check reports it

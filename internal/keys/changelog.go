@@ -31,21 +31,21 @@ func (rec record) entry() map[string]any {
 	return entry
 }
 
-// A journal is the numbered list of all changes to stored keys, or to teams. A change is one
+// A changeLog is the numbered list of all changes to stored keys, or to teams. A change is one
 // atomic write, so it cannot be half made, and a reader that is up to date
 // finds that out in one small round trip however many keys there are.
-type journal struct {
+type changeLog struct {
 	store  store.Store
 	of     string // keys or teams
 	length int
 	last   []byte // the entry numbered length
 }
 
-func (j *journal) entryName(n int) string { return j.of + "/" + strconv.Itoa(n) }
+func (j *changeLog) entryName(n int) string { return j.of + "/" + strconv.Itoa(n) }
 
 // read returns the entries that are new. If the store has lost some that were
 // read before, as a Redis failover can, it returns them all, and afresh is true.
-func (j *journal) read(ctx context.Context) (changes []record, afresh bool, err error) {
+func (j *changeLog) read(ctx context.Context) (changes []record, afresh bool, err error) {
 	at := *j
 	for batch := 1; ; batch = min(batch*8, 1024) {
 		names := make([]string, batch+1)
@@ -57,7 +57,7 @@ func (j *journal) read(ctx context.Context) (changes []record, afresh bool, err 
 			return nil, false, err
 		}
 		if !bytes.Equal(values[0], at.last) {
-			at, changes, afresh = journal{store: j.store, of: j.of}, nil, true
+			at, changes, afresh = changeLog{store: j.store, of: j.of}, nil, true
 			continue
 		}
 		for _, value := range values[1:] {
@@ -77,7 +77,7 @@ func (j *journal) read(ctx context.Context) (changes []record, afresh bool, err 
 
 // append adds rec after the entries read so far, and reports false if another
 // replica has added one there first.
-func (j *journal) append(ctx context.Context, rec record) (bool, error) {
+func (j *changeLog) append(ctx context.Context, rec record) (bool, error) {
 	rec.V = recordFormat
 	value, err := json.Marshal(rec)
 	if err != nil {
