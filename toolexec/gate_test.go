@@ -19,7 +19,7 @@ import (
 func shell() tool.Tool {
 	t := echo("sh", tool.Execute)
 	t.Check = tool.Typed(func(_ context.Context, env *tool.Env, args words) (policy.Verdict, error) {
-		return env.Policy.Command(args.Text), nil
+		return env.Policy.Inspect(args.Text, "").Verdict, nil
 	})
 	return t
 }

@@ -194,7 +194,7 @@ func (x *Executor) serveEgress(ctx context.Context, conn net.Conn) {
 		return
 	}
 	defer leave()
-	egress.New(x.set.policy).Serve(ctx, conn, func(e event.Egress) error {
+	egress.Serve(ctx, x.set.policy, conn, func(e event.Egress) error {
 		if e.Verdict == string(policy.Allow) {
 			x.opts.Session.MarkOutside()
 			x.outlet.taken.Store(&tool.Source{Kind: tool.FromWeb, Name: e.Host})

@@ -24,18 +24,10 @@ const (
 	headerTimeout = 30 * time.Second
 )
 
-// A Proxy lets sandboxed code reach the hosts in policy.egress, by plain HTTP or CONNECT.
-type Proxy struct {
-	policy *policy.Policy
-}
-
-// New returns a Proxy that applies p.
-func New(p *policy.Policy) *Proxy { return &Proxy{p} }
-
-// Serve handles one request or tunnel on client, until either side or ctx ends
-// it, and closes client. It calls emit with its verdict, and connects to nothing
-// unless that call succeeds.
-func (p *Proxy) Serve(ctx context.Context, client net.Conn, emit func(event.Egress) error) {
+// Serve lets sandboxed code reach the hosts in policy.egress. It handles one request
+// or tunnel on client, until either side or ctx ends it, and closes client.
+// It calls emit with its verdict, and connects to nothing unless that call succeeds.
+func Serve(ctx context.Context, p *policy.Policy, client net.Conn, emit func(event.Egress) error) {
 	defer closeWith(ctx, client)()
 	_ = client.SetReadDeadline(time.Now().Add(headerTimeout))
 	fromClient, endOfHeader := limitHeader(client)
@@ -52,7 +44,7 @@ func (p *Proxy) Serve(ctx context.Context, client net.Conn, emit func(event.Egre
 		reply(client, http.StatusBadRequest, "ask for an absolute http:// URL, or CONNECT to host:port")
 		return
 	}
-	server, err := p.connect(ctx, host, port, emit)
+	server, err := connect(ctx, p, host, port, emit)
 	if err != nil {
 		replyError(client, host, err)
 		return
@@ -102,22 +94,22 @@ func target(request *http.Request) (host string, port uint16, ok bool) {
 
 var errUnrecorded = errors.New("the audit trail cannot be written")
 
-func (p *Proxy) connect(ctx context.Context, host string, port uint16, emit func(event.Egress) error) (net.Conn, error) {
+func connect(ctx context.Context, p *policy.Policy, host string, port uint16, emit func(event.Egress) error) (net.Conn, error) {
 	address := net.JoinHostPort(host, strconv.Itoa(int(port)))
 	recordAllowed := sync.OnceValue(func() error {
-		if emit(event.Egress{Host: address, Verdict: policy.Allow.String()}) != nil {
+		if emit(event.Egress{Host: address, Verdict: string(policy.Allow)}) != nil {
 			return errUnrecorded
 		}
 		return nil
 	})
 	var server net.Conn
-	err := refusal(p.policy.Egress(host, port))
+	err := refusal(p.Egress(host, port))
 	if err == nil {
-		server, err = dial(ctx, p.policy, address, recordAllowed)
+		server, err = dial(ctx, p, address, recordAllowed)
 	}
 	// The connection has failed in both cases, whether or not that can be recorded.
 	if refused, ok := errors.AsType[*Refusal](err); ok {
-		_ = emit(event.Egress{Host: address, Verdict: policy.Deny.String(), Reason: refused.Reason})
+		_ = emit(event.Egress{Host: address, Verdict: string(policy.Deny), Reason: refused.Reason})
 	} else if err != nil {
 		_ = recordAllowed()
 	}

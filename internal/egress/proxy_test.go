@@ -47,7 +47,7 @@ func newSite(t *testing.T, start func(*httptest.Server)) *site {
 // A rig stands in for the sandbox's side of the channel.
 type rig struct {
 	t        *testing.T
-	proxy    *Proxy
+	policy   *policy.Policy
 	auditErr error
 
 	mu     sync.Mutex
@@ -59,7 +59,7 @@ func newRig(t *testing.T, egress, private []string) *rig {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return &rig{t: t, proxy: New(p)}
+	return &rig{t: t, policy: p}
 }
 
 func (r *rig) connect(ctx context.Context) (conn net.Conn, served <-chan struct{}) {
@@ -67,7 +67,7 @@ func (r *rig) connect(ctx context.Context) (conn net.Conn, served <-chan struct{
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		r.proxy.Serve(ctx, outside, func(e event.Egress) error {
+		Serve(ctx, r.policy, outside, func(e event.Egress) error {
 			r.mu.Lock()
 			defer r.mu.Unlock()
 			r.events = append(r.events, e)

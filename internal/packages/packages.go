@@ -78,8 +78,8 @@ func Build(ctx context.Context, sb *sandbox.Sandbox, request Request) (archive i
 	}
 	var refused atomic.Pointer[string]
 	defer sb.Connect(sandbox.Outlet{Proxy: func(ctx context.Context, conn net.Conn) {
-		egress.New(rules).Serve(ctx, conn, func(e event.Egress) error {
-			if e.Verdict != policy.Allow.String() {
+		egress.Serve(ctx, rules, conn, func(e event.Egress) error {
+			if e.Verdict != string(policy.Allow) {
 				refused.Store(&e.Host)
 			}
 			return nil

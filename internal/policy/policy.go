@@ -23,8 +23,6 @@ const (
 	Deny  Decision = "deny"
 )
 
-func (d Decision) String() string { return string(d) }
-
 // A Verdict is a decision, with a reason that both a model and a person can
 // act on. The zero Verdict is no decision: only Allow lets something go ahead.
 type Verdict struct {

@@ -25,9 +25,6 @@ type Inspection struct {
 	Empties []string
 }
 
-// Command judges a shell script that starts in the workspace.
-func (p *Policy) Command(script string) Verdict { return p.Inspect(script, "").Verdict }
-
 // Inspect judges a shell script that starts in dir, or in the workspace if dir is empty.
 func (p *Policy) Inspect(script, dir string) Inspection {
 	if len(script) > maxScript {

@@ -41,10 +41,10 @@ func samples(t testing.TB) []sample {
 func TestPresets(t *testing.T) {
 	standard, strict := mustNew(t, config.Policy{}), mustNew(t, config.Policy{Shell: "strict"})
 	for _, s := range samples(t) {
-		if got := standard.Command(s.script); got.Decision != s.standard {
+		if got := standard.judge(s.script); got.Decision != s.standard {
 			t.Errorf("standard: %q is %v, want %s", s.script, got, s.standard)
 		}
-		if got := strict.Command(s.script); got.Decision != s.strict {
+		if got := strict.judge(s.script); got.Decision != s.strict {
 			t.Errorf("strict: %q is %v, want %s", s.script, got, s.strict)
 		}
 	}
@@ -55,7 +55,7 @@ func TestNestingKeepsTheVerdict(t *testing.T) {
 	for _, s := range samples(t) {
 		quoted := "'" + strings.ReplaceAll(s.script, "'", `'\''`) + "'"
 		for _, nested := range []string{"sh -c " + quoted, "nohup bash -ec " + quoted + " &", "eval " + quoted, "x=$(sh <<< " + quoted + ")"} {
-			if got := p.Command(nested); got.Decision != s.standard {
+			if got := p.judge(nested); got.Decision != s.standard {
 				t.Errorf("%q is %v, want %s", nested, got, s.standard)
 			}
 		}
@@ -91,7 +91,7 @@ func TestOperatorRules(t *testing.T) {
 		"git push --force":                        Ask,
 		"npm publish; terraform destroy; git log": Deny,
 	} {
-		if got := p.Command(script); got.Decision != want {
+		if got := p.judge(script); got.Decision != want {
 			t.Errorf("%q is %v, want %s", script, got, want)
 		}
 	}
@@ -135,7 +135,7 @@ func TestTangledScriptsAreDenied(t *testing.T) {
 		"deep wrappers":    strings.Repeat("env ", 100) + "ls",
 		"many placeholder": "echo " + strings.Repeat("a", 7000) + " | xargs -Ix echo " + strings.Repeat("x", 7000),
 	} {
-		if got := p.Command(script); got.Decision != Deny {
+		if got := p.judge(script); got.Decision != Deny {
 			t.Errorf("%s: got %v, want it denied", name, got)
 		}
 	}
@@ -148,7 +148,7 @@ func TestLongOrdinaryScriptsAreAllowed(t *testing.T) {
 		strings.Repeat("mkdir -p a && ", 1000) + "ls",
 		"cat > big.txt <<EOF\n" + strings.Repeat("some text\n", 1500) + "EOF",
 	} {
-		if got := p.Command(script); got.Decision != Allow {
+		if got := p.judge(script); got.Decision != Allow {
 			t.Errorf("%.30q… is %v", script, got)
 		}
 	}
@@ -160,7 +160,7 @@ func FuzzCommand(f *testing.F) {
 	}
 	standard, strict := mustNew(f, config.Policy{}), mustNew(f, config.Policy{Shell: "strict"})
 	f.Fuzz(func(t *testing.T, script string) {
-		mild, stern := standard.Command(script), strict.Command(script)
+		mild, stern := standard.judge(script), strict.judge(script)
 		if mild.Reason == "" || strings.ContainsAny(mild.Reason, "\t\n") {
 			t.Errorf("the reason %q is not one line", mild.Reason)
 		}
@@ -173,6 +173,8 @@ func FuzzCommand(f *testing.F) {
 func BenchmarkCommand(b *testing.B) {
 	p := mustNew(b, config.Policy{})
 	for b.Loop() {
-		p.Command(`cd src && find . -name '*.go' | xargs grep -n "$pattern" > hits.txt`)
+		p.judge(`cd src && find . -name '*.go' | xargs grep -n "$pattern" > hits.txt`)
 	}
 }
+
+func (p *Policy) judge(script string) Verdict { return p.Inspect(script, "").Verdict }

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"toolgate/internal/blob"
+	"toolgate/internal/retry"
 	"toolgate/internal/store"
 	"toolgate/internal/workspace"
 )
@@ -28,14 +29,7 @@ func (s *Sessions) sweepAt(ctx context.Context, key, family string, due time.Tim
 }
 
 func (s *Sessions) collectUntilDone(ctx context.Context) {
-	ticker := time.NewTicker(min(time.Minute, s.opts.TTL))
-	defer ticker.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticker.C:
-		}
+	for retry.Sleep(ctx, min(time.Minute, s.opts.TTL)) == nil {
 		if err := s.collect(ctx); err != nil && ctx.Err() == nil {
 			s.opts.Log.Warn("expired sessions could not all be collected; trying again later", "error", err)
 		}

@@ -52,7 +52,9 @@ func (s *Sessions) take(ctx context.Context, r *record, mount *mountLock, change
 	defer cancel()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if won, err := l.write(ctx, next); !won {
+	if err := l.write(ctx, next); errors.Is(err, ErrClaimLost) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	if next.Epoch != r.Epoch {
@@ -86,12 +88,10 @@ func (l *lease) commit(ctx context.Context, change func(*record)) error {
 	}
 	next := l.rec
 	change(&next)
-	written, err := l.write(ctx, next)
-	if err == nil && !written {
+	err := l.write(ctx, next)
+	if errors.Is(err, ErrClaimLost) {
 		l.lose()
-		return ErrClaimLost
-	}
-	if written && next.Holder == "" {
+	} else if err == nil && next.Holder == "" {
 		l.end()
 	}
 	return err
@@ -112,7 +112,7 @@ func (l *lease) abandon() {
 	l.end()
 }
 
-func (l *lease) write(ctx context.Context, next record) (bool, error) {
+func (l *lease) write(ctx context.Context, next record) error {
 	ttl := l.s.opts.TTL
 	next.V, next.Until = format, time.Time{}
 	if next.Holder != "" {
@@ -131,13 +131,10 @@ func (l *lease) write(ctx context.Context, next record) (bool, error) {
 		}
 		return next.raw, ttl, err
 	})
-	switch {
-	case errors.Is(err, ErrClaimLost):
-		return false, nil
-	case err == nil:
+	if err == nil {
 		l.rec = next
 	}
-	return err == nil, err
+	return err
 }
 
 // renew goes on after a failure: a store that comes back in time costs nothing.

@@ -35,7 +35,7 @@ type Output struct {
 
 // Outputs lists what this turn's rounds left in outputs/, and then new images
 // elsewhere. The links show the files as of the last Checkpoint, for good.
-func (t *Turn) Outputs(ctx context.Context) []Output {
+func (t *Turn) Outputs(ctx context.Context) (outputs []Output) {
 	t.work.Lock()
 	defer t.work.Unlock()
 	if t.live == nil || len(t.live.written) == 0 {
@@ -43,22 +43,20 @@ func (t *Turn) Outputs(ctx context.Context) []Output {
 	}
 	now, _ := t.live.files.Tree(ctx) // in memory, since a round has been saved
 	r := t.live.lease.read()
-	var outputs, images []Output
+	var names, images []string
 	for _, name := range t.live.written.Paths() {
 		if e := now[name]; e.Kind != workspace.File || e.Omitted != "" || !e.Same(t.live.written[name]) || isClutter(name) {
 			continue
 		}
-		switch o := (Output{Path: name, Image: ImageType(name) != ""}); {
-		case strings.HasPrefix(name, "outputs/"):
-			outputs = append(outputs, o)
-		case o.Image:
-			images = append(images, o)
+		if strings.HasPrefix(name, "outputs/") {
+			names = append(names, name)
+		} else if ImageType(name) != "" {
+			images = append(images, name)
 		}
 	}
-	outputs = append(outputs, images...)
-	outputs = outputs[:min(len(outputs), maxOutputs)]
-	for i, o := range outputs {
-		outputs[i] = t.s.output(r, r.Timeline.Current(), o.Path, now[o.Path])
+	names = append(names, images...)
+	for _, name := range names[:min(len(names), maxOutputs)] {
+		outputs = append(outputs, t.s.output(r, r.Timeline.Current(), name, now[name]))
 	}
 	return outputs
 }
@@ -81,18 +79,12 @@ func (t *Turn) Output(ctx context.Context, name string) (o Output, exists bool) 
 	if c == nil {
 		return o, false
 	}
-	if t.linkable.tree == nil || t.linkable.checkpoint != c.N {
-		t.linkable.checkpoint = c.N
-		t.linkable.tree, _ = t.s.archive(r).Tree(ctx, *c) // without it, the link stays as the model wrote it
+	if t.linked == nil || t.linkedAt != c.N {
+		t.linkedAt = c.N
+		t.linked, _ = t.s.archive(r).Tree(ctx, *c) // without it, the link stays as the model wrote it
 	}
-	e := t.linkable.tree[name]
+	e := t.linked[name]
 	return t.s.output(r, *c, name, e), e.Kind == workspace.File && e.Omitted == ""
-}
-
-// linkable is the tree that Output last read.
-type linkable struct {
-	checkpoint int
-	tree       workspace.Tree
 }
 
 func (s *Sessions) output(r *record, c workspace.Checkpoint, name string, e workspace.Entry) Output {

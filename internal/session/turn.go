@@ -37,9 +37,10 @@ type Turn struct {
 	live      *live // from Claim on
 	claimErr  error
 	rounds    []history.Round
-	firstStep int // of the transcript, that is this turn's
-	logged    int // the last checkpoint that the transcript mentions
-	linkable  linkable
+	firstStep int            // of the transcript, that is this turn's
+	logged    int            // the last checkpoint that the transcript mentions
+	linkedAt  int            // the checkpoint that Output last read
+	linked    workspace.Tree // its files
 	prompted  bool
 	finished  bool
 	closed    bool

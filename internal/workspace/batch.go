@@ -11,14 +11,14 @@ import (
 // A batch is one save: what a guest has reported, with its contents stored.
 type batch struct {
 	*Workspace
-	guest    source
+	guest    Guest
 	out      *writer
 	base     Tree            // what the guest measures against
 	changes  Tree            // as they can be recorded
 	replaced map[string]bool // blobs whose contents are to be stored again
 }
 
-func (w *Workspace) newBatch(ctx context.Context, guest source, base Tree) *batch {
+func (w *Workspace) newBatch(ctx context.Context, guest Guest, base Tree) *batch {
 	return &batch{Workspace: w, guest: guest, out: w.newWriter(ctx), base: base, replaced: map[string]bool{}}
 }
 

@@ -12,13 +12,8 @@ import (
 
 // Guest is the part of a *sandbox.Sandbox that checkpoints use.
 type Guest interface {
-	source
 	Restore(ctx context.Context, changes []sandbox.Entry, open func(sandbox.Entry) (io.ReadCloser, error)) error
 	Stop(ctx context.Context, grace time.Duration) error
-}
-
-// A source is what a save reads from.
-type source interface {
 	Scan(ctx context.Context, o sandbox.ScanOptions, visit func(sandbox.Entry, []byte) error) error
 	Acknowledge(ctx context.Context, entries []sandbox.Entry) error
 	AcknowledgeScan(ctx context.Context, instead []sandbox.Entry) error
@@ -32,7 +27,7 @@ var (
 )
 
 // scan visits what has changed since the guest's baseline, or with full all there is, with the contents of small files.
-func (w *Workspace) scan(ctx context.Context, guest source, full bool, visit func(name string, e Entry, contents []byte) error) error {
+func (w *Workspace) scan(ctx context.Context, guest Guest, full bool, visit func(name string, e Entry, contents []byte) error) error {
 	options := sandbox.ScanOptions{Quota: w.Quota, Inline: smallFile, Full: full}
 	if w.Mount {
 		options.Ignore, options.Keep = true, []string{"outputs", "uploads"}

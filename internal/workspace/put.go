@@ -8,8 +8,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
-
-	"toolgate/sandbox"
+	"strings"
 )
 
 // ErrNeedsSandbox is Put's answer when only a real write can tell what becomes of a file.
@@ -24,45 +23,39 @@ func (w *Workspace) Put(ctx context.Context, name string, r io.Reader, size, cap
 	if err != nil {
 		return nil, err
 	}
-	entries, plain := tree.toWrite(name, size)
+	changes, plain := tree.toWrite(name, size)
 	if !plain || w.Mount || w.lost || capacity > 0 && tree.footprint()+pages(size) > capacity {
 		return nil, ErrNeedsSandbox
 	}
 	if size > w.Quota {
 		return nil, w.overQuota(size)
 	}
-	u := &upload{entries: entries}
-	b := w.newBatch(ctx, u, tree)
+	b := w.newBatch(ctx, nil, tree)
 	b.out.knowOnly(nil, tree)
-	if size <= smallFile {
-		u.data = make([]byte, size)
-		_, err = io.ReadFull(r, u.data)
-		err = cmp.Or(err, b.out.reserve(len(u.data)))
-		b.out.room += size // the save takes it again
-		entries[0].SHA256 = hashOf(u.data)
-	} else {
-		entries[0].SHA256, err = b.out.addLarge(ctx, r, size)
-	}
-	if err != nil {
+	file := changes[name]
+	file.SHA256, err = b.out.add(ctx, r, size)
+	if err = cmp.Or(err, b.out.flush(ctx)); err != nil {
 		b.out.keepOnly(ctx, nil)
 		return nil, err
 	}
-	return b.save(ctx, Upload)
+	changes[name] = b.resolve(name, file, "")
+	b.changes = changes
+	return b.commit(ctx, tree.with(changes), b.out.keepOnly(ctx, changes), Upload)
 }
 
-// toWrite returns the entry of a new file, and then those of the folders that it needs.
-func (t Tree) toWrite(name string, size int64) (entries []sandbox.Entry, plain bool) {
+// toWrite returns the entries of a new file, as yet without its hash, and of the folders that it needs.
+func (t Tree) toWrite(name string, size int64) (changes Tree, plain bool) {
 	file := cmp.Or(t[name], Entry{Kind: File, Mode: 0o644})
 	plain = file.Kind == File && file.Mode&0o200 != 0
-	entries = []sandbox.Entry{{Path: name, Kind: sandbox.File, Mode: file.Mode, Size: size}}
+	changes = Tree{name: {Kind: File, Mode: file.Mode, Size: size}}
 	for dir := path.Dir(name); dir != "."; dir = path.Dir(dir) {
 		if e := t[dir]; e.Kind == "" {
-			entries = append(entries, sandbox.Entry{Path: dir, Kind: sandbox.Dir, Mode: 0o755})
+			changes[dir] = Entry{Kind: Folder, Mode: 0o755}
 		} else if e.Kind != Folder || e.Mode&0o700 != 0o700 {
 			plain = false
 		}
 	}
-	return entries, plain && !slices.ContainsFunc(entries, func(e sandbox.Entry) bool { return len(path.Base(e.Path)) > maxName })
+	return changes, plain && !slices.ContainsFunc(strings.Split(name, "/"), func(part string) bool { return len(part) > maxName })
 }
 
 // Remove takes a file out of the current checkpoint, and out of the sandbox if guest is not nil.
@@ -95,23 +88,3 @@ func (t Tree) footprint() (size int64) {
 	}
 	return size
 }
-
-// An upload is the source of a save in which one file has been written.
-type upload struct {
-	entries []sandbox.Entry
-	data    []byte // of a small file; a large one is stored already
-}
-
-func (u upload) Scan(_ context.Context, _ sandbox.ScanOptions, visit func(sandbox.Entry, []byte) error) error {
-	for _, e := range u.entries {
-		if err := visit(e, u.data); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (upload) Open(context.Context, string) (io.ReadCloser, error)    { return nil, fs.ErrNotExist }
-func (upload) AcknowledgeScan(context.Context, []sandbox.Entry) error { return nil }
-func (upload) Acknowledge(context.Context, []sandbox.Entry) error     { return nil }
-func (upload) Freeze(context.Context) (func(), error)                 { return func() {}, nil }

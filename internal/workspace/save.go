@@ -33,7 +33,7 @@ func (w *Workspace) Save(ctx context.Context, guest Guest, cause Cause) (*Saved,
 	}
 	saved, err := w.newBatch(ctx, guest, tree).save(ctx, cause)
 	if err == nil && len(w.timeline.Checkpoints) > foldAt { // a fork's, or one of format 1
-		err = w.commit(ctx, w.newOrigin(), w.timeline)
+		err = w.setTimeline(ctx, w.newOrigin(), w.timeline)
 	}
 	return saved, err
 }
@@ -57,28 +57,33 @@ func (w *Workspace) SaveLast(ctx context.Context, guest Guest) (*Saved, error) {
 }
 
 func (b *batch) save(ctx context.Context, cause Cause) (*Saved, error) {
-	first, wasLost := cause == Start, b.lost
-	tree, added, err := b.store(ctx, first)
+	tree, added, err := b.store(ctx, cause == Start)
 	if err != nil {
 		b.out.keepOnly(ctx, nil)
 		return nil, err
 	}
-	if !first && !wasLost && !b.differ() {
-		return nil, b.acknowledge(ctx)
+	saved, err := b.commit(ctx, tree, added, cause)
+	if err != nil {
+		return nil, err
 	}
-	d := b.draft(b.out.origin, tree, cause)
+	return saved, b.acknowledge(ctx)
+}
+
+// commit makes a checkpoint of a tree for which added bytes were stored, or returns nil if nothing has changed.
+func (b *batch) commit(ctx context.Context, tree Tree, added int64, cause Cause) (*Saved, error) {
+	first := cause == Start
+	if !first && !b.lost && !b.differ() {
+		return nil, nil
+	}
+	d := b.draft(b.out.origin, tree.relinked(), cause)
 	stored := b.timeline.Stored + added + d.manifestSize()
 	timeline, err := b.makeRoom(ctx, &d.state, stored)
 	if err != nil {
 		b.out.keepOnly(ctx, nil)
 		return nil, err
 	}
-	d.Bytes, d.Collect, d.Notice = added, !first && timeline.Stored < stored, b.notice(d.Changes, wasLost && !first)
-	saved, err := b.add(ctx, timeline, d)
-	if err != nil {
-		return nil, err
-	}
-	return saved, b.acknowledge(ctx)
+	d.Bytes, d.Collect, d.Notice = added, !first && timeline.Stored < stored, b.notice(d.Changes, b.lost && !first)
+	return b.add(ctx, timeline, d)
 }
 
 // acknowledge moves the guest's baseline to what has been recorded.
@@ -111,7 +116,7 @@ func (b *batch) store(ctx context.Context, first bool) (tree Tree, added int64, 
 			tree, added = b.base.with(b.changes), b.out.keepOnly(ctx, b.changes)
 		}
 	}
-	return tree.relinked(), added, nil
+	return tree, added, nil
 }
 
 // differ reports whether the changes are more than new stamps.

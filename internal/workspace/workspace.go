@@ -89,7 +89,7 @@ func (w *Workspace) add(ctx context.Context, t Timeline, d *draft) (*Saved, erro
 	if err := w.Archive.Blobs.Put(ctx, w.Archive.manifestName(d.Manifest), d.manifest, d.manifestSize()); err != nil {
 		return nil, err
 	}
-	if err := w.commit(ctx, d.Manifest, t.add(d.Checkpoint)); err != nil {
+	if err := w.setTimeline(ctx, d.Manifest, t.add(d.Checkpoint)); err != nil {
 		return nil, err
 	}
 	w.current, w.lost = new(d.state), false
@@ -104,7 +104,7 @@ func (w *Workspace) record(ctx context.Context, tree Tree, cause Cause) (*Saved,
 	return w.add(ctx, t, d)
 }
 
-func (w *Workspace) commit(ctx context.Context, origin string, t Timeline) error {
+func (w *Workspace) setTimeline(ctx context.Context, origin string, t Timeline) error {
 	t, err := w.Archive.fold(ctx, origin, t)
 	if err == nil {
 		err = w.Commit(ctx, t)

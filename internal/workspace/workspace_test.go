@@ -118,6 +118,10 @@ func (b *bench) wantFiles(want string) {
 //go:embed testdata/trees.py
 var trees string
 
+func (b *bench) python(arg any) string {
+	return b.run(fmt.Sprintf("python3 -S - %v <<'END'\n%s\nEND", arg, trees))
+}
+
 // The oracle is Python's own view of the files, which shares no code with the guest.
 func TestRandomTreesComeBackExactly(t *testing.T) {
 	testenv.Need(t, "python3")
@@ -125,8 +129,7 @@ func TestRandomTreesComeBackExactly(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			b, rng := newBench(t, ""), rand.New(rand.NewPCG(seed, 1))
-			python := func(arg any) string { return b.run(fmt.Sprintf("python3 -S - %v <<'END'\n%s\nEND", arg, trees)) }
-			seen := map[string]string{b.Current().ID(): python("list")}
+			seen := map[string]string{b.Current().ID(): b.python("list")}
 			for step := range 20 {
 				want := seen[b.Current().ID()]
 				switch rng.IntN(5) {
@@ -138,11 +141,11 @@ func TestRandomTreesComeBackExactly(t *testing.T) {
 					want = seen[id]
 					b.rollback(id)
 				default:
-					want = python(rng.Uint32())
+					want = b.python(rng.Uint32())
 					must(b.Save(t.Context(), b.sb, Round))
 				}
 				seen[b.Current().ID()] = want
-				if got := python("list"); got != want {
+				if got := b.python("list"); got != want {
 					t.Fatalf("step %d: the workspace is\n%s\nwant\n%s", step, got, want)
 				}
 				if saved := must(b.Save(t.Context(), b.sb, Round)); saved != nil {
@@ -159,9 +162,8 @@ func TestRandomTreesUnderStrainComeBackOrAreNamed(t *testing.T) {
 		t.Run(fmt.Sprint("seed", seed), func(t *testing.T) {
 			t.Parallel()
 			b, rng := newBench(t, ""), rand.New(rand.NewPCG(seed, 2))
-			python := func(arg any) string { return b.run(fmt.Sprintf("python3 -S - %v <<'END'\n%s\nEND", arg, trees)) }
 			for range 8 {
-				python(rng.Uint32())
+				b.python(rng.Uint32())
 			}
 			b.Quota = 200_000 << rng.IntN(5)
 			b.run(`mkfifo pipe; (while :; do seq $RANDOM > rewritten; echo $RANDOM >> appended; done) >/dev/null 2>&1 &`)
@@ -176,7 +178,7 @@ func TestRandomTreesUnderStrainComeBackOrAreNamed(t *testing.T) {
 			}
 			allElse := func() string {
 				check(b.sb.Restore(t.Context(), named.forGuest(), nil))
-				return python("list")
+				return b.python("list")
 			}
 			want := allElse()
 			b.wantSaid(b.restart(), "pipe (a socket")

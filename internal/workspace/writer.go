@@ -96,6 +96,20 @@ func (w *writer) reserve(size int) error {
 	return nil
 }
 
+// add stores size bytes unless they are known, and returns their hash.
+func (w *writer) add(ctx context.Context, r io.Reader, size int64) (sum string, err error) {
+	if size > smallFile {
+		return w.addLarge(ctx, r, size)
+	}
+	data := make([]byte, size)
+	_, err = io.ReadFull(r, data)
+	sum = hashOf(data)
+	if err != nil || w.files[sum] != nil {
+		return sum, err
+	}
+	return sum, w.addSmall(ctx, data)
+}
+
 // addSmall packs a file's contents, under their true hash.
 func (w *writer) addSmall(ctx context.Context, data []byte) error {
 	if err := w.reserve(len(data)); err != nil {

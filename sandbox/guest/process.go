@@ -91,7 +91,10 @@ type status struct {
 	parent  int
 	threads int  // the pids that it takes up; 0 if it is gone
 	dead    bool // it only waits for its parent to notice
+	running bool // it is neither dead nor suspended
 }
+
+func isRunning(pid int) bool { return statusOf(pid).running }
 
 func statusOf(pid int) (s status) {
 	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
@@ -103,6 +106,7 @@ func statusOf(pid int) (s status) {
 	s.parent, _ = strconv.Atoi(string(fields[parent]))
 	s.threads, _ = strconv.Atoi(string(fields[threadCount]))
 	s.threads, s.dead = max(s.threads, 1), fields[state][0] == 'Z'
+	s.running = !bytes.ContainsAny(fields[state], "TtZX")
 	return s
 }
 

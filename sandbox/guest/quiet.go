@@ -3,10 +3,7 @@
 package guest
 
 import (
-	"bytes"
-	"os"
 	"slices"
-	"strconv"
 	"sync"
 	"time"
 
@@ -55,13 +52,6 @@ func freeze(c *call) {
 			_ = unix.Kill(pid, unix.SIGCONT)
 		}
 	}
-}
-
-// isRunning reports whether a process is neither suspended nor dead.
-func isRunning(pid int) bool {
-	stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
-	state := bytes.TrimSpace(stat[bytes.LastIndexByte(stat, ')')+1:])
-	return len(state) > 0 && !bytes.ContainsAny(state[:1], "TtZX")
 }
 
 func waitUntil(limit time.Duration, done func() bool) {

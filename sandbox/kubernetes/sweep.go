@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"toolgate/internal/retry"
 )
 
 const (
@@ -14,12 +16,7 @@ const (
 )
 
 func (b *backend) keepSweeping(ctx context.Context) {
-	for ticks := time.Tick(sweepInterval); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	for retry.Sleep(ctx, sweepInterval) == nil {
 		if err := b.sweep(ctx); err != nil && ctx.Err() == nil {
 			b.Log.Warn("could not remove leftover pods", "error", err)
 		}

@@ -22,12 +22,7 @@ const usersIndex = "memory-users"
 // Version tells notes from any that read differently.
 func Version(markdown string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]byte(markdown))) }
 
-// Replace overwrites the notes. Blank text deletes them.
-func (n *Notes) Replace(ctx context.Context, key, user, markdown string) error {
-	return n.Edit(ctx, key, user, "", markdown)
-}
-
-// Edit is Replace for notes that still have the given Version, or with "" any.
+// Edit overwrites notes that still have the given Version, or with "" any. Blank text deletes them.
 func (n *Notes) Edit(ctx context.Context, key, user, version, markdown string) error {
 	if len(markdown) > MaxSize {
 		return fmt.Errorf("%w: shorten them from %d bytes to %d", ErrFull, len(markdown), MaxSize)

@@ -69,14 +69,14 @@ func TestWhatIsNotKept(t *testing.T) {
 func TestFullNotesWaitForAnOperator(t *testing.T) {
 	notes := open(t)
 	r := as(t, notes, "a", "")
-	if err := notes.Replace(t.Context(), "a", "", strings.Repeat("x", MaxSize+1)); !errors.Is(err, ErrFull) {
+	if err := notes.Edit(t.Context(), "a", "", "", strings.Repeat("x", MaxSize+1)); !errors.Is(err, ErrFull) {
 		t.Errorf("got %v", err)
 	}
 	for _, step := range []struct {
 		markdown string
 		want     tool.Outcome
 	}{{strings.Repeat("x", MaxSize), tool.Failed}, {"", tool.OK}, {"# Notes", tool.OK}} {
-		if err := notes.Replace(t.Context(), "a", "", step.markdown); err != nil {
+		if err := notes.Edit(t.Context(), "a", "", "", step.markdown); err != nil {
 			t.Fatal(err)
 		}
 		r.Expect(keep("project", "One more"), step.want)
