@@ -2,8 +2,6 @@ package proxy
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"net/http"
 	"strings"
 
@@ -53,9 +51,7 @@ func enterOpen(x *front.Exchange, open *config.Key, token string) error {
 	}
 	x.Key, x.CallerToken, x.Open = open, token, true
 	if token != "" && !x.Settings.Router.HasCredentials() {
-		sum, tenant := sha256.Sum256([]byte(token)), *open
-		tenant.Name = "caller-" + hex.EncodeToString(sum[:12])
-		x.Key = &tenant
+		x.Key = open.Tenant(token)
 	}
 	return nil
 }

@@ -52,6 +52,20 @@ func (c *Config) OpenKey() *Key {
 	return &Key{Name: "open", ProfileName: "default", Profile: c.Profile("default")}
 }
 
+// A tenant's name is this and the start of its token's hash.
+const tenantPrefix, tenantDigits = "caller-", 24
+
+// Tenant returns the open key under a name of its own, for callers who pay the upstream with token.
+func (k Key) Tenant(token string) *Key {
+	k.Name = tenantPrefix + HashKey(token)[:tenantDigits]
+	return &k
+}
+
+// IsTenant reports whether a key's name is one that [Key.Tenant] gives.
+func IsTenant(name string) bool {
+	return len(name) == len(tenantPrefix)+tenantDigits && strings.HasPrefix(name, tenantPrefix)
+}
+
 // ResolveKey makes a key from fields like those of an entry in the file, given
 // as encoding/json decodes them. It leaves ${NAME} as it is. Errors are *Error.
 func (c *Config) ResolveKey(fields map[string]any) (Key, error) {

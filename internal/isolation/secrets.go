@@ -27,7 +27,7 @@ func ownSecrets(cfg *config.Config) []secret {
 
 // envFiles are where `init` puts secrets.
 func envFiles(cfg *config.Config) []string {
-	return []string{".env", filepath.Join(filepath.Dir(cfg.File), ".env")}
+	return []string{".env", config.EnvFile(cfg.File)}
 }
 
 // secretsNear lists all that a mount of the folder must keep clear of.

@@ -5,6 +5,7 @@ import (
 	"sync"
 	"unicode/utf8"
 
+	"toolgate/internal/config"
 	"toolgate/internal/event"
 )
 
@@ -15,11 +16,10 @@ const (
 
 // keyLabel gathers open mode's tenants, of which callers can make any number.
 func keyLabel(key string) string {
-	const tenantLength = len("caller-") + 24
 	switch {
 	case key == "":
 		return none
-	case len(key) == tenantLength && strings.HasPrefix(key, "caller-"):
+	case config.IsTenant(key):
 		return "open"
 	}
 	return key
