@@ -67,7 +67,8 @@ func outline(messages []Message, roles []role, cutClient bool) []*group {
 			for ; i+1 < len(messages) && roles[i+1] == roleResult; i++ {
 				round.members, free = append(round.members, i+1), free && mayGo(i+1)
 			}
-			if stuck = stuck || !free; free {
+			stuck = stuck || !free
+			if free {
 				groups = append(groups, round)
 			}
 		default:

@@ -119,7 +119,8 @@ func (p *plan) result() Result {
 		}
 		r.Messages = append(r.Messages, m)
 	}
-	if r.Dropped = len(gone); r.Dropped > 0 {
+	r.Dropped = len(gone)
+	if r.Dropped > 0 {
 		r.Messages = withNote(r.Messages, summarise(gone))
 	}
 	r.After = p.scaled(p.Reserved)

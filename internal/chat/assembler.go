@@ -136,7 +136,7 @@ func (a *Assembler) addChoice(choice rawjson.Value, index int) error {
 	} else if index < 0 || index >= min(a.N, maxChoices) {
 		return fmt.Errorf("%w: a choice is numbered %d", ErrMalformed, index)
 	}
-	d := a.draft(index)
+	d := a.ensureDraft(index)
 	if !finish.Empty() {
 		d.finish = finish.Text()
 	}
@@ -148,7 +148,8 @@ func (a *Assembler) addChoice(choice rawjson.Value, index int) error {
 	return a.addDelta(d, delta, whole)
 }
 
-func (a *Assembler) draft(index int) *draft {
+// ensureDraft returns the draft of a choice, and begins it if need be.
+func (a *Assembler) ensureDraft(index int) *draft {
 	if a.choices == nil {
 		a.choices = map[int]*draft{}
 	}
@@ -210,12 +211,12 @@ func (a *Assembler) Written() int {
 // Reply returns all that has arrived.
 func (a *Assembler) Reply() *Reply {
 	r := &Reply{Usage: a.Usage(), envelope: a.envelope}
-	first := a.draft(0)
+	first := a.ensureDraft(0)
 	r.Choice = first.choice()
 	r.Message = first.message(r.Choice)
 	if len(a.choices) > 1 {
 		for index := range slices.Max(slices.Collect(maps.Keys(a.choices))) {
-			r.others = append(r.others, a.draft(index+1).choice())
+			r.others = append(r.others, a.ensureDraft(index+1).choice())
 		}
 	}
 	return r

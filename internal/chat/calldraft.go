@@ -35,7 +35,7 @@ func readFragment(raw rawjson.Value) *callDraft {
 			f.index = string(value)
 		case key == "function" || key == "custom":
 			// Some servers send both, one of them blank.
-			f.custom = f.custom || key == "custom" && value.Get("name").Or(value.Get("input")).Or(nil) != nil
+			f.custom = f.custom || key == "custom" && !value.Get("name").Or(value.Get("input")).Empty()
 			f.readTarget(value)
 		default:
 			f.fields.addMember(key, value, 0)
@@ -82,13 +82,16 @@ func (c *callDrafts) add(fragments rawjson.Value, whole bool) error {
 // find returns the call that a fragment seems to belong to: by id, else by
 // index, else the last. Ids may repeat, and indexes may be anything.
 func (c callDrafts) find(f *callDraft) *callDraft {
-	var byID, byIndex, last *callDraft
+	if len(c) == 0 {
+		return nil
+	}
+	var byID, byIndex *callDraft
 	for _, call := range c {
 		sameIndex := f.index == "" || call.index == "" || f.index == call.index
 		if f.id != "" && call.id == f.id && (sameIndex || f.name == "") && (byID == nil || sameIndex) {
 			byID = call
 		}
-		if last = call; sameIndex {
+		if sameIndex {
 			byIndex = call
 		}
 	}
@@ -96,7 +99,7 @@ func (c callDrafts) find(f *callDraft) *callDraft {
 	case byID != nil:
 		return byID
 	case f.name == "" && (f.id == "" || len(f.arguments) > 0 && byIndex != nil):
-		return cmp.Or(byIndex, last)
+		return cmp.Or(byIndex, c[len(c)-1])
 	case f.id != "" && byIndex != nil && byIndex.id != "":
 		return nil
 	}
@@ -172,7 +175,8 @@ func (f *callDraft) call() Call {
 	}
 	kind := "custom"
 	if !f.custom {
-		if kind = "function"; strings.TrimSpace(call.Arguments) == "" || call.Arguments == "null" {
+		kind = "function"
+		if strings.TrimSpace(call.Arguments) == "" || call.Arguments == "null" {
 			call.Arguments = "{}"
 		}
 		call.Arguments = MendArguments(call.Arguments)

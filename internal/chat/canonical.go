@@ -31,7 +31,7 @@ func putBuffer(buffer *[]byte) {
 func (m Message) Canonical(w io.Writer) {
 	buffer := buffers.Get().(*[]byte)
 	defer putBuffer(buffer)
-	*buffer = m.index().appendCanonical((*buffer)[:0], func(piece []byte) { _, _ = w.Write(piece) })
+	*buffer = m.appendCanonical((*buffer)[:0], func(piece []byte) { _, _ = w.Write(piece) })
 	_, _ = w.Write(*buffer)
 }
 

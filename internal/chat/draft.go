@@ -76,7 +76,8 @@ func (d *draft) addContent(content rawjson.Value, whole bool, out *Delta) {
 
 func (d *draft) addParts(parts rawjson.Value, out *Delta) {
 	if d.parts == nil {
-		if d.parts = new(joined); d.text.Len() > 0 {
+		d.parts = new(joined)
+		if d.text.Len() > 0 {
 			d.parts.add("", rawjson.Array(TextPart(d.text.String()).Raw), 0)
 		}
 	}

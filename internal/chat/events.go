@@ -132,7 +132,8 @@ func (e *eventReader) readStream() error {
 func (e *eventReader) nextLine() (line []byte, more bool) {
 	for searched := 0; ; {
 		if e.afterCR && e.start < len(e.buffer) {
-			if e.afterCR = false; e.buffer[e.start] == '\n' {
+			e.afterCR = false
+			if e.buffer[e.start] == '\n' {
 				e.start++
 			}
 		}
@@ -142,7 +143,8 @@ func (e *eventReader) nextLine() (line []byte, more bool) {
 			e.start, e.afterCR = e.start+end+1, unread[end] == '\r'
 			return unread[:end], true
 		}
-		if searched = len(unread); !e.fill() {
+		searched = len(unread)
+		if !e.fill() {
 			return unread, false
 		}
 	}
@@ -164,7 +166,8 @@ func (e *eventReader) readLine(line []byte) error {
 		return e.addData(line)
 	}
 	field, value, _ := bytes.Cut(line, []byte{':'})
-	switch value = bytes.TrimSpace(value); string(field) {
+	value = bytes.TrimSpace(value)
+	switch string(field) {
 	case "event":
 		e.failure = string(value) == "error"
 	case "error":
@@ -186,7 +189,8 @@ func (e *eventReader) addData(line []byte) error {
 			return e.dispatch(value)
 		}
 	}
-	if e.data = append(append(e.data, line...), ' '); len(e.data) > MaxAnswerSize {
+	e.data = append(append(e.data, line...), ' ')
+	if len(e.data) > MaxAnswerSize {
 		return errTooLarge
 	}
 	return nil

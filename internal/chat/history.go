@@ -43,11 +43,12 @@ func FlattenAs(messages []Message, writeCall func(Call) string, writeResult func
 		}
 		if len(results) > 0 {
 			text := strings.Join(results, "\n\n")
-			if results = nil; m.Role == "user" {
+			if m.Role == "user" {
 				m = m.withTextFirst(text)
 			} else {
 				flat = append(flat, User(text))
 			}
+			results = nil
 		}
 		if m.HasCalls() {
 			m = flattenCalls(m, names, writeCall)

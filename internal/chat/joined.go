@@ -63,25 +63,15 @@ func (j *joined) merge(v rawjson.Value, depth int) {
 }
 
 func (j *joined) addMember(name string, v rawjson.Value, depth int) {
-	member := j.member(name)
-	if member == nil {
+	at := slices.IndexFunc(j.inner, func(member *joined) bool { return member.name == name })
+	if at < 0 {
 		if len(j.inner) == maxFields {
 			return
 		}
-		member = &joined{name: name}
-		j.inner = append(j.inner, member)
+		at, j.inner = len(j.inner), append(j.inner, &joined{name: name})
 	}
 	j.opened = rawjson.Map
-	member.add(name, v, depth+1)
-}
-
-func (j *joined) member(name string) *joined {
-	for _, member := range j.inner {
-		if member.name == name {
-			return member
-		}
-	}
-	return nil
+	j.inner[at].add(name, v, depth+1)
 }
 
 // elementFor returns the element that a fragment continues, or a new one. Text

@@ -52,7 +52,8 @@ func mendObject(text string) (object []byte, rest string) {
 			object = bytes.TrimSuffix(bytes.TrimSpace(object), []byte(","))
 			depth--
 		}
-		if object = append(object, c); depth == 0 {
+		object = append(object, c)
+		if depth == 0 {
 			break
 		}
 	}

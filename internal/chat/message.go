@@ -7,14 +7,13 @@ import (
 	"toolgate/internal/rawjson"
 )
 
-// A Message is one message as raw JSON. It is immutable: never assign to the
-// fields of an existing one.
+// A Message is one message as raw JSON. It is immutable, and only this package
+// makes one: never assign to its fields.
 type Message struct {
 	Role string
 	Raw  []byte
 
 	// Where things are in Raw, as found while validating it.
-	indexed         bool
 	content, calls  rawjson.Value
 	attachments     int
 	attachmentBytes int
@@ -39,15 +38,6 @@ func newMessage(raw []byte) Message {
 	return m
 }
 
-func (m Message) index() Message {
-	if m.indexed {
-		return m
-	}
-	indexed := newMessage(m.Raw)
-	indexed.native = m.native
-	return indexed
-}
-
 // NewMessage puts a message together from valid JSON, with one copy of it. The
 // content is a string, an array of parts or nil; more holds fields such as
 // tool_calls and tool_call_id, of which those with a nil value are left out.
@@ -64,7 +54,7 @@ func NewMessage(role string, content rawjson.Value, more ...rawjson.Member) Mess
 	if content == nil {
 		content = rawjson.Null
 	}
-	m := Message{Role: role, indexed: true, content: add("content", content)}
+	m := Message{Role: role, content: add("content", content)}
 	for _, field := range more {
 		if field.Value == nil {
 			continue
@@ -104,7 +94,7 @@ func ToolResult(id, text string) Message {
 func (m Message) Field(name string) rawjson.Value { return rawjson.Value(m.Raw).Get(name) }
 
 // Content returns the raw content: a string, an array of parts, null or nil.
-func (m Message) Content() rawjson.Value { return m.index().content }
+func (m Message) Content() rawjson.Value { return m.content }
 
 // Text returns the content, or its text parts joined by newlines.
 func (m Message) Text() string {
@@ -140,12 +130,12 @@ func (m Message) IsSystem() bool { return m.Role == "system" || m.Role == "devel
 func (m Message) CallID() string { return m.Field("tool_call_id").Text() }
 
 // HasCalls reports whether the message calls tools.
-func (m Message) HasCalls() bool { return !m.index().calls.Empty() }
+func (m Message) HasCalls() bool { return !m.calls.Empty() }
 
 // Calls returns the message's tool calls.
 func (m Message) Calls() []Call {
 	var calls []Call
-	for raw := range m.index().calls.Items() {
+	for raw := range m.calls.Items() {
 		calls = append(calls, readCall(raw))
 	}
 	return calls
@@ -154,7 +144,6 @@ func (m Message) Calls() []Call {
 // Weight returns the number of images, sounds and files in the message, and an
 // upper bound on the bytes of everything else.
 func (m Message) Weight() (textBytes, attachments int) {
-	m = m.index()
 	return max(len(m.Raw), m.native.size()) - m.attachmentBytes, m.attachments
 }
 

@@ -32,7 +32,7 @@ func Parse(body []byte) (*Request, error) {
 	}
 	r.Model, r.fields = fields.Get("model").Text(), fields
 	r.fields.Delete("model", "messages", "tools")
-	r.report()
+	r.readFields()
 	if err := r.check(); err != nil {
 		return nil, err
 	}

@@ -36,7 +36,7 @@ func scanMessage(s *rawjson.Scanner) (m Message, err error) {
 	if err != nil {
 		return m, err
 	}
-	m.Role, m.indexed = roleName(role), true
+	m.Role = roleName(role)
 	return m, m.check()
 }
 

@@ -72,7 +72,7 @@ type Delta struct {
 	// Event is the upstream's own, for a client that speaks the same API. A delta
 	// with nothing else does not keep a failed call from being made again.
 	Event Verbatim
-	// Shown says that the event is one that a client cannot be made to forget, so that it does.
+	// Shown says that the client acts on the event, so that after it the call cannot be made again.
 	Shown bool
 
 	reasoningKey  string // by default reasoning_content

@@ -20,7 +20,7 @@ type Request struct {
 	Messages []Message
 	Tools    []Tool
 
-	// These only report raw fields. Set and Delete keep them up to date.
+	// These only mirror raw fields. Set and Delete keep them up to date.
 	ToolChoice   ToolChoice
 	Stream       bool
 	IncludeUsage bool
@@ -40,7 +40,7 @@ type Request struct {
 // It takes over fields, which are the other top-level ones in the inner form.
 func NewRequest(model string, fields rawjson.Object, source *Source) *Request {
 	r := &Request{Model: model, Source: source, fields: fields}
-	r.report()
+	r.readFields()
 	return r
 }
 
@@ -56,11 +56,11 @@ func (r *Request) API() API {
 // corresponds to it in Source.Fields no longer holds.
 func (r *Request) Changed(name string) bool { return slices.Contains(r.changed, name) }
 
-func (r *Request) change(names ...string) {
+func (r *Request) noteChange(names ...string) {
 	if r.Source != nil {
 		r.changed = slices.Concat(r.changed, names)
 	}
-	r.report()
+	r.readFields()
 }
 
 // A Tool is one element of a request's tools.
@@ -105,13 +105,13 @@ func (r *Request) Fields() rawjson.Object { return r.fields }
 // Set gives a top-level field other than model, messages and tools a value, which must be JSON.
 func (r *Request) Set(name string, raw []byte) {
 	r.fields.Set(name, raw)
-	r.change(name)
+	r.noteChange(name)
 }
 
 // Delete removes top-level fields.
 func (r *Request) Delete(names ...string) {
 	r.fields.Delete(names...)
-	r.change(names...)
+	r.noteChange(names...)
 }
 
 // LimitOutput lowers the output cap to limit in the client's own spelling, or
@@ -126,10 +126,11 @@ func (r *Request) LimitOutput(limit int, name string) {
 			r.fields.Set(field, rawjson.Int(limit))
 		}
 	}
-	r.report()
+	r.readFields()
 }
 
-func (r *Request) report() {
+// readFields brings the exported fields that mirror raw ones up to date.
+func (r *Request) readFields() {
 	r.ToolChoice = readToolChoice(r.Field("tool_choice"))
 	r.Stream = r.Field("stream").True()
 	r.IncludeUsage = r.Field("stream_options").Get("include_usage").True()

@@ -39,12 +39,15 @@ func (x *Exchange) fail(err error) {
 	}
 	x.Summary.Status = e.Status
 
-	if x.Response().Committed {
-		if x.relay != nil && !x.relay.last.IsZero() {
-			_ = x.relay.encoder.Fail(&e)
-		}
-		return
+	switch {
+	case !x.Response().Committed:
+		x.sendError(&e)
+	case x.relay != nil && !x.relay.last.IsZero():
+		_ = x.relay.encoder.Fail(&e)
 	}
+}
+
+func (x *Exchange) sendError(e *chat.Error) {
 	// Claude Code would retry a 401 for minutes, in silence.
 	if e.Status == http.StatusFailedDependency || e.Status == http.StatusPaymentRequired || e.Status == http.StatusUnauthorized {
 		x.Header().Set("X-Should-Retry", "false")
@@ -58,7 +61,7 @@ func (x *Exchange) fail(err error) {
 	if x.Front.Envelope == nil {
 		_ = x.SendBody(e.Status, e.AppendJSON(nil))
 	} else {
-		_ = x.SendBody(e.Status, x.Front.Envelope(&e))
+		_ = x.SendBody(e.Status, x.Front.Envelope(e))
 	}
 }
 

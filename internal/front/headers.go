@@ -1,19 +1,12 @@
 package front
 
 import (
-	"encoding/json"
 	"strconv"
 	"time"
 
 	"toolgate/budgets"
 	"toolgate/internal/run"
 )
-
-// ReportJSON returns a report as the toolgate field.
-func ReportJSON(report *run.Report) []byte {
-	field, _ := json.Marshal(report) // it has only strings and finite numbers
-	return field
-}
 
 // SetCost says in headers what the request has cost, and whether that leaves out a call without a price.
 func (x *Exchange) SetCost(usd float64, unpriced bool) {

@@ -20,8 +20,7 @@ const (
 	maxFormExtra  = 1 << 20 // bytes that are not the file's
 )
 
-// ErrFileTooLarge refuses an upload over object.MaxFileSize.
-var ErrFileTooLarge = &chat.Error{Status: http.StatusRequestEntityTooLarge, Code: "request_too_large", Param: "file", Message: object.ErrTooLarge.Error() + "; send less"}
+var errFileTooLarge = &chat.Error{Status: http.StatusRequestEntityTooLarge, Code: "request_too_large", Param: "file", Message: object.ErrTooLarge.Error() + "; send less"}
 
 // An Upload is a stored file, and the other fields of the form that brought it.
 type Upload struct {
@@ -47,7 +46,7 @@ func (x *Exchange) ReadUpload(objects *object.Store) (Upload, error) {
 	case !x.IsForm():
 		return Upload{}, chat.Invalid("file", "Send the file as multipart/form-data, in the field file.")
 	case size > object.MaxFileSize+maxFormExtra:
-		return Upload{}, ErrFileTooLarge
+		return Upload{}, errFileTooLarge
 	case size < 0 || size > object.WriteMemory:
 		size = object.WriteMemory
 	}
@@ -97,7 +96,7 @@ func (x *Exchange) readPart(form *multipart.Reader, objects *object.Store, uploa
 	stored, err := objects.PutFile(x.Ctx(), x.Key.Name, name, mediaType, formReader{part})
 	switch {
 	case errors.Is(err, object.ErrTooLarge):
-		return ErrFileTooLarge
+		return errFileTooLarge
 	case err == nil:
 		upload.Object = stored
 	}

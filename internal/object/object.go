@@ -35,9 +35,6 @@ const (
 	Container    Kind = "container"
 )
 
-// Kinds lists them all.
-var Kinds = []Kind{File, Response, Conversation, Container}
-
 // A Ref names an object.
 type Ref struct {
 	Key  string `json:"-"` // the name of the key that owns it

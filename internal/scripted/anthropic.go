@@ -109,13 +109,7 @@ func (p *prompt) blocksOf(reply Reply) []object {
 
 // streamMessage sends words and arguments in pieces, and the count of the output only at the end.
 func streamMessage(w http.ResponseWriter, message object, afterText func() bool) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	send := func(kind string, event object) {
-		event["type"] = kind
-		raw, _ := json.Marshal(event)
-		fmt.Fprintf(w, "event: %s\ndata: %s\n\n", kind, raw)
-		_ = http.NewResponseController(w).Flush()
-	}
+	send := func(kind string, event object) { sendEvent(w, kind, merged(event, object{"type": kind})) }
 	blocks, stop, usage := message["content"].([]object), message["stop_reason"], message["usage"].(object)
 	output := usage["output_tokens"]
 	message["content"], message["stop_reason"], usage["output_tokens"] = []object{}, nil, 1

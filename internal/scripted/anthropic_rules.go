@@ -3,6 +3,7 @@ package scripted
 import (
 	"cmp"
 	"encoding/base64"
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -37,17 +38,12 @@ var blockFields = map[string]string{
 
 var plainName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,128}$`)
 
-// A refusal is the message of a 400.
-type refusal string
-
-func (r refusal) Error() string { return string(r) }
-
 // refuseIf returns nil unless broken.
 func refuseIf(broken bool, format string, args ...any) error {
 	if !broken {
 		return nil
 	}
-	return refusal(fmt.Sprintf(format, args...))
+	return fmt.Errorf(format, args...)
 }
 
 func onlyFields(v gjson.Result, path, allowed string) (err error) {
@@ -91,7 +87,7 @@ func (p *prompt) maxOutput() int64 {
 
 func checkFormat(schema gjson.Result) (err error) {
 	if schema.Get("type").Str == "object" && schema.Get("additionalProperties").Type != gjson.False {
-		return refusal("output_config.format.schema: For 'object' type, 'additionalProperties' must be explicitly set to false")
+		return errors.New("output_config.format.schema: For 'object' type, 'additionalProperties' must be explicitly set to false")
 	}
 	if schema.Type == gjson.JSON {
 		schema.ForEach(func(_, inner gjson.Result) bool {

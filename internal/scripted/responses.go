@@ -137,14 +137,10 @@ func (r responsesRequest) reasoningBefore(follower object, text string) object {
 }
 
 func streamResponse(w http.ResponseWriter, response object, afterText func() bool) {
-	w.Header().Set("Content-Type", "text/event-stream")
 	sequence := 0
 	send := func(kind string, members ...object) {
-		event := merged(append(members, object{"type": "response." + kind, "sequence_number": sequence})...)
+		sendEvent(w, "response."+kind, merged(append(members, object{"type": "response." + kind, "sequence_number": sequence})...))
 		sequence++
-		raw, _ := json.Marshal(event)
-		fmt.Fprintf(w, "event: response.%s\ndata: %s\n\n", kind, raw)
-		_ = http.NewResponseController(w).Flush()
 	}
 	begun := object{"response": merged(response, object{"status": "in_progress", "output": []any{}, "usage": nil})}
 	send("created", begun)

@@ -78,7 +78,8 @@ func checkReasoningItems(items []gjson.Result) error {
 			return fmt.Errorf("item '%s' was provided without its required 'reasoning' item", id)
 		}
 		var sealed bool
-		if awaited, sealed = strings.CutPrefix(item.Get("encrypted_content").Str, sealMark); !sealed && awaited != "" {
+		awaited, sealed = strings.CutPrefix(item.Get("encrypted_content").Str, sealMark)
+		if !sealed && awaited != "" {
 			return fmt.Errorf("the encrypted content for item %s could not be verified", id)
 		}
 	}

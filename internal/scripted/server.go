@@ -66,13 +66,10 @@ func (r Reply) write(w http.ResponseWriter, req *Request) {
 
 // stream sends the text word by word, and each call's arguments apart from its name.
 func (r Reply) stream(w http.ResponseWriter, req *Request) {
-	w.Header().Set("Content-Type", "text/event-stream")
 	chunk := envelope(req, "chat.completion.chunk")
 	send := func(choices ...object) {
 		chunk["choices"] = append([]object{}, choices...)
-		raw, _ := json.Marshal(chunk)
-		fmt.Fprintf(w, "data: %s\n\n", raw)
-		_ = http.NewResponseController(w).Flush()
+		sendEvent(w, "", chunk)
 	}
 	delta := func(d object) { send(object{"index": 0, "delta": d, "finish_reason": nil}) }
 
@@ -127,4 +124,15 @@ func envelope(req *Request, kind string) object {
 func writeJSON(w http.ResponseWriter, v any) {
 	w.Header().Set("Content-Type", "application/json")
 	_ = json.NewEncoder(w).Encode(v)
+}
+
+// sendEvent sends one event of a stream at once, under a name unless that is empty.
+func sendEvent(w http.ResponseWriter, name string, event object) {
+	w.Header().Set("Content-Type", "text/event-stream")
+	if name != "" {
+		fmt.Fprintf(w, "event: %s\n", name)
+	}
+	raw, _ := json.Marshal(event)
+	fmt.Fprintf(w, "data: %s\n\n", raw)
+	_ = http.NewResponseController(w).Flush()
 }

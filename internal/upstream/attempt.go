@@ -14,31 +14,23 @@ import (
 )
 
 // attempt holds, sends and settles one request. The upstream's faults come back as *failure.
-func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
+func (s *series) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	held := 0
-	if x.Meter != nil {
-		var err error
-		count := func(ctx context.Context) (int64, bool) {
-			tokens, err := x.count(ctx, *p)
-			return int64(tokens), err == nil
-		}
-		if held, err = x.Meter.Hold(ctx, Attempt{Upstream: x.target.Name, Model: p.Model, Request: p.Request, Count: count}); err != nil {
-			return nil, err
-		}
+	held, err := s.hold(ctx, p)
+	if err != nil {
+		return nil, err
 	}
-	x.limitOutput(p, held)
+	s.limitOutput(p, held)
 
 	start := time.Now()
-	t := transfer{exchange: x, plan: p, assembler: chat.Assembler{N: p.N}}
+	t := transfer{series: s, plan: p, assembler: chat.Assembler{N: p.N}}
 	reply, f := t.run(ctx)
-	outcome := Outcome{Upstream: x.target.Name, Model: p.Model, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
-	var err error
+	outcome := Outcome{Upstream: s.target.Name, Model: p.Model, RequestID: t.requestID, Duration: time.Since(start), Refused: f != nil && !f.taken}
 	switch {
 	case f == nil:
-		reply.Usage = t.complete(reply.Usage, t.cut)
+		reply.Usage = t.estimate(reply.Usage, t.cut)
 		outcome.Usage, outcome.Finish = reply.Usage, clip(reply.Finish, 64)
 	case t.clientErr != nil:
 		outcome.Err, err = t.clientErr, t.clientErr
@@ -48,18 +40,30 @@ func (x *exchange) attempt(ctx context.Context, p *plan) (*chat.Reply, error) {
 		outcome.Err, err = f.forClient(), f
 	}
 	if f != nil && f.taken {
-		outcome.Usage = t.complete(t.assembler.Usage(), f.cause != nil)
+		outcome.Usage = t.estimate(t.assembler.Usage(), f.cause != nil)
 	}
-	x.result.Usage.Add(outcome.Usage)
-	if x.Meter != nil {
-		x.Meter.Settle(context.WithoutCancel(ctx), outcome)
+	s.result.Usage.Add(outcome.Usage)
+	if s.Meter != nil {
+		s.Meter.Settle(context.WithoutCancel(ctx), outcome)
 	}
 	return reply, err
 }
 
+// hold returns the most output tokens that the meter allows, or 0 for no limit.
+func (s *series) hold(ctx context.Context, p *plan) (int, error) {
+	if s.Meter == nil {
+		return 0, nil
+	}
+	count := func(ctx context.Context) (int64, bool) {
+		tokens, err := s.count(ctx, *p)
+		return int64(tokens), err == nil
+	}
+	return s.Meter.Hold(ctx, Attempt{Upstream: s.target.Name, Model: p.Model, Request: p.Request, Count: count})
+}
+
 // A transfer is the HTTP part of an attempt.
 type transfer struct {
-	*exchange
+	*series
 	plan *plan
 
 	assembler chat.Assembler
@@ -68,8 +72,8 @@ type transfer struct {
 	cut       bool // the stream broke after its finish reason, perhaps before its usage
 }
 
-func (x *exchange) outgoing(p *plan, route string) outgoing {
-	out := outgoing{Caller: x.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: x.target.locate(route, p.Model, ""),
+func (s *series) outgoing(p *plan, route string) outgoing {
+	out := outgoing{Caller: s.Caller, protocol: p.codec.Protocol(), method: http.MethodPost, target: s.target.locate(route, p.Model, ""),
 		header: p.encoding.Header, contentType: "application/json", size: p.Size(), render: p.encoding.Append, pieces: p.encoding.Pieces, stream: p.Stream && !p.Count}
 	if p.Source != nil && p.Source.API == out.protocol.API {
 		out.native = p.Source.Header
@@ -82,7 +86,8 @@ func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 	decoder := p.codec.NewDecoder(p.Call, &t.assembler)
 
 	in, f := t.target.send(ctx, t.outgoing(p, p.codec.Protocol().Route))
-	if t.requestID = in.requestID(); f != nil {
+	t.requestID = in.requestID()
+	if f != nil {
 		return nil, f
 	}
 	defer in.Body.Close()
@@ -151,9 +156,9 @@ func (t *transfer) read(in incoming, handle func(rawjson.Value) error) error {
 	return io.ErrUnexpectedEOF
 }
 
-// complete fills in what the upstream did not count, so that no call is free.
+// estimate fills in what the upstream did not count, so that no call is free.
 // What a stream had counted before it was cut is only a lower bound.
-func (t *transfer) complete(usage chat.Usage, cut bool) chat.Usage {
+func (t *transfer) estimate(usage chat.Usage, cut bool) chat.Usage {
 	if usage.Input == 0 {
 		usage.Input, usage.Estimated = int64(estimateInput(t.plan.Request)), true
 	}
@@ -168,8 +173,3 @@ func (t *transfer) complete(usage chat.Usage, cut bool) chat.Usage {
 }
 
 func estimateInput(request *chat.Request) int { return trim.Estimate(request.Weight()) }
-
-func estimateText(request *chat.Request) int {
-	textBytes, _ := request.Weight()
-	return trim.Estimate(textBytes, 0)
-}

@@ -100,9 +100,9 @@ func (r *Router) Complete(ctx context.Context, call Call) (Result, error) {
 	}
 	var result Result
 	err := r.failOver(ctx, primary.candidates(primary.pinned(call), time.Now()), func(t *target) error {
-		x := r.newExchange(call, primary, t, &result)
-		result.Upstream, result.Model = t.Name, x.Request.Model
-		return x.run(ctx)
+		s := r.newSeries(call, primary, t, &result)
+		result.Upstream, result.Model = t.Name, s.Request.Model
+		return s.run(ctx)
 	})
 	return result, err
 }

@@ -18,8 +18,8 @@ type outputCap struct {
 }
 
 // limitOutput applies the lowest of the caps. It never raises the client's.
-func (x *exchange) limitOutput(p *plan, held int) {
-	p.cap = outputCap{asked: p.MaxOutput, free: p.MaxOutput == 0 || p.Source != nil || x.target.model != ""}
+func (s *series) limitOutput(p *plan, held int) {
+	p.cap = outputCap{asked: p.MaxOutput, free: p.MaxOutput == 0 || p.Source != nil || s.target.model != ""}
 	limit := p.MaxOutput
 	lower := func(to int, reason string) {
 		if to > 0 && (limit == 0 || to < limit) {
@@ -27,29 +27,29 @@ func (x *exchange) limitOutput(p *plan, held int) {
 		}
 	}
 	lower(held, "that the budget held for it")
-	lower(x.outputCap, "left in the model's context")
+	lower(s.outputCap, "left in the model's context")
 	if limit == 0 {
 		lower(p.codec.Protocol().DefaultCap, "that are asked for when a request sets no cap")
 	}
 	if p.cap.free && limit > 0 {
-		lower(x.dialect.maxOutput, "that the model can write")
-		lower(x.roomForOutput(p), "left in the model's context")
+		lower(s.dialect.maxOutput, "that the model can write")
+		lower(s.roomForOutput(p), "left in the model's context")
 	}
-	if perMinute := x.dialect.perMinute; p.cap.free && perMinute > 0 {
+	if perMinute := s.dialect.perMinute; p.cap.free && perMinute > 0 {
 		lower(max((perMinute-estimateInput(p.Request))/2, leastOutput), "that the upstream's rate limit allows")
 	}
 	if p.cap.reason != "" || limit > 0 && (held > 0 || p.cap.free) {
-		x.spellCap(p, limit, held > 0)
+		s.spellCap(p, limit, held > 0)
 	}
 }
 
 // spellCap keeps the client's spelling. Some upstreams ignore max_completion_tokens,
 // so a cap that a budget depends on also goes as max_tokens, until that is refused.
-func (x *exchange) spellCap(p *plan, limit int, binding bool) {
+func (s *series) spellCap(p *plan, limit int, binding bool) {
 	if p.cap.free {
 		p.Delete("max_tokens", "max_completion_tokens")
 	}
-	if x.dialect.has(completionTokens) {
+	if s.dialect.has(completionTokens) {
 		p.LimitOutput(limit, "max_completion_tokens")
 		return
 	}

@@ -24,16 +24,16 @@ func (r *Router) Count(ctx context.Context, call Call) (int, error) {
 	if primary == nil {
 		return 0, chat.NoSuchModel(call.Request.Model)
 	}
-	x := r.newExchange(call, primary, cmp.Or(primary.pinned(call), primary.chain[0]), &Result{})
-	p, err := x.plan()
+	s := r.newSeries(call, primary, cmp.Or(primary.pinned(call), primary.chain[0]), &Result{})
+	p, err := s.plan()
 	if err != nil {
 		return 0, err
 	}
-	return x.count(ctx, *p)
+	return s.count(ctx, *p)
 }
 
-func (x *exchange) count(ctx context.Context, p plan) (int, error) {
-	e := x.target.endpoint
+func (s *series) count(ctx context.Context, p plan) (int, error) {
+	e := s.target.endpoint
 	p.Count, p.codec = true, e.counter(p.codec)
 	if p.codec == nil || time.Now().UnixNano() < e.noCountUntil.Load() {
 		return 0, ErrNoCount
@@ -43,7 +43,7 @@ func (x *exchange) count(ctx context.Context, p plan) (int, error) {
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, countTimeout, errTimeout)
 	defer cancel()
-	answer, err := e.fetch(ctx, x.outgoing(&p, p.codec.Protocol().CountRoute))
+	answer, err := e.fetch(ctx, s.outgoing(&p, p.codec.Protocol().CountRoute))
 	if refusal, ok := errors.AsType[*chat.Error](err); ok && (refusal.Status == http.StatusNotFound || refusal.Status == http.StatusMethodNotAllowed) {
 		if !mentionsModel().MatchString(refusal.Message) { // else only the model is unknown
 			e.noCountUntil.Store(time.Now().Add(lessonLife).UnixNano())

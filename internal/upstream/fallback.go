@@ -80,7 +80,8 @@ func (r *Router) failOver(ctx context.Context, candidates []*target, try func(*t
 			}
 			return err
 		}
-		if last = f; !f.upstreamsFault() {
+		last = f
+		if !f.upstreamsFault() {
 			break
 		}
 		if !f.callersToken { // one caller's quota says nothing about another's

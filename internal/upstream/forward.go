@@ -65,8 +65,9 @@ func (r *Router) Forward(ctx context.Context, p Passage) (Forwarded, error) {
 				return err
 			}
 		}
+		result.Upstream = t.Name
 		passage := p
-		if result.Upstream = t.Name; t.endpoint != primary {
+		if t.endpoint != primary {
 			passage.CallerToken = ""
 		}
 		return t.forward(ctx, passage, &result)
@@ -82,7 +83,8 @@ func (e *endpoint) forward(ctx context.Context, p Passage, result *Forwarded) er
 	}
 	for tries := newRetries(); ; {
 		in, f := e.send(ctx, out)
-		if result.RequestID = in.requestID(); f == nil {
+		result.RequestID = in.requestID()
+		if f == nil {
 			result.Status, result.Header, result.Body = in.StatusCode, http.Header{}, in.Body
 			copyAbsent(result.Header, in.Header, []string{"Content-Type", "Content-Length", "Content-Disposition"})
 			return nil

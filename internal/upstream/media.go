@@ -19,27 +19,27 @@ func (p *plan) sends(kind string) bool {
 }
 
 // sees is what the settings say of the model's sight, or nil.
-func (x *exchange) sees() *bool {
-	if x.router.sees == nil {
+func (s *series) sees() *bool {
+	if s.router.sees == nil {
 		return nil
 	}
-	return x.router.sees(x.target.Name, x.Request.Model)
+	return s.router.sees(s.target.Name, s.Request.Model)
 }
 
-func mayBeBlind(x *exchange, p *plan) bool { return x.sees() == nil && p.sends("image_url") }
+func mayBeBlind(s *series, p *plan) bool { return s.sees() == nil && p.sends("image_url") }
 
 // planMedia gives the model its pictures and files in a way that it can take, or a line in their place.
-func (x *exchange) planMedia(p *plan) {
+func (s *series) planMedia(p *plan) {
 	if !hasAttachments(p.Request) {
 		return
 	}
-	if sees := x.sees(); sees != nil && !*sees || x.dialect.has(noImages) {
+	if sees := s.sees(); sees != nil && !*sees || s.dialect.has(noImages) {
 		p.leaveOut("image_url", "pictures")
 	}
-	if x.dialect.has(noFiles) {
+	if s.dialect.has(noFiles) {
 		p.leaveOut("file", "attached files")
 	}
-	if p.codec.Protocol().TextResults || x.byText() {
+	if p.codec.Protocol().TextResults || s.byText() {
 		p.moveAttachments()
 	}
 }

@@ -47,7 +47,8 @@ func (m *memory) update(t topic, change func(*knowledge)) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	k := m.current(t)
-	if change(&k); k.expires.IsZero() {
+	change(&k)
+	if k.expires.IsZero() {
 		k.expires = time.Now().Add(lessonLife)
 	}
 	delete(m.topics, t)

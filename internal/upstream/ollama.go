@@ -7,6 +7,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/trim"
 )
 
 // Window returns the context window, in tokens, that an upstream has said a model has, or 0.
@@ -50,20 +51,21 @@ func (e *endpoint) showOllama(ctx context.Context, model string) rawjson.Value {
 }
 
 // watchForSilentCuts gives a notice when an upstream counted far fewer tokens than it was sent.
-func (x *exchange) watchForSilentCuts(p *plan, reply *chat.Reply) {
+func (s *series) watchForSilentCuts(p *plan, reply *chat.Reply) {
 	if string(reply.Field("system_fingerprint")) == `"fp_ollama"` {
-		x.target.ollama.Store(true)
+		s.target.ollama.Store(true)
 	}
-	ollama, counted := x.target.ollama.Load(), int(reply.Usage.Input)
-	if ollama && !x.router.memory.recall(x.topic.general()).loaded {
-		x.router.memory.update(x.topic.general(), func(k *knowledge) { k.loaded, k.asked = true, time.Time{} })
+	ollama, counted := s.target.ollama.Load(), int(reply.Usage.Input)
+	if ollama && !s.router.memory.recall(s.topic.general()).loaded {
+		s.router.memory.update(s.topic.general(), func(k *knowledge) { k.loaded, k.asked = true, time.Time{} })
 	}
 	if !ollama && !nearUsualWindow(counted) || reply.Usage.Estimated {
 		return
 	}
-	if sent := estimateText(p.Request); sent > 2*counted && sent > 2048 {
+	textBytes, _ := p.Weight()
+	if sent := trim.Estimate(textBytes, 0); sent > 2*counted && sent > 2048 {
 		p.notice("The upstream %q counted %d of about %d prompt tokens, so it has probably dropped messages. For Ollama, raise OLLAMA_CONTEXT_LENGTH.",
-			x.target.Name, counted, sent)
+			s.target.Name, counted, sent)
 	}
 }
 

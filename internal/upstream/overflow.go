@@ -52,31 +52,32 @@ func findNumber(expression *regexp.Regexp, text string) int {
 }
 
 // mendOverflow lowers the output cap if the prompt itself fits, and else leaves it to the caller to trim.
-func (x *exchange) mendOverflow(p *plan, f *failure, full *ContextError) error {
+func (s *series) mendOverflow(p *plan, f *failure, full *ContextError) error {
 	if full.Limit >= leastOutput && !f.quotes(p, append([]string{windowPhrase(f)}, overflowPhrases...)) {
-		x.router.memory.update(x.windowTopic, func(k *knowledge) { k.window = full.Limit })
+		s.router.memory.update(s.windowTopic, func(k *knowledge) { k.window = full.Limit })
 	}
 	room := full.Limit - full.Prompt
 	if full.Prompt == 0 || strings.Contains(full.Refusal.Message, "at least") { // vLLM stops counting at the first token too many
 		room = (full.Limit - max(full.Prompt, estimateInput(p.Request))) / 2
 	}
-	if x.lowerings++; room < leastOutput || room >= p.MaxOutput || x.lowerings > maxLowerings {
+	s.lowerings++
+	if room < leastOutput || room >= p.MaxOutput || s.lowerings > maxLowerings {
 		return full
 	}
-	x.outputCap = room
+	s.outputCap = room
 	return nil
 }
 
 // outgrowWindow forgets a window that a reply has shown to be too small, as after a server's restart.
-func (x *exchange) outgrowWindow(usage chat.Usage) {
-	if window := x.router.memory.recall(x.windowTopic).window; window > 0 && !usage.Estimated && usage.Input > int64(window) {
-		x.router.memory.update(x.windowTopic, func(k *knowledge) { k.window = 0 })
+func (s *series) outgrowWindow(usage chat.Usage) {
+	if window := s.router.memory.recall(s.windowTopic).window; window > 0 && !usage.Estimated && usage.Input > int64(window) {
+		s.router.memory.update(s.windowTopic, func(k *knowledge) { k.window = 0 })
 	}
 }
 
 // roomForOutput spares the proxy's own cap a refusal once the window is known. It is 0 if not.
-func (x *exchange) roomForOutput(p *plan) int {
-	window := x.router.memory.recall(x.windowTopic).window
+func (s *series) roomForOutput(p *plan) int {
+	window := s.router.memory.recall(s.windowTopic).window
 	if window == 0 {
 		return 0
 	}

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"slices"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -57,7 +58,8 @@ func (p *plan) encode() (err error) {
 	if p.encoding, err = p.codec.Encode(p.Call); err != nil {
 		return err
 	}
-	if dropped = append(dropped[:len(dropped):len(dropped)], p.encoding.Dropped...); len(dropped) > 0 {
+	dropped = slices.Concat(dropped, p.encoding.Dropped)
+	if len(dropped) > 0 {
 		p.notice("%s is served through the %s, which has no %s, so that was left out.", p.Model, api.Title(), clip(strings.Join(dropped, ", "), 500))
 	}
 	return nil

@@ -30,7 +30,8 @@ type simplifier struct {
 }
 
 func (s *simplifier) simplify(schema rawjson.Value, depth int) rawjson.Object {
-	if s.nodes++; depth > maxSchemaDepth || s.nodes > maxSchemaNodes {
+	s.nodes++
+	if depth > maxSchemaDepth || s.nodes > maxSchemaNodes {
 		return rawjson.Object{{Name: "type", Value: rawjson.Quote("object")}}
 	}
 	plain := s.inherited(schema, depth)

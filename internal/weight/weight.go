@@ -84,7 +84,7 @@ func Of(model budgets.Model, messages []chat.Message) Bound {
 		for part := range messages[i].Content().Items() {
 			for name, value := range part.Members() {
 				if media < model.MostInput() && !value.Empty() {
-					media += b.medium(model, string(name), value)
+					media += b.addMedium(model, string(name), value)
 				}
 			}
 		}
@@ -95,28 +95,28 @@ func Of(model budgets.Model, messages []chat.Message) Bound {
 	return b
 }
 
-// medium bounds one member of a part. It is zero for what [chat.Message.Weight] counts as text.
-func (b *Bound) medium(model budgets.Model, name string, value rawjson.Value) int64 {
+// addMedium bounds one member of a part, and notes if it may be sound. It is zero for what [chat.Message.Weight] counts as text.
+func (b *Bound) addMedium(model budgets.Model, name string, value rawjson.Value) int64 {
 	switch name {
 	case "image_url":
 		url := value.Get("url").Or(value)
 		if mediaType, _ := inline(url); mediaType != "" && !strings.HasPrefix(mediaType, "image/") {
-			return b.file(model, url) // some upstreams take any file so
+			return b.addFile(model, url) // some upstreams take any file so
 		}
 		return picture(model.Name, url, value.Get("detail").Text())
 	case "file":
-		return b.file(model, value.Get("file_data"))
+		return b.addFile(model, value.Get("file_data"))
 	case "input_audio":
 		b.Audio = true
 		return int64(len(value))
 	case "audio_url", "video_url":
 		b.Audio = true
-		return b.file(model, value.Get("url").Or(value))
+		return b.addFile(model, value.Get("url").Or(value))
 	}
 	return 0
 }
 
-func (b *Bound) file(model budgets.Model, data rawjson.Value) int64 {
+func (b *Bound) addFile(model budgets.Model, data rawjson.Value) int64 {
 	mediaType, content := inline(data)
 	switch kind, _, _ := strings.Cut(mediaType, "/"); kind {
 	case "image":

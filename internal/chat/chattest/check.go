@@ -21,8 +21,6 @@ type Assembled struct {
 	Usage     json.RawMessage            // nil if none was sent
 	Fields    map[string]json.RawMessage // the last value of each further top-level field, such as toolgate
 	Error     *Error                     // if the stream ended in one
-
-	Heartbeats int // chunks with nothing but empty content
 }
 
 // Choice is one assembled choice.
@@ -174,11 +172,9 @@ func (c *checker) choice(raw json.RawMessage) error {
 	if choice.Finish != "" {
 		return errors.New("a chunk follows the finish reason")
 	}
-	if choice.Finish = finish; !slices.Contains([]string{"", "stop", "length", "tool_calls", "content_filter", "function_call"}, finish) {
+	choice.Finish = finish
+	if !slices.Contains([]string{"", "stop", "length", "tool_calls", "content_filter", "function_call"}, finish) {
 		return errors.New("the finish reason is not one of OpenAI's")
-	}
-	if bytes.HasSuffix(rawDelta, []byte(`"content":""}`)) {
-		c.out.Heartbeats++
 	}
 	choice.keep(fields)
 	if err := choice.delta(rawDelta); err != nil {

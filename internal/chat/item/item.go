@@ -113,10 +113,16 @@ func IsResult(it rawjson.Object) bool {
 		kind == "tool_search_output" && it.Get("execution").Text() != "server"
 }
 
-// AppendText appends the text of a message item, without its refusals.
-func AppendText(dst []byte, it rawjson.Object) []byte {
-	for part := range it.Get("content").Items() {
-		dst = part.Get("text").AppendText(dst)
+// Text returns the text of a message item, without its refusals.
+func Text(it rawjson.Object) string {
+	return it.Get("content").Text() + Join(it.Get("content"), "text")
+}
+
+// Join returns what one member says in all of an item's parts.
+func Join(parts rawjson.Value, member string) string {
+	var text []byte
+	for part := range parts.Items() {
+		text = part.Get(member).AppendText(text)
 	}
-	return it.Get("content").AppendText(dst)
+	return string(text)
 }

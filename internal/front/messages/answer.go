@@ -13,13 +13,16 @@ import (
 	"toolgate/internal/run"
 )
 
+// ownSignature is that of thinking from a model that signs none in this API's way.
+const ownSignature = "toolgate"
+
 // ids makes ids from a run's, so that a repeat of its request is given the same ones.
 type ids struct {
 	run  string
 	made int
 }
 
-func (i *ids) next(prefix string) string {
+func (i *ids) mint(prefix string) string {
 	i.made++
 	return fmt.Sprintf("%s%.12x", prefix, sha256.Sum256(fmt.Append(nil, i.run, prefix, i.made)))
 }
@@ -115,8 +118,8 @@ func (a answer) content(thinks bool) (blocks []rawjson.Value) {
 			blocks = append(blocks, ownBlock("thinking", reasoning).With("signature", rawjson.Quote(ownSignature)))
 		}
 	}
-	if text += a.Answer.Refusal; text != "" {
-		blocks = append(blocks, ownBlock("text", text))
+	if said := text + a.Answer.Refusal; said != "" {
+		blocks = append(blocks, ownBlock("text", said))
 	}
 	return append(blocks, a.calls()...)
 }
@@ -133,8 +136,8 @@ func (a answer) calls() (blocks []rawjson.Value) {
 	if len(a.Answer.Calls) == 0 {
 		return nil
 	}
-	if carried := carryBlock(a.reply.Message, a.Answer.Calls); carried != nil {
-		blocks = append(blocks, carried)
+	if signatures := front.Signatures(a.reply.Message, a.Answer.Calls); !signatures.Empty() {
+		blocks = append(blocks, rawjson.Build("type", "redacted_thinking", "data", front.Seal(signatures)))
 	}
 	for _, call := range a.Answer.Calls {
 		block := rawjson.Build("type", "tool_use", "id", call.ID, "name", call.Name, "input", chat.AsObject(call.Arguments))

@@ -32,7 +32,7 @@ func (e *encoder) Send(event run.Event) error {
 	case *run.Delta:
 		return e.write(e.appendDelta(e.buffer, &event.Delta))
 	case *run.Started:
-		e.id = (&ids{run: event.ID}).next("msg_")
+		e.id = (&ids{run: event.ID}).mint("msg_")
 	}
 	var blocks []rawjson.Value
 	if e.hosted != nil {

@@ -152,7 +152,7 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 		return dst
 	case "content_block_start":
 		dst = e.appendOwnStop(e.appendStart(dst))
-		e.relay(theirs, event.Get("content_block"))
+		e.noteRelayed(theirs, event.Get("content_block"))
 	}
 	switch ours, open := e.relayed[theirs]; {
 	case !open && strings.HasPrefix(kind, "content_block_"): // a block of the proxy's has closed it
@@ -170,7 +170,8 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 	return appendEvent(e.appendStart(dst), kind, event)
 }
 
-func (e *events) relay(index int, block rawjson.Value) {
+// noteRelayed gives a block of the upstream's the next index.
+func (e *events) noteRelayed(index int, block rawjson.Value) {
 	if e.relayed == nil {
 		e.relayed = map[int]int{}
 	}

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/front"
 	"toolgate/internal/rawjson"
 )
 
@@ -161,13 +162,16 @@ func (t *translation) addReminder(raw rawjson.Value, blocks []block) {
 // addAssistant leaves out of the native form the blocks that the proxy made, which Anthropic would refuse.
 func (t *translation) addAssistant(raw rawjson.Value, blocks []block) error {
 	var texts, thoughts, calls, kept []rawjson.Value
-	var carried carry
+	var signatures rawjson.Value
 	for _, b := range blocks {
 		switch {
 		case b.kind == "thinking" && b.signature.Text() == ownSignature:
 			thoughts = append(thoughts, b.text)
 			continue
-		case b.kind == "redacted_thinking" && carried.read(b.signature), begins(b.id, hostedPrefix):
+		case b.kind == "redacted_thinking" && front.IsSealed(b.signature):
+			signatures = front.Unseal(b.signature)
+			continue
+		case begins(b.id, hostedPrefix):
 			continue
 		case b.kind == "text":
 			texts = append(texts, b.text)
@@ -175,8 +179,7 @@ func (t *translation) addAssistant(raw rawjson.Value, blocks []block) error {
 			if b.id.Text() == "" || b.name.Text() == "" || b.input.Kind() != rawjson.Map {
 				return t.fault(" has a tool_use without an id, a name, or an object as its input")
 			}
-			function := rawjson.Build("name", b.name, "arguments", string(b.input))
-			calls = append(calls, rawjson.Build("id", b.id, "type", "function", "function", function, callField, carried.ofCall(b.id)))
+			calls = append(calls, chat.Call{ID: b.id.Text(), Name: b.name.Text(), Arguments: string(b.input)}.Function())
 		case b.kind == "thinking" || b.kind == "redacted_thinking":
 		case strings.HasSuffix(b.kind, "_tool_use") || strings.HasSuffix(b.kind, "_tool_result"):
 			t.source.Hint("block of type " + b.kind)
@@ -190,7 +193,10 @@ func (t *translation) addAssistant(raw rawjson.Value, blocks []block) error {
 		content = nil
 	}
 	m := chat.NewMessage("assistant", content, rawjson.Member{Name: "tool_calls", Value: rawjson.Array(calls...).Or(nil)},
-		rawjson.Member{Name: "reasoning_content", Value: rawjson.Join(thoughts, "").Or(nil)}, rawjson.Member{Name: messageField, Value: carried.ofMessage()})
+		rawjson.Member{Name: "reasoning_content", Value: rawjson.Join(thoughts, "").Or(nil)})
+	if signatures != nil {
+		m = front.WithSignatures(m, signatures)
+	}
 	switch {
 	case slices.ContainsFunc(blocks, func(b block) bool { return b.kind == "tool_use" && isForeign(b.id) }):
 		kept = nil

@@ -40,7 +40,7 @@ type hosted struct {
 	x       *front.Exchange
 	objects *object.Store
 	tool    string
-	ids
+	ids     ids
 
 	open  map[string]openCall // by the model's id
 	held  rawjson.Value       // the latest result, which may yet get the round's files
@@ -124,7 +124,7 @@ func (h *hosted) start(call run.Call) []rawjson.Value {
 	if _, started := h.open[call.ID]; started || name == "" || h.tool == pythonOnly && name != "code_execution" {
 		return nil
 	}
-	h.open[call.ID] = openCall{h.next(hostedPrefix), name}
+	h.open[call.ID] = openCall{h.ids.mint(hostedPrefix), name}
 	return append(h.release(nil), rawjson.Build("type", "server_tool_use", "id", h.open[call.ID].id, "name", name, "input", hostedInput(call)))
 }
 
@@ -161,6 +161,7 @@ func (c openCall) failure(code, message string) rawjson.Value {
 	return rawjson.Build("type", c.name+"_tool_result_error", "error_code", code, "error_message", rawjson.Quote(message).Or(nil))
 }
 
+// outcome gives all output as stdout, since the sandbox has one stream.
 func (c openCall) outcome(e *run.CallEnded) rawjson.Value {
 	switch {
 	case e.Outcome == "timeout":
@@ -186,9 +187,10 @@ func (c openCall) outcome(e *run.CallEnded) rawjson.Value {
 // release returns the held result, with the files that are new if it can list any.
 func (h *hosted) release(files []run.File) []rawjson.Value {
 	result := h.held
-	if h.held = nil; result == nil {
+	if result == nil {
 		return nil
 	}
+	h.held = nil
 	content := result.Get("content")
 	if content.Get("stdout") == nil || len(files) == 0 {
 		return []rawjson.Value{result}
@@ -197,7 +199,7 @@ func (h *hosted) release(files []run.File) []rawjson.Value {
 	var listed []rawjson.Value
 	for _, file := range files {
 		if h.files[file.Path] == "" {
-			h.files[file.Path] = h.next(object.FilePrefix)
+			h.files[file.Path] = h.ids.mint(object.FilePrefix)
 			listed = append(listed, rawjson.Build("type", kind, "file_id", h.files[file.Path]))
 		}
 	}

@@ -11,6 +11,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
+	"toolgate/internal/run"
 	"toolgate/internal/upstream/codec"
 	upstream "toolgate/internal/upstream/messages"
 )
@@ -101,7 +102,7 @@ func TestTheProxysOwnBlocksGoBackToChatAndNeverToClaude(t *testing.T) {
 	}
 	const call = `{"type":"tool_use","id":"1","name":"f","input":{}}`
 	r := mustParse(t, `"messages":[`+hi+`,{"role":"assistant","content":[{"type":"thinking","thinking":"hm","signature":"toolgate"},`+
-		`{"type":"server_tool_use","id":"srvtoolu_tg1"},{"type":"bash_code_execution_tool_result","tool_use_id":"srvtoolu_tg1"},`+string(carryBlock(reply, reply.Calls()))+`,`+call+`]}]`)
+		`{"type":"server_tool_use","id":"srvtoolu_tg1"},{"type":"bash_code_execution_tool_result","tool_use_id":"srvtoolu_tg1"},`+string(newAnswer(&run.Ended{Answer: chat.Answer{Reply: &chat.Reply{Message: reply}, Calls: reply.Calls()}}).calls()[0])+`,`+call+`]}]`)
 
 	if got := gjson.GetBytes(r.Messages[1].Raw, "[reasoning_content,reasoning_details,tool_calls.0.extra_content]").Raw; got != `["hm",[{"signature":"r"}],{"g":1}]` || r.Source.Hints != nil {
 		t.Errorf("chat gets %s, with the hints %v", r.Messages[1].Raw, r.Source.Hints)

@@ -62,8 +62,8 @@ func (a *answer) begin() {
 	a.events.send("in_progress", nil, "response", response)
 }
 
-// conclude sends the last event.
-func (a *answer) conclude(response rawjson.Value) {
+// sendLast sends the last event.
+func (a *answer) sendLast(response rawjson.Value) {
 	kind := a.envelope.Get("status").Text()
 	if kind == "cancelled" { // which has no event of its own
 		kind = "incomplete"
@@ -71,7 +71,7 @@ func (a *answer) conclude(response rawjson.Value) {
 	a.events.send(kind, nil, "response", response)
 }
 
-// take takes in one of the run's events. After the last, the response is whole, and conclude remains.
+// take takes in one of the run's events. After the last, the response is whole, and sendLast remains.
 func (a *answer) take(event run.Event) {
 	switch e := event.(type) {
 	case *run.Started:
@@ -164,7 +164,7 @@ func (a *answer) end(e *run.Ended) {
 		a.sayAll(e, reply)
 	}
 	a.citeFiles(e)
-	a.conclusion(e, reply)
+	a.noteOutcome(e, reply)
 	a.endDraft(a.draftStatus(e))
 	a.returnCalls(e.Answer.Calls, reply)
 	if e.Stop != nil && e.Stop.Reason == run.StoppedForApproval && a.Approvals {
@@ -255,8 +255,8 @@ func (a *answer) citeFiles(e *run.Ended) {
 	}
 }
 
-// conclusion notes how the run has ended. A question to the user is a whole answer; any other stop is not.
-func (a *answer) conclusion(e *run.Ended, reply *chat.Reply) {
+// noteOutcome notes how the run has ended. A question to the user is a whole answer; any other stop is not.
+func (a *answer) noteOutcome(e *run.Ended, reply *chat.Reply) {
 	a.envelope.adopt(reply.Envelope.Of(chat.Responses))
 	a.envelope.Set("usage", usageOf(e.Answer.Usage))
 	a.envelope.Set("toolgate", front.ReportJSON(&e.Report))

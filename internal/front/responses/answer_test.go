@@ -52,7 +52,7 @@ func relayed(t *testing.T, reword func(string) string, postscript string, attemp
 	a.take(&run.Replied{Reply: reply})
 	a.take(&run.Delta{Delta: chat.Delta{Content: reword(postscript)}})
 	a.take(&run.Ended{Answer: chat.Answer{Reply: reply, Text: reply.Text, Calls: reply.Calls}})
-	a.conclude(a.response())
+	a.sendLast(a.response())
 	return got
 }
 

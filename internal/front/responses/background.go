@@ -6,7 +6,6 @@ import (
 	"errors"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"toolgate/internal/chat"
@@ -16,33 +15,33 @@ import (
 )
 
 const (
-	// cancelPatience is how long a cancel waits for its run to end.
-	cancelPatience = 10 * time.Second
+	// endTimeout is how long a cancel waits for its run to end, and how long storing that end may take.
+	endTimeout = 10 * time.Second
 	// unstoredGrace is how long past its time limit a background response with store: false can be fetched.
 	unstoredGrace = 10 * time.Minute
 )
 
-// An outset is all that it takes, besides its run's events, to make a background response.
-type outset struct {
+// A template is all that it takes, besides its run's events, to make a background response.
+type template struct {
 	Form     form            `json:"form"`
 	Envelope json.RawMessage `json:"envelope"`
 }
 
-func (o *outset) answer(id string, to *events) *answer {
+func (o *template) answer(id string, to *events) *answer {
 	return newAnswer(o.Form, envelope{rawjson.Value(o.Envelope).With("id", rawjson.Quote(id)).Object()}, to)
 }
 
 // A revival is what another replica needs to take a background run up.
 type revival struct {
-	Outset  *outset             `json:"outset"`
-	Model   string              `json:"model"`   // the real one
-	Request json.RawMessage     `json:"request"` // with all earlier items in its input
-	Header  map[string][]string `json:"header,omitempty"`
+	Template *template           `json:"outset"`
+	Model    string              `json:"model"`   // the real one
+	Request  json.RawMessage     `json:"request"` // with all earlier items in its input
+	Header   map[string][]string `json:"header,omitempty"`
 }
 
 // start begins a background response.
 func (s server) start(x *front.Exchange, j *job) error {
-	begun := &outset{j.form(x.Request().Header), json.RawMessage(newEnvelope("", j.request).Value())}
+	begun := &template{j.form(x.Request().Header), json.RawMessage(newEnvelope("", j.request).Value())}
 	whole := j.fields.Value().With("input", joinEntries(slices.Concat(j.earlier, j.input)))
 	data, err := json.Marshal(revival{begun, j.Model, json.RawMessage(whole), j.Source.Header})
 	if err != nil {
@@ -52,22 +51,14 @@ func (s server) start(x *front.Exchange, j *job) error {
 		return err
 	}
 	a := s.archive(x)
-	runID, err := x.Start(name, j.run, data, &keeper{a, begun.answer("", nil)})
+	runID, err := x.Start(name, j.run, data, &saver{a, begun.answer("", nil)})
 	if err != nil {
 		return err
 	}
-	id, ctx := responsePrefix+strings.TrimPrefix(runID, runPrefix), context.WithoutCancel(x.Ctx())
-	kept, err := a.response(ctx, id) // there is one if an Idempotency-Key has come before
+	ctx := context.WithoutCancel(x.Ctx())
+	kept, err := a.response(ctx, responseOfRun(runID)) // there is one if an Idempotency-Key has come before
 	if _, isNew := errors.AsType[*missing](err); isNew {
-		queued := begun.answer(id, nil)
-		queued.envelope.Set("status", rawjson.Quote("queued"))
-		kept = &stored{response: queued.response(), input: identified(j.input, queued.token), ancestors: j.ancestors, turn: j.run.Parent, outset: begun}
-		if !j.store {
-			a.ttl = x.Key.Profile.Limits.RequestTimeout + unstoredGrace
-		}
-		if err = a.save(ctx, kept); err == nil {
-			_, err = a.update(ctx, x.Runner, kept) // the run may have been quicker
-		}
+		kept, err = s.saveQueued(ctx, x, j, begun, responseOfRun(runID))
 	}
 	switch {
 	case err != nil:
@@ -79,17 +70,32 @@ func (s server) start(x *front.Exchange, j *job) error {
 	return x.SendBody(http.StatusOK, kept.response)
 }
 
-// A keeper is a background run's own client. It stores the response when that is whole.
-type keeper struct {
+// saveQueued stores a background response as it is before its run has done anything.
+func (s server) saveQueued(ctx context.Context, x *front.Exchange, j *job, from *template, id string) (*stored, error) {
+	a, queued := s.archive(x), from.answer(id, nil)
+	queued.envelope.Set("status", rawjson.Quote("queued"))
+	kept := &stored{response: queued.response(), input: identified(j.input, queued.token), ancestors: j.ancestors, turn: j.run.Parent, template: from}
+	if !j.store {
+		a.ttl = x.Key.Profile.Limits.RequestTimeout + unstoredGrace
+	}
+	if err := a.save(ctx, kept); err != nil {
+		return nil, err
+	}
+	_, err := a.update(ctx, x.Runner, kept) // the run may have been quicker
+	return kept, err
+}
+
+// A saver is a background run's own client. It stores the response when that is whole.
+type saver struct {
 	archive archive
 	*answer
 }
 
 // Send leaves a response that it cannot store to whoever next asks for it.
-func (k *keeper) Send(e run.Event) error {
+func (k *saver) Send(e run.Event) error {
 	k.take(e)
 	if isLast(e) {
-		ctx, cancel := context.WithTimeout(context.Background(), cancelPatience)
+		ctx, cancel := context.WithTimeout(context.Background(), endTimeout)
 		defer cancel()
 		_, _ = k.archive.complete(ctx, k.response(), k.turn)
 	}
@@ -112,7 +118,7 @@ func (s server) revive(_ context.Context, req *run.Request, data []byte) (run.Cl
 	}
 	t.Model, t.Source.Header = from.Model, from.Header
 	req.Chat, req.Voice = t.Request, front.Markdown{Messages: t.Messages, ShowNotices: req.Key.Profile.ShowNotices}
-	return &keeper{archive{objects: s.objects, key: req.Key.Name}, from.Outset.answer("", nil)}, nil
+	return &saver{archive{objects: s.objects, key: req.Key.Name}, from.Template.answer("", nil)}, nil
 }
 
 var errRunLost = &chat.Error{Status: http.StatusInternalServerError, Code: "internal_error", Message: "The proxy has lost the run of this response."}
@@ -128,14 +134,14 @@ func (a archive) update(ctx context.Context, runner *run.Runner, s *stored) (*st
 	} else if err != nil {
 		return nil, err
 	}
-	so := s.outset.answer(s.id(), nil)
+	soFar := s.template.answer(s.id(), nil)
 	for _, e := range events {
-		so.take(e)
+		soFar.take(e)
 	}
 	if ended {
-		return a.complete(ctx, so.response(), so.turn)
+		return a.complete(ctx, soFar.response(), soFar.turn)
 	}
-	return &stored{response: so.response(), input: s.input, ancestors: s.ancestors, outset: s.outset}, nil
+	return &stored{response: soFar.response(), input: s.input, ancestors: s.ancestors, template: s.template}, nil
 }
 
 // current returns one of the key's responses as it is now.
@@ -151,7 +157,7 @@ func (s server) current(x *front.Exchange, id string) (*stored, error) {
 // follow streams a background response's events after a sequence number.
 func follow(x *front.Exchange, s *stored, after int) error {
 	w := &encoder{x: x}
-	w.answer = s.outset.answer(s.id(), w.events(after))
+	w.answer = s.template.answer(s.id(), w.events(after))
 	client := x.Relay(w, true)
 	if err := client.Send(&run.Started{ID: runOf(s.id())}); err != nil {
 		return err

@@ -34,12 +34,12 @@ func (t *translation) askForSummary() {
 // compaction returns the item for a summary. It names the turn too, so that the workspace is not lost with the messages.
 func compaction(summary string, turn history.Ref) rawjson.Object {
 	content := rawjson.Build("summary", summary, "session", turn.Session, "turn", turn.Turn)
-	return rawjson.Build("type", "compaction", "encrypted_content", seal(content)).Object()
+	return rawjson.Build("type", "compaction", "encrypted_content", front.Seal(content)).Object()
 }
 
 // addSummary takes in such an item as the assistant's words: the user's would be trusted more.
 func (in *inputReader) addSummary(sealed rawjson.Value) error {
-	content := unseal(sealed)
+	content := front.Unseal(sealed)
 	if content.Get("summary").Kind() != rawjson.String {
 		return faultf("encrypted_content", "is damaged; send it as it came")
 	}

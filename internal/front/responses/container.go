@@ -31,8 +31,8 @@ type container struct {
 	session    *session.Session // nil until a file or a call needs one
 }
 
-// container finds one of the key's, and counts that as use.
-func (s server) container(x *front.Exchange, id string) (*container, error) {
+// useContainer finds one of the key's, and counts that as use.
+func (s server) useContainer(x *front.Exchange, id string) (*container, error) {
 	c := &container{Object: object.Object{Ref: s.archive(x).ref(object.Container, id), Name: "auto"}, name: id}
 	var err error
 	if uid, automatic := strings.CutPrefix(id, containerPrefix+"_"); automatic {
@@ -58,7 +58,7 @@ func (s server) container(x *front.Exchange, id string) (*container, error) {
 
 func (s server) inContainer(h func(*front.Exchange, *container) error) front.Handler {
 	return func(x *front.Exchange) error {
-		c, err := s.container(x, x.PathParam("id"))
+		c, err := s.useContainer(x, x.PathParam("id"))
 		if err != nil {
 			return err
 		}
@@ -68,8 +68,8 @@ func (s server) inContainer(h func(*front.Exchange, *container) error) front.Han
 
 // placeInContainer makes a job work in the container that its tools name, with the files that they list.
 func (s server) placeInContainer(x *front.Exchange, j *job) error {
-	for _, wishes := range j.hosted.wishes {
-		files, err := s.grant(x, wishes)
+	for _, options := range j.hosted.options {
+		files, err := s.checkOptions(x, options)
 		if err != nil {
 			return err
 		}
@@ -83,7 +83,7 @@ func (s server) placeInContainer(x *front.Exchange, j *job) error {
 	if j.hosted.Container == "" {
 		return nil
 	}
-	c, err := s.container(x, j.hosted.Container)
+	c, err := s.useContainer(x, j.hosted.Container)
 	if err != nil {
 		return err
 	}
@@ -102,12 +102,12 @@ func (s server) placeInContainer(x *front.Exchange, j *job) error {
 	return err
 }
 
-// grant refuses what is asked of a container and the profile's sandbox cannot be, and returns the files that it is to have.
+// checkOptions refuses what is asked of a container and the profile's sandbox cannot be, and returns the files that it is to have.
 // memory_limit is no such thing: the sandbox has what the operator gave it.
-func (s server) grant(x *front.Exchange, wishes rawjson.Value) (files []object.Object, err error) {
-	network, ids := wishes.Get("network_policy").Get("type").Text(), wishes.Get("file_ids")
+func (s server) checkOptions(x *front.Exchange, options rawjson.Value) (files []object.Object, err error) {
+	network, ids := options.Get("network_policy").Get("type").Text(), options.Get("file_ids")
 	switch {
-	case !wishes.Get("skills").Empty():
+	case !options.Get("skills").Empty():
 		return nil, chat.Invalid("skills", "A container takes no skills here; they come from the key's profile.")
 	case network != "" && (network != "disabled" || reachesNetwork(x)):
 		return nil, chat.Invalid("network_policy", "The key's profile decides what a sandbox can reach, and it is not this network_policy; leave that out.")
@@ -118,9 +118,9 @@ func (s server) grant(x *front.Exchange, wishes rawjson.Value) (files []object.O
 		if len(files) == maxContainerFiles {
 			return nil, chat.Invalid("file_ids", "file_ids has more than %d files; add the rest one by one.", maxContainerFiles)
 		}
-		file, err := s.file(x, id.Text())
+		file, err := s.objects.Get(x.Ctx(), s.archive(x).ref(object.File, id.Text()))
 		if err != nil {
-			return nil, err
+			return nil, notFound(err, "file", id.Text())
 		}
 		files = append(files, file)
 	}
@@ -129,11 +129,6 @@ func (s server) grant(x *front.Exchange, wishes rawjson.Value) (files []object.O
 
 func reachesNetwork(x *front.Exchange) bool {
 	return x.Settings.Sandbox.Network != "none" || len(x.Key.Profile.Policy.Egress) > 0
-}
-
-func (s server) file(x *front.Exchange, id string) (object.Object, error) {
-	file, err := s.objects.Get(x.Ctx(), s.archive(x).ref(object.File, id))
-	return file, notFound(err, "file", id)
 }
 
 func (s server) createContainer(x *front.Exchange) error {
@@ -145,7 +140,7 @@ func (s server) createContainer(x *front.Exchange) error {
 	if name == "" || len(name) > maxContainerName {
 		return chat.Invalid("name", "A container needs a name of at most %d bytes.", maxContainerName)
 	}
-	files, err := s.grant(x, fields.Value())
+	files, err := s.checkOptions(x, fields.Value())
 	if err == nil {
 		err = s.objects.Admit(x.Ctx(), x.Key.Name, int64(len(name)))
 	}
@@ -160,7 +155,7 @@ func (s server) createContainer(x *front.Exchange) error {
 	taken := map[string]bool{}
 	for _, file := range files {
 		if _, err := s.copyIn(x, c, file, taken); err != nil {
-			_ = s.remove(x, c)
+			_ = s.deleteWithSession(x, c.Ref, c.user, c.name)
 			return err
 		}
 	}
@@ -204,18 +199,8 @@ func (s server) listContainers(x *front.Exchange) error {
 }
 
 func (s server) deleteContainer(x *front.Exchange, c *container) error {
-	if err := s.remove(x, c); err != nil {
+	if err := s.deleteWithSession(x, c.Ref, c.user, c.name); err != nil {
 		return err
 	}
 	return sendDeleted(x, c.ID, "container.deleted")
-}
-
-func (s server) remove(x *front.Exchange, c *container) error {
-	if err := deleteSession(x, c.user, c.name); err != nil {
-		return err
-	}
-	if err := s.objects.Delete(x.Ctx(), c.Ref); !errors.Is(err, object.ErrNotFound) {
-		return err
-	}
-	return nil
 }

@@ -45,18 +45,20 @@ func (c *container) files(x *front.Exchange) ([]session.File, error) {
 	return slices.DeleteFunc(files, func(f session.File) bool { return f.Type != workspace.File || hidden(f.Path) }), err
 }
 
-// file returns the one that the path names.
-func (c *container) file(x *front.Exchange) (session.File, error) {
-	path, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(x.PathParam("file"), containerFilePrefix))
-	files, err := c.files(x)
-	if err != nil {
-		return session.File{}, err
-	}
-	at := slices.IndexFunc(files, func(f session.File) bool { return f.Path == string(path) })
-	if at < 0 {
-		return session.File{}, session.ErrNoFile
-	}
-	return files[at], nil
+// withFile runs a handler on the container's file that the path names.
+func (s server) withFile(h func(*front.Exchange, *container, session.File) error) front.Handler {
+	return s.inContainer(func(x *front.Exchange, c *container) error {
+		path, _ := base64.RawURLEncoding.DecodeString(strings.TrimPrefix(x.PathParam("file"), containerFilePrefix))
+		files, err := c.files(x)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(files, func(f session.File) bool { return f.Path == string(path) })
+		if at < 0 {
+			return session.ErrNoFile
+		}
+		return h(x, c, files[at])
+	})
 }
 
 func listContainerFiles(x *front.Exchange, c *container) error {
@@ -72,19 +74,11 @@ func listContainerFiles(x *front.Exchange, c *container) error {
 	return front.SendPage(x, page, front.After(page, files, func(f session.File) string { return containerFileID(f.Path) }), c.showFile)
 }
 
-func getContainerFile(x *front.Exchange, c *container) error {
-	file, err := c.file(x)
-	if err != nil {
-		return err
-	}
+func getContainerFile(x *front.Exchange, c *container, file session.File) error {
 	return x.SendBody(http.StatusOK, c.showFile(file))
 }
 
-func sendContainerFile(x *front.Exchange, c *container) error {
-	file, err := c.file(x)
-	if err != nil {
-		return err
-	}
+func sendContainerFile(x *front.Exchange, c *container, file session.File) error {
 	content, err := c.session.OpenFile(x.Ctx(), file.Path)
 	if err != nil {
 		return err
@@ -93,11 +87,7 @@ func sendContainerFile(x *front.Exchange, c *container) error {
 	return x.SendFile(content.Path, content.Size, content)
 }
 
-func deleteContainerFile(x *front.Exchange, c *container) error {
-	file, err := c.file(x)
-	if err != nil {
-		return err
-	}
+func deleteContainerFile(x *front.Exchange, c *container, file session.File) error {
 	writer, err := c.writer(x)
 	if err != nil {
 		return err

@@ -13,11 +13,10 @@ type content struct {
 }
 
 func (t *translation) readContent(field string, value rawjson.Value) (c content, err error) {
-	switch kind := value.Kind(); kind {
-	case rawjson.String:
+	switch kind := value.Kind(); {
+	case kind == rawjson.String:
 		return content{pieces: []rawjson.Value{value}}, nil
-	case rawjson.List:
-	default:
+	case kind != rawjson.List:
 		return c, faultf(field, "must be a string or an array of parts, not %v", kind)
 	}
 	err = eachObject(field, value, func(part rawjson.Object, raw rawjson.Value) error {
@@ -53,11 +52,11 @@ func (t *translation) mediaPart(kind string, part rawjson.Object, raw rawjson.Va
 	case kind == "input_audio":
 		return raw, nil
 	case kind != "input_image" && kind != "input_file":
-		return raw, t.passOn(kind, raw)
+		return raw, t.needNative(kind, raw)
 	case text("file_id") != nil: // the run puts the file in its place
 		return chat.Nested("file", "file_id", text("file_id")), nil
 	case findVendorData(raw) != "":
-		return raw, t.passOn(kind, raw)
+		return raw, t.needNative(kind, raw)
 	case kind == "input_image" && text("image_url") != nil:
 		detail := text("detail")
 		if level := detail.Text(); level != "low" && level != "high" {

@@ -70,11 +70,8 @@ func (s server) readItems(x *front.Exchange) (items []entry, metadata rawjson.Va
 		return nil, nil, err
 	}
 	fields, err := chat.ScanObject(body, func(scanner *rawjson.Scanner, name string) (value rawjson.Value, err error) {
-		switch kind := scanner.Peek(); {
-		case name != "items" || kind == rawjson.None:
+		if name != "items" {
 			return scanner.Skip()
-		case kind != rawjson.List:
-			return nil, faultf(name, "must be an array, not %v", kind)
 		}
 		items, value, err = scanItems(scanner, name)
 		return value, err
@@ -138,24 +135,25 @@ func (s server) deleteConversation(x *front.Exchange) error {
 	if _, err := s.objects.Get(x.Ctx(), ref); err != nil {
 		return notFound(err, "conversation", ref.ID)
 	}
-	if err := deleteSession(x, "", ref.ID); err != nil {
+	if err := s.deleteWithSession(x, ref, "", ref.ID); err != nil {
 		return err
-	}
-	if err := s.objects.Delete(x.Ctx(), ref); err != nil {
-		return notFound(err, "conversation", ref.ID)
 	}
 	return sendDeleted(x, ref.ID, "conversation.deleted")
 }
 
-// deleteSession deletes a session if there is one.
-func deleteSession(x *front.Exchange, user, name string) error {
+// deleteWithSession deletes a conversation or a container, and first the session that it stands for. Either may be missing.
+func (s server) deleteWithSession(x *front.Exchange, ref object.Ref, user, name string) error {
 	found, err := x.Runner.Sessions.Find(x.Ctx(), x.Key.Name, user, name)
-	if errors.Is(err, session.ErrNotFound) {
-		return nil
-	} else if err != nil {
+	if err == nil {
+		err = found.Delete(x.Ctx())
+	}
+	if err != nil && !errors.Is(err, session.ErrNotFound) {
 		return err
 	}
-	return found.Delete(x.Ctx())
+	if err := s.objects.Delete(x.Ctx(), ref); !errors.Is(err, object.ErrNotFound) {
+		return err
+	}
+	return nil
 }
 
 func (s server) addItems(x *front.Exchange) error {

@@ -45,6 +45,19 @@ func (s server) create(x *front.Exchange) error {
 	return x.Answer(j.run, w)
 }
 
+// count serves POST /v1/responses/input_tokens.
+func (s server) count(x *front.Exchange) error {
+	j, err := s.prepare(x)
+	if err != nil {
+		return err
+	}
+	tokens, err := x.Count(j.run)
+	if err != nil {
+		return err
+	}
+	return x.SendBody(http.StatusOK, rawjson.Build("object", "response.input_tokens", "input_tokens", tokens))
+}
+
 // An encoder writes an answer to its client, as a stream if that has events.
 type encoder struct {
 	*answer
@@ -78,7 +91,7 @@ func (w *encoder) Send(e run.Event) error {
 	if w.answer.events == nil {
 		return w.x.SendBody(http.StatusOK, response)
 	}
-	w.conclude(response)
+	w.sendLast(response)
 	return w.err
 }
 
@@ -102,6 +115,6 @@ func (w *encoder) Heartbeat() error {
 
 func (w *encoder) Fail(cause *chat.Error) error {
 	w.fail(cause)
-	w.conclude(w.response())
+	w.sendLast(w.response())
 	return w.err
 }

@@ -33,13 +33,12 @@ func (e entry) with(name string, value rawjson.Value) entry {
 
 // scanItems consumes the list of items that is the named field.
 func scanItems(s *rawjson.Scanner, field string) (entries []entry, list rawjson.Value, err error) {
-	list, err = s.Array(func() error {
+	list, err = scanObjects(s, field, func(members rawjson.Object, raw rawjson.Value) error {
 		if len(entries) == chat.MaxMessages {
 			return chat.TooMany(field, chat.MaxMessages, "items")
 		}
-		members, raw, err := scanMembers(s)
 		entries = append(entries, entry{members, raw, item.Type(members)})
-		return within(field, len(entries)-1, err)
+		return nil
 	})
 	return entries, list, err
 }
@@ -69,24 +68,30 @@ func scanMembers(s *rawjson.Scanner) (rawjson.Object, rawjson.Value, error) {
 	return members, raw, err
 }
 
-// eachObject calls visit for each element of a list of parts or tools, which is the named field.
-func eachObject(field string, list rawjson.Value, visit func(members rawjson.Object, raw rawjson.Value) error) error {
-	switch kind := list.Kind(); kind {
-	case rawjson.None:
-		return nil
-	case rawjson.List:
-	default:
-		return faultf(field, "must be an array, not %v", kind)
+// scanObjects consumes the named field, a list or null, and calls visit for each item, part or tool in it.
+func scanObjects(s *rawjson.Scanner, field string, visit func(members rawjson.Object, raw rawjson.Value) error) (rawjson.Value, error) {
+	if kind := s.Peek(); kind == rawjson.None {
+		return s.Skip()
+	} else if kind != rawjson.List {
+		return nil, faultf(field, "must be an array, not %v", kind)
 	}
-	s, position := rawjson.NewScanner(list), -1
-	_, err := s.Array(func() error {
+	position := -1
+	return s.Array(func() error {
 		position++
-		members, raw, err := scanMembers(&s)
+		members, raw, err := scanMembers(s)
 		if err == nil {
 			err = visit(members, raw)
 		}
 		return within(field, position, err)
 	})
+}
+
+// eachObject is scanObjects for a field that has been scanned already, or is absent.
+func eachObject(field string, list rawjson.Value, visit func(members rawjson.Object, raw rawjson.Value) error) error {
+	if list == nil {
+		return nil
+	}
+	_, err := scanObjects(new(rawjson.NewScanner(list)), field, visit)
 	return err
 }
 

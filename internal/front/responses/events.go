@@ -23,8 +23,7 @@ func (e *events) beginAs(prefix, kind string) []byte {
 }
 
 func (e *events) end(frame []byte) {
-	frame = append(frame, "}\n\n"...)
-	e.frame = frame
+	e.frame = append(frame, "}\n\n"...)
 	e.write(e.frame)
 	e.sequence++
 }

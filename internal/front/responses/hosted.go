@@ -19,7 +19,7 @@ type hosted struct {
 	Container string `json:"container,omitempty"` // "" for one that comes with the conversation
 	Pictures  bool   `json:"pictures,omitempty"`  // the client has asked for the code's outputs, which are large with those
 
-	wishes []rawjson.Value // what each says of an automatic container
+	options []rawjson.Value // what each says of an automatic container
 }
 
 func (h *hosted) add(kind string, declared rawjson.Object) error {
@@ -35,7 +35,7 @@ func (h *hosted) add(kind string, declared rawjson.Object) error {
 	case id != "":
 		h.Container = id
 	case container.Kind() == rawjson.Map && container.Get("type").Text() != "container_reference":
-		h.wishes = append(h.wishes, container)
+		h.options = append(h.options, container)
 	default:
 		return faultf(field, `must name a container, or be an object such as {"type": "auto"}`)
 	}

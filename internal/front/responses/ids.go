@@ -22,6 +22,8 @@ const (
 
 func runOf(response string) string { return runPrefix + strings.TrimPrefix(response, responsePrefix) }
 
+func responseOfRun(run string) string { return responsePrefix + strings.TrimPrefix(run, runPrefix) }
+
 func isOwn(id string) bool {
 	underscore := strings.IndexByte(id, '_')
 	return underscore > 0 && strings.HasPrefix(id[underscore:], ownMark)
@@ -46,40 +48,4 @@ func responseOf(item string) string {
 	}
 	token, _, _ := strings.Cut(rest, "_")
 	return responsePrefix + token
-}
-
-// vendorData are the members by which a request names what is stored at a vendor.
-// All keys share the operator's account there, so only open mode may use them.
-var vendorData = map[string]bool{
-	"file_id": true, "file_ids": true, "vector_store_ids": true, "container_id": true,
-	"skill_id": true, "tunnel_id": true, "comparison_response_id": true,
-}
-
-// lacksResult reports whether an item is a hosted tool's call whose result the vendor would look up by its id.
-func lacksResult(e entry) bool {
-	return (e.kind == "image_generation_call" || e.kind == "file_search_call") && e.id() != "" && e.Get("result").Or(e.Get("results")).Empty()
-}
-
-// findVendorData returns the first of vendorData at any depth of v, or "". One that holds an object is a schema's property.
-func findVendorData(v rawjson.Value) (found string) {
-	s := rawjson.NewScanner(v)
-	var walk func() error
-	walk = func() (err error) {
-		switch s.Peek() {
-		case rawjson.List:
-			_, err = s.Array(walk)
-		case rawjson.Map:
-			_, err = s.Object(func(name []byte) error {
-				if kind := s.Peek(); found == "" && kind != rawjson.None && kind != rawjson.Map && vendorData[strings.ToLower(string(name))] {
-					found = string(name)
-				}
-				return walk()
-			})
-		default:
-			_, err = s.Skip()
-		}
-		return err
-	}
-	_ = walk() // v is valid
-	return found
 }

@@ -6,6 +6,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/chat/item"
+	"toolgate/internal/front"
 	"toolgate/internal/rawjson"
 )
 
@@ -83,7 +84,7 @@ func (in *inputReader) add(e entry) error {
 	case e.kind == "additional_tools":
 		return in.addDeclaration(e, raw)
 	case e.kind == "compaction_trigger": // it counts only as the request's last item
-	case e.kind == "compaction" && isSealed(e.Get("encrypted_content")):
+	case e.kind == "compaction" && front.IsSealed(e.Get("encrypted_content")):
 		return in.addSummary(e.Get("encrypted_content"))
 	default:
 		return in.addForeign(e, raw)
@@ -156,9 +157,9 @@ func (in *inputReader) addMessage(e entry, raw rawjson.Value) error {
 func (in *inputReader) addReasoning(e entry, own bool) {
 	sealed := e.Get("encrypted_content")
 	switch {
-	case isSealed(sealed):
+	case front.IsSealed(sealed):
 		in.gather("assistant")
-		in.answer.signatures = sealed
+		in.answer.signatures = front.Unseal(sealed)
 	case own:
 		in.gather("assistant")
 		for part := range e.Get("summary").Items() {
@@ -181,7 +182,7 @@ func (in *inputReader) addResult(e entry, raw rawjson.Value) error {
 		c, err = in.readContent("output", output)
 		output = chat.NewContent(c.pieces)
 	case "computer_call_output":
-		output, err = rawjson.Quote(""), in.passOn(e.kind, raw)
+		output, err = rawjson.Quote(""), in.needNative(e.kind, raw)
 	case "tool_search_output":
 		output, err = rawjson.Quote("The tools that were found can now be called."), in.addTools(e.Get("tools"), false)
 	case "apply_patch_call_output":
@@ -199,7 +200,7 @@ func (in *inputReader) addResult(e entry, raw rawjson.Value) error {
 // screen refuses a call that names a container at the vendor.
 func (in *inputReader) screen(e entry) error {
 	if environment := e.Get("environment"); findVendorData(environment) != "" {
-		return in.passOn(e.kind, environment)
+		return in.needNative(e.kind, environment)
 	}
 	return nil
 }
@@ -235,13 +236,13 @@ func (in *inputReader) addForeign(e entry, raw rawjson.Value) error {
 	}
 	if !strings.Contains(e.kind, "_call") && !strings.HasPrefix(e.kind, "mcp_") && !strings.HasPrefix(e.kind, "tool_search") {
 		in.attach(raw)
-		return in.passOn(e.kind, raw)
+		return in.needNative(e.kind, raw)
 	}
 	// The work of a hosted tool, which the words after it sum up.
 	in.gather("assistant", raw)
 	in.Source.Hint(e.kind)
 	if findVendorData(raw) != "" {
-		return in.passOn(e.kind, raw)
+		return in.needNative(e.kind, raw)
 	}
 	return nil
 }

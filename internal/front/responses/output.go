@@ -116,15 +116,15 @@ func (o *output) write(form *partForm, text string) {
 	if text == "" {
 		return
 	}
-	o.needDraft(form)
+	o.ensureDraft(form)
 	o.draft.text.WriteString(text)
 	if e := o.events; e != nil {
 		e.end(rawjson.AppendQuote(append(e.begin(o.draft.deltaEvent), o.draft.deltaHead...), text))
 	}
 }
 
-// needDraft sees to it that the draft is of a form.
-func (o *output) needDraft(form *partForm) {
+// ensureDraft sees to it that the draft is of a form.
+func (o *output) ensureDraft(form *partForm) {
 	if form == textPart {
 		o.reopenTail()
 	}
@@ -192,7 +192,7 @@ func (o *output) endPart(form *partForm, at rawjson.Object, part rawjson.Value, 
 
 // cite annotates the last mention of words in the text, or else its start.
 func (o *output) cite(words string, annotation rawjson.Value) {
-	o.needDraft(textPart)
+	o.ensureDraft(textPart)
 	start, end := 0, 0
 	if text := o.draft.text.String(); strings.Contains(text, words) {
 		start = utf8.RuneCountInString(text[:strings.LastIndex(text, words)])

@@ -144,16 +144,3 @@ func (j *job) form(header http.Header) form {
 	f.Hosted.Pictures = bytes.Contains(j.fields.Get("include"), []byte(`"code_interpreter_call.outputs"`))
 	return f
 }
-
-// count serves POST /v1/responses/input_tokens.
-func (s server) count(x *front.Exchange) error {
-	j, err := s.prepare(x)
-	if err != nil {
-		return err
-	}
-	tokens, err := x.Count(j.run)
-	if err != nil {
-		return err
-	}
-	return x.SendBody(http.StatusOK, rawjson.Build("object", "response.input_tokens", "input_tokens", tokens))
-}

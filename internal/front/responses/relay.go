@@ -62,7 +62,8 @@ func plainName(kind string) bool {
 
 func (r *relay) begin(event rawjson.Object) {
 	it := rawjson.Value(bytes.Clone(event.Get("item"))).Object()
-	if _, r.waiting = item.ReadCall(it); r.waiting {
+	_, r.waiting = item.ReadCall(it)
+	if r.waiting {
 		return
 	}
 	r.release(true)
@@ -83,14 +84,15 @@ func (r *relay) find(id, theirIndex rawjson.Value) int {
 
 func (r *relay) finish(event rawjson.Object) {
 	it := rawjson.Value(bytes.Clone(event.Get("item"))).Object()
-	if _, r.waiting = item.ReadCall(it); !r.waiting && it != nil {
-		r.settle(it, r.find(it.Get("id"), event.Get("output_index")))
+	_, r.waiting = item.ReadCall(it)
+	if !r.waiting && it != nil {
+		r.complete(it, r.find(it.Get("id"), event.Get("output_index")))
 		r.passed++
 	}
 }
 
-// settle tells of an item that is done, and was open at that place or not at all.
-func (r *relay) settle(it rawjson.Object, at int) {
+// complete tells of an item that is done, and was open at that place or not at all.
+func (r *relay) complete(it rawjson.Object, at int) {
 	r.release(true)
 	kind := item.Type(it)
 	switch {
@@ -195,9 +197,9 @@ func (r *relay) endRound(items []rawjson.Value, calls []chat.Call) {
 		it := raw.Object()
 		switch call, isCall := item.ReadCall(it); {
 		case !isCall:
-			r.settle(it, r.find(it.Get("id"), nil))
+			r.complete(it, r.find(it.Get("id"), nil))
 		case slices.ContainsFunc(calls, func(c chat.Call) bool { return c.ID == call.ID }):
-			r.settle(it, -1)
+			r.complete(it, -1)
 		default:
 			r.release(false)
 		}

@@ -19,7 +19,7 @@ const (
 	maxMetadataValue = 512
 )
 
-// A request is the body of POST /v1/responses, or of one of its likes. It points into that body.
+// A request is the body of POST /v1/responses, or of a route below it that takes the same. It points into that body.
 type request struct {
 	fields rawjson.Object // all but input
 	input  []entry

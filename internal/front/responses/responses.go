@@ -52,9 +52,9 @@ func New(objects *object.Store) front.Front {
 	add(del, "/v1/containers/:id", s.inContainer(s.deleteContainer))
 	add(post, "/v1/containers/:id/files", front.Pausable(s.inContainer(s.addContainerFile)))
 	add(get, "/v1/containers/:id/files", s.inContainer(listContainerFiles))
-	add(get, "/v1/containers/:id/files/:file", s.inContainer(getContainerFile))
-	add(del, "/v1/containers/:id/files/:file", front.Pausable(s.inContainer(deleteContainerFile)))
-	add(get, "/v1/containers/:id/files/:file/content", s.inContainer(sendContainerFile))
+	add(get, "/v1/containers/:id/files/:file", s.withFile(getContainerFile))
+	add(del, "/v1/containers/:id/files/:file", front.Pausable(s.withFile(deleteContainerFile)))
+	add(get, "/v1/containers/:id/files/:file/content", s.withFile(sendContainerFile))
 	return f
 }
 

@@ -29,10 +29,10 @@ func (s server) get(x *front.Exchange) error {
 			return chat.Invalid("starting_after", "starting_after must be an event's sequence_number.")
 		}
 	}
-	if kept.outset != nil {
+	if kept.template != nil {
 		_, _, err = x.Runner.EventsSince(x.Ctx(), x.Key.Name, runOf(kept.id()), math.MaxInt)
 	}
-	if kept.outset == nil || errors.Is(err, run.ErrNotFound) {
+	if kept.template == nil || errors.Is(err, run.ErrNotFound) {
 		return chat.Invalid("stream", "Only a background response can be streamed again, for a day; fetch this one without stream.")
 	}
 	return follow(x, kept, after)
@@ -44,7 +44,7 @@ func (s server) cancel(x *front.Exchange) error {
 	if err != nil {
 		return err
 	}
-	if kept.outset == nil {
+	if kept.template == nil {
 		return chat.Invalid("", "Only a background response can be cancelled; this one has ended. POST /v1/runs/ID/abort stops any run.")
 	}
 	return x.SendBody(http.StatusOK, kept.response)
@@ -59,7 +59,7 @@ func (s server) stop(x *front.Exchange) (*stored, error) {
 	if _, err := x.Runner.Abort(x.Ctx(), x.Key.Name, runOf(kept.id())); err != nil {
 		return nil, err
 	}
-	waiting, cancel := context.WithTimeout(x.Ctx(), cancelPatience)
+	waiting, cancel := context.WithTimeout(x.Ctx(), endTimeout)
 	defer cancel()
 	for range x.Runner.Follow(waiting, x.Key.Name, runOf(kept.id())) { // until it has ended
 	}

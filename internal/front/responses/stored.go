@@ -41,18 +41,18 @@ type stored struct {
 	input     []entry
 	ancestors []string // oldest first
 	turn      history.Ref
-	outset    *outset // of a background response
+	template  *template // of a background response
 }
 
 // storedLinks are the small parts of a stored response. The large ones stay raw.
 type storedLinks struct {
 	Ancestors []string    `json:"ancestors,omitempty"`
 	Turn      history.Ref `json:"turn,omitzero"`
-	Outset    *outset     `json:"outset,omitempty"`
+	Template  *template   `json:"outset,omitempty"`
 }
 
 func (s *stored) json() io.Reader {
-	links, _ := json.Marshal(storedLinks{s.ancestors, s.turn, s.outset}) // strings, and JSON that has been checked
+	links, _ := json.Marshal(storedLinks{s.ancestors, s.turn, s.template}) // strings, and JSON that has been checked
 	return bytes.NewReader(rawjson.Build("links", rawjson.Value(links), "response", s.response, "input", joinEntries(s.input)))
 }
 
@@ -62,7 +62,7 @@ func readStored(content rawjson.Value) (*stored, error) {
 	if err := json.Unmarshal(fields.Get("links"), &links); err != nil {
 		return nil, fmt.Errorf("a stored response is damaged: %w", err)
 	}
-	return &stored{fields.Get("response"), splitEntries(fields.Get("input")), links.Ancestors, links.Turn, links.Outset}, nil
+	return &stored{fields.Get("response"), splitEntries(fields.Get("input")), links.Ancestors, links.Turn, links.Template}, nil
 }
 
 func (s *stored) id() string      { return s.response.Get("id").Text() }

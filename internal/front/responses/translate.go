@@ -120,8 +120,6 @@ func translateFields(r *request, source *chat.Source, open bool) (rawjson.Object
 	return inner, nil
 }
 
-const sharedAccount = "refers to data stored at the vendor, where all of this proxy's keys share one account; leave it out"
-
 func chatFormat(format rawjson.Value) rawjson.Value {
 	switch kind := format.Get("type").Text(); kind {
 	case "", "text":
@@ -130,15 +128,4 @@ func chatFormat(format rawjson.Value) rawjson.Value {
 		return rawjson.Build("type", kind, kind, format.With("type", nil))
 	}
 	return format
-}
-
-// passOn notes something that only an upstream of this API understands.
-func (t *translation) passOn(name string, raw rawjson.Value) error {
-	if !t.open {
-		if member := findVendorData(raw); member != "" {
-			return faultf("", "is a %.64s whose %s "+sharedAccount, name, member)
-		}
-	}
-	t.Source.Need(name)
-	return nil
 }

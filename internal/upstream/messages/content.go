@@ -20,10 +20,10 @@ func textBlocks(text rawjson.Value) []rawjson.Value {
 	return []rawjson.Value{textBlock(text)}
 }
 
-// keepMark gives the block that was made of a part the mark that the client put on the part.
-func keepMark(blocks []rawjson.Value, part chat.Part) []rawjson.Value {
-	if mark := part.Raw.Get(cachemark.Field); len(blocks) > 0 && mark.Kind() == rawjson.Map {
-		blocks[0] = blocks[0].With(cachemark.Field, mark)
+// withMark moves the mark that a chat client put on a message or a part to the last block that was made of it.
+func withMark(blocks []rawjson.Value, from rawjson.Value) []rawjson.Value {
+	if mark := from.Get(cachemark.Field); len(blocks) > 0 && mark.Kind() == rawjson.Map {
+		blocks[len(blocks)-1] = blocks[len(blocks)-1].With(cachemark.Field, mark)
 	}
 	return blocks
 }
@@ -38,7 +38,7 @@ func contentBlocks(model string, m chat.Message) ([]rawjson.Value, error) {
 		var block rawjson.Value
 		switch part.Type {
 		case "text", "input_text", "":
-			blocks = append(blocks, keepMark(textBlocks(part.Raw.Get("text").Or(part.Raw)), part)...)
+			blocks = append(blocks, withMark(textBlocks(part.Raw.Get("text").Or(part.Raw)), part.Raw)...)
 			continue
 		case "image_url":
 			image := part.Raw.Get("image_url")
@@ -49,7 +49,7 @@ func contentBlocks(model string, m chat.Message) ([]rawjson.Value, error) {
 		if block == nil {
 			return nil, refuse(model, "messages", "part of type "+part.Type+" but images, PDFs and text")
 		}
-		blocks = append(blocks, keepMark([]rawjson.Value{block}, part)...)
+		blocks = append(blocks, withMark([]rawjson.Value{block}, part.Raw)...)
 	}
 	return blocks, nil
 }

@@ -213,7 +213,7 @@ func (d *decoder) end(event, delta rawjson.Value) error {
 func (d *decoder) finish() error {
 	reason := d.envelope.Get("stop_reason").Or(rawjson.Quote("end_turn")).Text()
 	for i, b := range d.blocks {
-		arguments := b.settleInput()
+		arguments := b.finishInput()
 		if b.kind != "tool_use" || reason == "refusal" || reason == "schema_enforcement_failed" {
 			continue
 		}
@@ -230,8 +230,8 @@ func (d *decoder) finish() error {
 	return nil
 }
 
-// settleInput returns the input as the model wrote it, and puts it into the block if it is an object.
-func (b *block) settleInput() []byte {
+// finishInput returns the input as the model wrote it, and puts it into the block if it is an object.
+func (b *block) finishInput() []byte {
 	written := bytes.TrimSpace(rawjson.Unescape(nil, b.input))
 	if len(written) == 0 {
 		return b.fields.Get("input")

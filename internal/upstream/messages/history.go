@@ -13,27 +13,27 @@ import (
 	"toolgate/internal/upstream/codec"
 )
 
-// A history is the messages of a request. Its first turn is the system text, which may be empty.
+// A history is the messages of a request. The first is the system text, which may be empty.
 type history struct {
 	codec.Call
-	turns   []turn
-	rebuilt bool // some answer is not sent as a client of this API sent it
+	messages []message
+	rebuilt  bool // some answer is not sent as a client of this API sent it
 
 	ids    map[string]string // of calls, as they are sent, by the latest that had an id
 	used   map[string]bool
 	hidden []string // what the proxy's own rounds have said since the client last spoke
 }
 
-// A turn is one message.
-type turn struct {
+// A message is one in this API's form.
+type message struct {
 	role    string
-	message rawjson.Value   // the client's own, as it came; if nil, it is made of blocks
+	raw     rawjson.Value   // the client's own, as it came; if nil, it is made of blocks
 	blocks  []rawjson.Value // a string stands for a block of text
 	results int             // the first so many blocks, since results must lead
 }
 
 func (h *history) read(call codec.Call) error {
-	h.Call, h.turns = call, append(make([]turn, 0, len(call.Messages)+1), turn{role: "system"})
+	h.Call, h.messages = call, append(make([]message, 0, len(call.Messages)+1), message{role: "system"})
 	for _, m := range call.Messages {
 		native := m.Native(chat.Messages)
 		var err error
@@ -55,43 +55,43 @@ func (h *history) read(call codec.Call) error {
 	return nil
 }
 
-// open returns the turn that blocks of a role go into. System text after the
+// open returns the message that blocks of a role go into. System text after the
 // first message becomes the user's, since few models take it there.
-func (h *history) open(role string) *turn {
+func (h *history) open(role string) *message {
 	switch {
-	case (role == "system" || role == "developer") && len(h.turns) == 1:
+	case (role == "system" || role == "developer") && len(h.messages) == 1:
 		role = "system"
 	case role != "assistant":
 		role = "user"
 	}
-	if last := &h.turns[len(h.turns)-1]; last.role == role && last.message == nil {
+	if last := &h.messages[len(h.messages)-1]; last.role == role && last.raw == nil {
 		return last
 	}
-	h.turns = append(h.turns, turn{role: role})
-	return &h.turns[len(h.turns)-1]
+	h.messages = append(h.messages, message{role: role})
+	return &h.messages[len(h.messages)-1]
 }
 
 func (h *history) add(role string, blocks ...rawjson.Value) {
 	if len(blocks) == 0 {
 		return
 	}
-	t := h.open(role)
+	m := h.open(role)
 	if role == "tool" {
-		t.blocks, t.results = slices.Insert(t.blocks, t.results, blocks...), t.results+len(blocks)
+		m.blocks, m.results = slices.Insert(m.blocks, m.results, blocks...), m.results+len(blocks)
 	} else {
-		t.blocks = append(t.blocks, blocks...)
+		m.blocks = append(m.blocks, blocks...)
 	}
 }
 
 // instruct adds a paragraph to the system text.
 func (h *history) instruct(text string) {
-	h.turns[0].blocks = append(h.turns[0].blocks, textBlock(rawjson.Quote(text)))
+	h.messages[0].blocks = append(h.messages[0].blocks, textBlock(rawjson.Quote(text)))
 }
 
 func (h *history) addNative(role string, native chat.Native) {
 	for _, item := range native.Items {
 		if own := item.Get("role").Text(); own != "" {
-			h.turns = append(h.turns, turn{role: own, message: item})
+			h.messages = append(h.messages, message{role: own, raw: item})
 		} else {
 			h.add(role, item)
 		}
@@ -110,7 +110,7 @@ func (h *history) addWords(m chat.Message) error {
 	if len(blocks) == 0 && m.Role == "user" {
 		blocks = textBlocks(rawjson.Quote("(empty)")) // the API takes no empty message
 	}
-	h.add(m.Role, withMark(blocks, m)...)
+	h.add(m.Role, withMark(blocks, m.Raw)...)
 	return err
 }
 
@@ -127,16 +127,8 @@ func (h *history) addResult(m chat.Message) error {
 	if sent, changed := h.ids[id]; changed {
 		id = sent
 	}
-	h.add("tool", withMark([]rawjson.Value{rawjson.Build("type", "tool_result", "tool_use_id", id, "content", content)}, m)...)
+	h.add("tool", withMark([]rawjson.Value{rawjson.Build("type", "tool_result", "tool_use_id", id, "content", content)}, m.Raw)...)
 	return nil
-}
-
-// withMark moves a mark that a chat client put on a message to its last block.
-func withMark(blocks []rawjson.Value, m chat.Message) []rawjson.Value {
-	if mark := m.Field(cachemark.Field); len(blocks) > 0 && mark.Kind() == rawjson.Map {
-		blocks[len(blocks)-1] = blocks[len(blocks)-1].With(cachemark.Field, mark)
-	}
-	return blocks
 }
 
 func (h *history) addAnswer(m chat.Message, native chat.Native) {
@@ -161,9 +153,16 @@ func (h *history) addAnswer(m chat.Message, native chat.Native) {
 		blocks = slices.DeleteFunc(blocks, func(b rawjson.Value) bool {
 			return b.Get("type").Text() == "text" || b.Get("type").Text() == "tool_use"
 		})
-		blocks = append(blocks, withMark(h.translateAnswer(m), m)...)
+		blocks = append(blocks, withMark(h.translateAnswer(m), m.Raw)...)
 	}
-	h.add("assistant", h.withoutEcho(blocks, own)...)
+	if own {
+		for _, block := range blocks {
+			h.hidden = append(h.hidden, gist(block))
+		}
+	} else {
+		blocks, h.hidden = withoutEcho(blocks, h.hidden), nil
+	}
+	h.add("assistant", blocks...)
 }
 
 func (h *history) callsOwnTools(m chat.Message) bool {
@@ -178,16 +177,16 @@ func (h *history) translateAnswer(m chat.Message) []rawjson.Value {
 		blocks = textBlocks(m.Content())
 	}
 	for _, part := range m.Parts() {
-		blocks = append(blocks, keepMark(textBlocks(rawjson.Quote(part.Text())), part)...)
+		blocks = append(blocks, withMark(textBlocks(rawjson.Quote(part.Text())), part.Raw)...)
 	}
 	for _, call := range m.Calls() {
-		blocks = append(blocks, rawjson.Build("type", "tool_use", "id", h.callID(call.ID), "name", call.Name, "input", chat.AsObject(call.Arguments)))
+		blocks = append(blocks, rawjson.Build("type", "tool_use", "id", h.assignID(call.ID), "name", call.Name, "input", chat.AsObject(call.Arguments)))
 	}
 	return blocks
 }
 
-// callID returns an id that the API takes. Other vendors' have other characters, or repeat.
-func (h *history) callID(id string) string {
+// assignID gives a call an id that the API takes. Other vendors' have other characters, or repeat.
+func (h *history) assignID(id string) string {
 	if h.ids == nil {
 		h.ids, h.used = map[string]string{}, map[string]bool{}
 	}
@@ -204,17 +203,10 @@ func opaque(text string) string { return fmt.Sprintf("%.12x", sha256.Sum256([]by
 
 // withoutEcho leaves out of a streamed answer what it repeats of the proxy's own
 // rounds, which precede it. Thinking is valid only in the place where it arose.
-func (h *history) withoutEcho(blocks []rawjson.Value, own bool) []rawjson.Value {
-	if own {
-		for _, block := range blocks {
-			h.hidden = append(h.hidden, gist(block))
-		}
-		return blocks
-	}
-	for len(blocks) > 1 && gist(blocks[0]) != "" && slices.Contains(h.hidden, gist(blocks[0])) {
+func withoutEcho(blocks []rawjson.Value, hidden []string) []rawjson.Value {
+	for len(blocks) > 1 && gist(blocks[0]) != "" && slices.Contains(hidden, gist(blocks[0])) {
 		blocks = blocks[1:]
 	}
-	h.hidden = nil
 	return blocks
 }
 
@@ -230,12 +222,12 @@ func isThinking(block rawjson.Value) bool {
 // thinking. A budget for thinking is refused otherwise.
 func (h *history) opensWithThinking() bool {
 	opens := true
-	for _, t := range slices.Backward(h.turns) {
-		switch blocks := t.content(); {
+	for _, m := range slices.Backward(h.messages) {
+		switch blocks := m.content(); {
 		case len(blocks) == 0:
-		case t.role == "assistant":
+		case m.role == "assistant":
 			opens = isThinking(blocks[0])
-		case t.role == "user" && blocks[0].Get("type").Text() != "tool_result":
+		case m.role == "user" && blocks[0].Get("type").Text() != "tool_result":
 			return opens
 		}
 	}
@@ -244,8 +236,8 @@ func (h *history) opensWithThinking() bool {
 
 // trimPrefill removes the white space that may not end the start of an answer.
 func (h *history) trimPrefill() {
-	if t := h.turns[len(h.turns)-1]; t.role == "assistant" && t.message == nil {
-		if last := &t.blocks[len(t.blocks)-1]; last.Get("text") != nil {
+	if m := h.messages[len(h.messages)-1]; m.role == "assistant" && m.raw == nil {
+		if last := &m.blocks[len(m.blocks)-1]; last.Get("text") != nil {
 			*last = last.With("text", rawjson.Quote(strings.TrimRight(last.Get("text").Text(), " \t\r\n")))
 		}
 	}
@@ -258,45 +250,46 @@ func blocksOf(content rawjson.Value) []rawjson.Value {
 	return slices.Collect(content.Items())
 }
 
-func (t *turn) content() []rawjson.Value {
+func (m *message) content() []rawjson.Value {
 	switch {
-	case t.message != nil:
-		return blocksOf(t.message.Get("content"))
-	case len(t.blocks) > 0 && t.blocks[0].Kind() == rawjson.String:
-		return append(textBlocks(t.blocks[0]), t.blocks[1:]...)
+	case m.raw != nil:
+		return blocksOf(m.raw.Get("content"))
+	case len(m.blocks) > 0 && m.blocks[0].Kind() == rawjson.String:
+		return append(textBlocks(m.blocks[0]), m.blocks[1:]...)
 	}
-	return t.blocks
+	return m.blocks
 }
 
 // mark puts a cache mark on the last block, if that can take one.
-func (t *turn) mark() {
-	blocks := t.content()
+func (m *message) mark() {
+	blocks := m.content()
 	if len(blocks) == 0 || isThinking(blocks[len(blocks)-1]) {
 		return
 	}
 	blocks[len(blocks)-1] = blocks[len(blocks)-1].With(cachemark.Field, cachemark.Mark)
-	if t.message != nil {
-		t.message = t.message.With("content", rawjson.Array(blocks...))
+	if m.raw != nil {
+		m.raw = m.raw.With("content", rawjson.Array(blocks...))
 	} else {
-		t.blocks = blocks
+		m.blocks = blocks
 	}
 }
 
 // appendJSON adds the members system and messages.
 func (h *history) appendJSON(dst []byte) []byte {
-	if system := h.turns[0]; len(system.blocks) == 1 && system.blocks[0].Kind() == rawjson.String {
+	if system := h.messages[0]; len(system.blocks) == 1 && system.blocks[0].Kind() == rawjson.String {
 		dst = append(rawjson.AppendName(dst, "system"), system.blocks[0]...)
 	} else if len(system.blocks) > 0 {
 		dst = rawjson.AppendArray(rawjson.AppendName(dst, "system"), system.content())
 	}
 	dst = append(dst, `,"messages":[`...)
-	for _, t := range h.turns[1:] {
-		if dst = rawjson.AppendComma(dst); t.message != nil {
-			dst = append(dst, t.message...)
+	for _, m := range h.messages[1:] {
+		dst = rawjson.AppendComma(dst)
+		if m.raw != nil {
+			dst = append(dst, m.raw...)
 			continue
 		}
-		dst = rawjson.AppendQuote(append(dst, `{"role":`...), t.role)
-		dst = append(rawjson.AppendArray(append(dst, `,"content":`...), t.blocks), '}')
+		dst = rawjson.AppendQuote(append(dst, `{"role":`...), m.role)
+		dst = append(rawjson.AppendArray(append(dst, `,"content":`...), m.blocks), '}')
 	}
 	return append(dst, ']')
 }

@@ -5,6 +5,7 @@
 package messages
 
 import (
+	"slices"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -44,12 +45,7 @@ var refusalWords = []string{"not support", "not permitted", "does not match"}
 // translated matches a request of another API that has one of the fields.
 func translated(names ...string) func(*chat.Request) bool {
 	return func(r *chat.Request) bool {
-		for _, name := range names {
-			if r.Field(name) != nil {
-				return r.API() != chat.Messages
-			}
-		}
-		return false
+		return r.API() != chat.Messages && slices.ContainsFunc(names, func(name string) bool { return r.Field(name) != nil })
 	}
 }
 

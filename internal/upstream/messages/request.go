@@ -56,7 +56,8 @@ func (r *request) readTools() error {
 			if tool.Raw == nil { // another API's own, which the router has allowed to be left out
 				continue
 			}
-			if sent = definition(tool.Raw); sent == nil {
+			sent = definition(tool.Raw)
+			if sent == nil {
 				return refuse(r.Model, "tools", "tool of type "+string(rawjson.Value(tool.Raw).Get("type")))
 			}
 		}
@@ -132,15 +133,15 @@ func (r *request) mark() {
 	for _, tool := range r.tools {
 		prompt.Tool(tool)
 	}
-	for _, t := range r.history.turns {
-		if t.message != nil {
-			prompt.Message(t.role, t.message)
+	for _, m := range r.history.messages {
+		if m.raw != nil {
+			prompt.Message(m.role, m.raw)
 		} else {
-			prompt.Message(t.role, t.blocks...)
+			prompt.Message(m.role, m.blocks...)
 		}
 	}
 	for _, i := range prompt.Places() {
-		r.history.turns[i].mark()
+		r.history.messages[i].mark()
 	}
 }
 

@@ -2,6 +2,7 @@ package responses
 
 import (
 	"bytes"
+	"slices"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/chat/item"
@@ -67,12 +68,12 @@ func (d *decoder) addItem(raw rawjson.Value, delta chat.Delta) error {
 		err = d.assembler.AddCall(call.Function())
 	case item.Type(it) == item.Message:
 		if !d.streamedText {
-			delta.Content, delta.Refusal = string(item.AppendText(nil, it)), joined(it.Get("content"), "refusal")
+			delta.Content, delta.Refusal = item.Text(it), item.Join(it.Get("content"), "refusal")
 		}
 		d.streamedText = false
 	case item.Type(it) == item.Reasoning:
 		if !d.streamedReasoning {
-			delta.Reasoning = joined(it.Get("summary").Or(it.Get("content")), "text")
+			delta.Reasoning = item.Join(it.Get("summary").Or(it.Get("content")), "text")
 		}
 		d.streamedReasoning = false
 	}
@@ -80,14 +81,6 @@ func (d *decoder) addItem(raw rawjson.Value, delta chat.Delta) error {
 		return err
 	}
 	return d.assembler.AddDelta(delta)
-}
-
-func joined(parts rawjson.Value, member string) string {
-	var text []byte
-	for part := range parts.Items() {
-		text = part.Get(member).AppendText(text)
-	}
-	return string(text)
 }
 
 // finish takes from the whole response what no event has brought.
@@ -102,12 +95,10 @@ func (d *decoder) finish(response rawjson.Object) error {
 	if output == nil && d.items == nil && !d.streamedText {
 		return nil // it is no response
 	}
-	position := 0
-	for raw := range output.Items() {
-		if position++; position > len(d.items) {
-			if err := d.addItem(raw, chat.Delta{}); err != nil {
-				return err
-			}
+	items := slices.Collect(output.Items())
+	for _, raw := range items[min(len(d.items), len(items)):] {
+		if err := d.addItem(raw, chat.Delta{}); err != nil {
+			return err
 		}
 	}
 	switch {

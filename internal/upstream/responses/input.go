@@ -1,7 +1,6 @@
 package responses
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 
@@ -20,10 +19,6 @@ type input struct {
 
 	seen      map[string]rawjson.Object // by id
 	callTypes map[string]string         // by call id
-}
-
-func newInput(dst []byte, call codec.Call) *input {
-	return &input{call: call, json: dst, seen: map[string]rawjson.Object{}, callTypes: map[string]string{}}
 }
 
 func (in *input) add(items ...rawjson.Value) {
@@ -80,8 +75,9 @@ func (in *input) addAnswer(items []rawjson.Object) {
 	var reasoning []rawjson.Value // waiting for its follower
 	orphaned := false
 	for _, it := range items {
+		it = in.noteSeen(it)
 		switch kind := item.Type(it); {
-		case it == nil || in.repeats(&it):
+		case it == nil:
 			orphaned, reasoning = orphaned || reasoning != nil, nil
 		case kind == item.Reasoning && !in.replayable(it):
 			orphaned, reasoning = true, nil
@@ -97,24 +93,21 @@ func (in *input) addAnswer(items []rawjson.Object) {
 	}
 }
 
-// repeats notes an item, and reports whether it was there before: a streaming
+// noteSeen notes an item and returns it, or nil if it was there before: a streaming
 // client has seen the words of a hidden round, and sends them again. An item that
 // has an earlier one's id but other words loses that id.
-func (in *input) repeats(it *rawjson.Object) bool {
+func (in *input) noteSeen(it rawjson.Object) rawjson.Object {
 	id := it.Get("id").Text()
-	if id == "" || it.Get("call_id") != nil {
-		return false
-	}
-	earlier, seen := in.seen[id]
-	if !seen {
-		in.seen[id] = *it
-		return false
-	}
-	if item.Type(*it) == item.Message && !bytes.Equal(item.AppendText(nil, earlier), item.AppendText(nil, *it)) {
+	switch earlier, seen := in.seen[id]; {
+	case id == "" || it.Get("call_id") != nil:
+	case !seen:
+		in.seen[id] = it
+	case item.Type(it) == item.Message && item.Text(earlier) != item.Text(it):
 		it.Delete("id")
-		return false
+	default:
+		return nil
 	}
-	return true
+	return it
 }
 
 // replayable reports whether reasoning stands on its own. With only an id, the
@@ -139,29 +132,28 @@ func (in *input) answerItems(m chat.Message, native chat.Native) []rawjson.Objec
 		phase = it.Get("phase").Or(phase)
 		return item.Type(it) == item.Message && it.Get("content") == nil
 	})
-	if text := m.Text(); !keepWords(items, text) && (text != "" || !m.HasCalls()) {
-		items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", in.phase(m, phase)).Object())
+	if text := m.Text(); !says(items, text) {
+		for i, it := range items {
+			if item.Type(it) == item.Message {
+				items[i] = nil
+			}
+		}
+		if text != "" || !m.HasCalls() {
+			items = append(items, rawjson.Build("role", "assistant", "content", text, "phase", in.phase(m, phase)).Object())
+		}
 	}
 	return withCalls(items, m.Calls())
 }
 
-// keepWords reports whether there are messages among the items, and they say text. If not, it removes them.
-func keepWords(items []rawjson.Object, text string) bool {
+// says reports whether there are messages among the items, and they say text.
+func says(items []rawjson.Object, text string) bool {
 	var said []byte
 	for _, it := range items {
 		if item.Type(it) == item.Message {
-			said = item.AppendText(said, it)
+			said = append(said, item.Text(it)...)
 		}
 	}
-	if len(said) > 0 && string(said) == text {
-		return true
-	}
-	for i, it := range items {
-		if item.Type(it) == item.Message {
-			items[i] = nil
-		}
-	}
-	return false
+	return len(said) > 0 && string(said) == text
 }
 
 // phase tells the model which of its messages were answers. Without it, it may take narration for one and stop early.

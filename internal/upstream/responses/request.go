@@ -59,7 +59,8 @@ func appendRequest(dst []byte, call codec.Call) []byte {
 		fields.Set("max_output_tokens", rawjson.Int(max(call.MaxOutput, 16))) // the least that it takes
 	}
 
-	in := newInput(append(rawjson.AppendQuote(append(dst, `{"model":`...), call.Model), `,"input":[`...), call)
+	dst = append(rawjson.AppendQuote(append(dst, `{"model":`...), call.Model), `,"input":[`...)
+	in := &input{call: call, json: dst, seen: map[string]rawjson.Object{}, callTypes: map[string]string{}}
 	if len(call.Tools) > call.OwnTools {
 		in.add(slices.Collect(fields.Get("input").Items())...) // items that declare the client's tools
 	}

@@ -51,23 +51,31 @@ func (r *Reader) Add(piece string) string {
 	var shown strings.Builder
 	for line := range strings.Lines(piece) {
 		r.line = append(r.line, line...)
-		if r.holding || r.shown == 0 && r.closer == "" && r.mayBeCall() {
+		if r.holding {
 			continue
 		}
+		if r.shown == 0 && r.closer == "" {
+			start := string(r.line[:min(len(r.line), maxLeadSize)])
+			r.holding = strings.HasPrefix(start, callTag) || lead.MatchString(start)
+			if r.holding || mayBecomeCall(start) {
+				continue
+			}
+		}
 		shown.Write(r.line[r.shown:])
-		if r.shown = len(r.line); strings.HasSuffix(line, "\n") {
+		r.shown = len(r.line)
+		if strings.HasSuffix(line, "\n") {
 			r.endLine()
 		}
 	}
 	return shown.String()
 }
 
-func (r *Reader) mayBeCall() bool {
-	line := string(r.line[:min(len(r.line), maxLeadSize)])
-	ended := strings.HasSuffix(line, "\n")
-	r.holding = strings.HasPrefix(line, callTag) || lead.MatchString(line)
-	mayOpen := func(opening string) bool { return strings.HasPrefix(opening, line) || strings.HasPrefix(line, opening) }
-	return r.holding || !ended && len(line) < maxLeadSize && (mayOpen(callTag) || mayOpen("RUN "))
+// mayBecomeCall reports whether the rest of a line could still make it the start of a call.
+func mayBecomeCall(start string) bool {
+	mayOpen := func(opening string) bool {
+		return strings.HasPrefix(opening, start) || strings.HasPrefix(start, opening)
+	}
+	return !strings.HasSuffix(start, "\n") && len(start) < maxLeadSize && (mayOpen(callTag) || mayOpen("RUN "))
 }
 
 // endLine notes the blocks that a line of text opens and closes.
@@ -128,7 +136,8 @@ func (r *Reader) End() (text string, calls []chat.Call) {
 	for falseStarts := 0; r.holding && falseStarts < maxFalseStarts; falseStarts++ {
 		held := string(r.line)
 		calls, rest := r.readCalls(held)
-		if r.closer = strayEnd(rest); r.closer == "" && calls != nil {
+		r.closer = strayEnd(rest)
+		if r.closer == "" && calls != nil {
 			return text, calls
 		}
 		first, _, _ := strings.Cut(held, "\n")

@@ -21,7 +21,7 @@ func (a *Assembler) Begin(id, model, created rawjson.Value) {
 func (a *Assembler) AddDelta(delta Delta) error {
 	size := len(delta.Content) + len(delta.Reasoning) + len(delta.Refusal)
 	if size > 0 {
-		d := a.draft(0)
+		d := a.ensureDraft(0)
 		d.text.WriteString(delta.Content)
 		d.refusal.WriteString(delta.Refusal)
 		if delta.Reasoning != "" {
@@ -38,7 +38,7 @@ func (a *Assembler) AddDelta(delta Delta) error {
 
 // AddCall takes in one whole call, in the form that it has in a message.
 func (a *Assembler) AddCall(call rawjson.Value) error {
-	d := a.draft(0)
+	d := a.ensureDraft(0)
 	d.written += len(call)
 	if err := d.calls.add(rawjson.Array(call), true); err != nil {
 		return err
@@ -48,7 +48,8 @@ func (a *Assembler) AddCall(call rawjson.Value) error {
 
 // Keep counts bytes that a decoder holds on to, and fails beyond MaxAnswerSize.
 func (a *Assembler) Keep(size int) error {
-	if a.kept += size; a.kept > MaxAnswerSize {
+	a.kept += size
+	if a.kept > MaxAnswerSize {
 		return errTooLarge
 	}
 	return nil
@@ -74,4 +75,4 @@ func (a *Assembler) SetField(name string, value rawjson.Value) {
 }
 
 // Finish marks the answer as complete, for a reason in any vendor's words.
-func (a *Assembler) Finish(reason string) { a.draft(0).finish = reason }
+func (a *Assembler) Finish(reason string) { a.ensureDraft(0).finish = reason }
