@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"compress/gzip"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -216,12 +215,8 @@ func (l *Ledger) readClosedDay(ctx context.Context, day string, add func(line, t
 	defer lines.close()
 	for lines.Scan() {
 		var sum storedSum
-		err := json.Unmarshal(lines.Bytes(), &sum)
-		if sum.Format > formatVersion {
-			return newerFormat(sum.Format)
-		}
-		if err != nil {
-			return fmt.Errorf("%s is damaged: %w", lines.name, err)
+		if err := decode(lines.name, lines.Bytes(), &sum, &sum.Format); err != nil {
+			return err
 		}
 		add(line{day, sum.Key, sum.Model, sum.Tags}, sum.Totals)
 	}

@@ -2,8 +2,7 @@ package budgets
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
+	"strconv"
 	"strings"
 	"time"
 )
@@ -111,14 +110,7 @@ type posting struct {
 
 func decodeLease(key, record string) (*lease, error) {
 	l := &lease{key: key, record: record}
-	err := json.Unmarshal([]byte(record), l)
-	if l.Format > formatVersion {
-		return nil, newerFormat(l.Format)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("a hold of the key %q is damaged: %w", key, err)
-	}
-	return l, nil
+	return l, decode("a hold of the key "+strconv.Quote(key), []byte(record), l, &l.Format)
 }
 
 // line is the place in the report of a call that ended so.

@@ -5,9 +5,10 @@ import (
 	"crypto/rand"
 	"errors"
 	"strconv"
-	"sync"
 	"sync/atomic"
 	"time"
+
+	"toolgate/internal/retry"
 )
 
 const (
@@ -34,15 +35,11 @@ type Ledger struct {
 	archive Archive // nil if calls get no rows
 	tidying tidying
 
-	lifetime context.Context // of the workers
-	stop     context.CancelFunc
-	workers  sync.WaitGroup
+	stops []func() // of the workers
 }
 
 func newLedger(b book) *Ledger {
-	l := &Ledger{book: b, now: time.Now, patience: holdPatience, timeout: storeTimeout, process: rand.Text()[:13]}
-	l.lifetime, l.stop = context.WithCancel(context.Background())
-	return l
+	return &Ledger{book: b, now: time.Now, patience: holdPatience, timeout: storeTimeout, process: rand.Text()[:13]}
 }
 
 // start begins the background work.
@@ -54,18 +51,7 @@ func (l *Ledger) start() *Ledger {
 
 // every runs work until Close. What fails there is tried again at the next tick.
 func (l *Ledger) every(interval time.Duration, work func(context.Context) error) {
-	l.workers.Go(func() {
-		ticker := time.NewTicker(interval)
-		defer ticker.Stop()
-		for {
-			select {
-			case <-l.lifetime.Done():
-				return
-			case <-ticker.C:
-				_ = work(l.lifetime)
-			}
-		}
-	})
+	l.stops = append(l.stops, retry.Every(interval, func(ctx context.Context) { _ = work(ctx) }))
 }
 
 // flushEvery is how often tallies are written and failed settles tried again.
@@ -78,8 +64,9 @@ func (l *Ledger) flush(ctx context.Context) error {
 // Close writes what is still unwritten. If that fails, the holds in question
 // lapse and are charged as estimates. The Redis client or the database stays open.
 func (l *Ledger) Close() error {
-	l.stop()
-	l.workers.Wait()
+	for _, stop := range l.stops {
+		stop()
+	}
 	return errors.Join(l.flush(context.Background()), l.book.close())
 }
 

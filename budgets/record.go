@@ -2,6 +2,7 @@ package budgets
 
 import (
 	"encoding/json"
+	"fmt"
 	"strconv"
 	"strings"
 
@@ -15,6 +16,17 @@ func encode(value any) string {
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value)
 	return strings.TrimSuffix(record.String(), "\n")
+}
+
+// decode reads a stored record, of whose fields format is one. what names it in an error.
+func decode(what string, data []byte, into any, format *int) error {
+	switch err := json.Unmarshal(data, into); {
+	case *format > formatVersion:
+		return newerFormat(*format)
+	case err != nil:
+		return fmt.Errorf("%s is damaged: %w", what, err)
+	}
+	return nil
 }
 
 // Every call stores a lease and a row, so those two are written without reflection.

@@ -2,7 +2,6 @@ package budgets
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"time"
 )
@@ -73,12 +72,8 @@ func (l *lease) newRow(to state, o outcome) *row {
 
 func decodeRow(record string) (*row, error) {
 	r := &row{record: record}
-	err := json.Unmarshal([]byte(record), r)
-	if r.Format > formatVersion {
-		return nil, newerFormat(r.Format)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("the row of a call is damaged: %w", err)
+	if err := decode("the row of a call", []byte(record), r, &r.Format); err != nil {
+		return nil, err
 	}
 	return r, nil
 }

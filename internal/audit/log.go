@@ -16,6 +16,7 @@ import (
 
 	"toolgate/internal/config"
 	"toolgate/internal/event"
+	"toolgate/internal/retry"
 	"toolgate/internal/secret"
 )
 
@@ -25,8 +26,7 @@ type Log struct {
 	dir      string
 	settings config.Audit
 	encoder  encoder
-	stop     context.CancelFunc
-	sweeper  sync.WaitGroup
+	stop     func() // ends the hourly expiry
 
 	mu    sync.Mutex
 	chain *chain // nil once closed
@@ -45,11 +45,10 @@ func Open(dir string, settings config.Audit, masker *secret.Masker) (*Log, error
 	if err != nil {
 		return nil, fmt.Errorf("opening the audit trail: %w", err)
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	l := &Log{dir: dir, settings: settings, encoder: encoder{masker, settings.Content}, stop: stop, chain: chain}
+	l := &Log{dir: dir, settings: settings, encoder: encoder{masker, settings.Content}, stop: func() {}, chain: chain}
 	if settings.Retention > 0 {
 		l.expire()
-		l.sweeper.Go(func() { l.sweep(ctx) })
+		l.stop = retry.Every(time.Hour, func(context.Context) { l.expire() })
 	}
 	return l, nil
 }
@@ -103,7 +102,6 @@ func (l *Log) noteGap() error {
 // Close frees the chain for the next process.
 func (l *Log) Close() error {
 	l.stop()
-	l.sweeper.Wait()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.chain == nil {
@@ -112,17 +110,4 @@ func (l *Log) Close() error {
 	err := errors.Join(l.noteGap(), l.chain.close())
 	l.chain = nil
 	return err
-}
-
-func (l *Log) sweep(ctx context.Context) {
-	hourly := time.NewTicker(time.Hour)
-	defer hourly.Stop()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-hourly.C:
-			l.expire()
-		}
-	}
 }

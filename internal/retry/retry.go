@@ -4,6 +4,7 @@ package retry
 import (
 	"context"
 	"math/rand/v2"
+	"sync"
 	"time"
 )
 
@@ -34,5 +35,25 @@ func Sleep(ctx context.Context, d time.Duration) error {
 		return nil
 	case <-ctx.Done():
 		return context.Cause(ctx)
+	}
+}
+
+// Every calls work at each interval. stop cancels a call under way, and waits for it.
+func Every(interval time.Duration, work func(context.Context)) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	var worker sync.WaitGroup
+	worker.Go(func() {
+		for ticks := time.Tick(interval); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+				work(ctx)
+			}
+		}
+	})
+	return func() {
+		cancel()
+		worker.Wait()
 	}
 }

@@ -6,6 +6,7 @@
 package tracing
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -61,10 +62,7 @@ func newTracer(options ...sdktrace.TracerProviderOption) *Tracer {
 // wanted reports whether the environment asks for traces, or why they cannot be had as asked.
 func wanted(env func(string) string) (on bool, problem string) {
 	otlp := func(name string) string {
-		if value := env("OTEL_EXPORTER_OTLP_TRACES_" + name); value != "" {
-			return value
-		}
-		return env("OTEL_EXPORTER_OTLP_" + name)
+		return cmp.Or(env("OTEL_EXPORTER_OTLP_TRACES_"+name), env("OTEL_EXPORTER_OTLP_"+name))
 	}
 	switch exporter := env("OTEL_TRACES_EXPORTER"); {
 	case strings.EqualFold(env("OTEL_SDK_DISABLED"), "true"), exporter == "none", exporter == "" && otlp("ENDPOINT") == "":
