@@ -83,7 +83,8 @@ func (s *Scanner) Array(visit func() error) (Value, error) {
 
 // End checks that only white space is left.
 func (s *Scanner) End() error {
-	if s.next(); s.pos < len(s.data) {
+	s.next()
+	if s.pos < len(s.data) {
 		return s.expected("the end")
 	}
 	return nil
@@ -94,7 +95,8 @@ func (s *Scanner) sequence(opener, closer byte, element func() error) (Value, er
 		return nil, s.expected(fmt.Sprintf("%q", opener))
 	}
 	start := s.pos - 1
-	if s.depth++; s.depth > MaxDepth {
+	s.depth++
+	if s.depth > MaxDepth {
 		return nil, fmt.Errorf("nested more than %d deep at byte %d", MaxDepth, start)
 	}
 	for first := true; !s.accept(closer); first = false {
@@ -174,7 +176,8 @@ func (s *Scanner) number() (Value, error) {
 		return nil, s.expected("a digit")
 	}
 	if s.either('e', 'E') {
-		if s.either('+', '-'); !s.digits() {
+		s.either('+', '-')
+		if !s.digits() {
 			return nil, s.expected("a digit")
 		}
 	}

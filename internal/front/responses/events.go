@@ -23,7 +23,8 @@ func (e *events) beginAs(prefix, kind string) []byte {
 }
 
 func (e *events) end(frame []byte) {
-	e.frame = append(frame, "}\n\n"...)
+	frame = append(frame, "}\n\n"...)
+	e.frame = frame
 	e.write(e.frame)
 	e.sequence++
 }
