@@ -20,9 +20,11 @@ import (
 
 const adminToken = "e2e-admin-token-0123456789abcdef"
 
-// program is the path of the built proxy. E2E_PROGRAM names one that is built
-// already, such as with the race detector.
+// program is the path of the built proxy. E2E_PROGRAM names one that is built already.
 var program = os.Getenv("E2E_PROGRAM")
+
+// raceDetector says that the tests have it, and so the program gets it too.
+var raceDetector bool
 
 func TestMain(m *testing.M) {
 	if err := buildAndRun(m); err != nil {
@@ -43,7 +45,7 @@ func buildAndRun(m *testing.M) error {
 			return err
 		}
 		program = filepath.Join(dir, "toolgate")
-		if out, err := exec.Command("go", "build", "-o", program, "../cmd/proxy").CombinedOutput(); err != nil {
+		if out, err := exec.Command("go", "build", fmt.Sprint("-race=", raceDetector), "-o", program, "../cmd/proxy").CombinedOutput(); err != nil {
 			return fmt.Errorf("building the proxy: %w\n%s", err, out)
 		}
 	}
@@ -125,6 +127,7 @@ func (p *proxy) Command(args ...string) *exec.Cmd {
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"),
 		"HOME=" + os.Getenv("HOME"),
+		"GORACE=atexit_sleep_ms=0",
 		"TOOLGATE_LISTEN=" + strings.TrimPrefix(p.URL, "http://"),
 		"TOOLGATE_DATA_DIR=" + p.DataDir,
 		"TOOLGATE_ADMIN__LISTEN=" + strings.TrimPrefix(p.Admin.URL, "http://"),
