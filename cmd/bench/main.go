@@ -27,7 +27,7 @@ type runCmd struct {
 	Scenarios []string `arg:"" optional:"" enum:"idle,small,large,stream,responses,messages,round,size,rounds,keys,streams" help:"Any of ${enum}. Default: all."`
 
 	Toolgate    string        `type:"existingfile" help:"The program to measure. Default: build ./cmd/proxy."`
-	Baseline    string        `type:"existingfile" help:"Another build of it, such as the last release, to measure beside it."`
+	Baseline    []string      `type:"existingfile" help:"Other builds of it, such as the last release, to measure beside it."`
 	Sandbox     string        `default:"native" enum:"native,docker" help:"Toolgate's sandbox back end."`
 	Image       string        `default:"python:3.13-slim" help:"The image, for the Docker back end."`
 	Slices      int           `default:"10" help:"How many turns each contender gets."`

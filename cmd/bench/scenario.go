@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -64,13 +65,12 @@ func (l *lab) lineUp(ctx context.Context, stores ...string) ([]*contender, error
 			return nil, err
 		}
 		contenders = append(contenders, g.contender)
-		if l.Baseline == "" {
-			continue
+		for _, program := range l.Baseline {
+			if g, err = l.startProgram(ctx, program, filepath.Base(program), "", store, 1); err != nil {
+				return nil, err
+			}
+			contenders = append(contenders, g.contender)
 		}
-		if g, err = l.startProgram(ctx, l.Baseline, "baseline", "", store, 1); err != nil {
-			return nil, err
-		}
-		contenders = append(contenders, g.contender)
 	}
 	if l.other != nil {
 		contenders = append(contenders, l.other)

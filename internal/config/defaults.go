@@ -39,11 +39,12 @@ func Default() *Config {
 		Sessions: Sessions{
 			TTL:         7 * day,
 			Quota:       GiB,
-			NameHeaders: []string{"X-Toolgate-Session", "X-OpenWebUI-Chat-Id"},
-			UserHeaders: []string{"X-Toolgate-User", "X-OpenWebUI-User-Id"},
+			// In canonical form, which is looked up without a copy.
+			NameHeaders: []string{"X-Toolgate-Session", "X-Openwebui-Chat-Id"},
+			UserHeaders: []string{"X-Toolgate-User", "X-Openwebui-User-Id"},
 
-			BranchHeaders:   []string{"X-OpenWebUI-Chat-Id"},
-			UserNameHeaders: []string{"X-OpenWebUI-User-Email"},
+			BranchHeaders:   []string{"X-Openwebui-Chat-Id"},
+			UserNameHeaders: []string{"X-Openwebui-User-Email"},
 		},
 		Profiles: builtInProfiles(DefaultProfile()),
 	}

@@ -74,7 +74,11 @@ func (x *Exchange) End(err error) {
 	x.Summary.Duration = time.Since(x.began)
 	_ = x.Runner.Events.Emit(x.Ctx(), x.Scope, x.Summary)
 	if x.run != nil {
-		x.run.Close(err == nil && x.Ctx().Err() == nil && x.flush() == nil)
+		delivered := err == nil && x.Ctx().Err() == nil
+		if delivered && x.run.Recorded() { // the record may go only once the answer has
+			delivered = x.flush() == nil
+		}
+		x.run.Close(delivered)
 	}
 }
 

@@ -20,7 +20,7 @@ import (
 )
 
 // UserHeader is where the app says who a request is for. Its users cannot set it.
-const UserHeader = "X-OpenWebUI-User-Id"
+const UserHeader = "X-Openwebui-User-Id"
 
 // maxAnswer bounds what is read of the app's answers, other than a file's contents.
 const maxAnswer = 64 << 20

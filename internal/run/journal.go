@@ -79,6 +79,12 @@ func (j *journal) hasPlace() bool {
 	return j.progress.Session != ""
 }
 
+func (j *journal) isHeld() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.holder != ""
+}
+
 // commit writes the open round. Unless that succeeds, no call may start.
 func (j *journal) commit(ctx context.Context, r *round) error {
 	j.mu.Lock()

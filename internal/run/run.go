@@ -156,6 +156,9 @@ func (r *Run) Close(delivered bool) {
 	}
 }
 
+// Recorded reports whether the run has a record, which Close must see to.
+func (r *Run) Recorded() bool { return r.followed || r.journal != nil && r.journal.isHeld() }
+
 // Summary may be called once Do has returned.
 func (r *Run) Summary() Summary {
 	s := r.summary
