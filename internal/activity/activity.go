@@ -100,3 +100,11 @@ func encode(value any) []byte {
 	data, _ := json.Marshal(value) // text, finite numbers and times cannot fail
 	return data
 }
+
+// decode leaves into as it is if nothing is stored.
+func decode(what string, stored []byte, into any) error {
+	if stored == nil {
+		return nil
+	}
+	return store.Unmarshal(what, stored, format, into)
+}

@@ -55,6 +55,9 @@ func TestARunIsShownInItsSessionUntilItForksOrLeaves(t *testing.T) {
 		if parent, fork := read(); parent.Pending != nil || fork.Pending == nil || fmt.Sprint(fork.Pending.Calls) != "[{2 run_bash }]" {
 			t.Fatalf("the parent shows %+v, and the fork %+v", parent.Pending, fork.Pending)
 		}
+		if _, fork := read(); fork.InheritedUSD != 2 {
+			t.Errorf("while it runs the fork has %+v", fork.Bill)
+		}
 
 		tell(scope, event.SessionLeft{Failure: "no"})
 		if _, fork := read(); fork != (State{Bill: Bill{V: format, InheritedUSD: 2, Failure: "no"}}) {

@@ -99,9 +99,6 @@ func (b *Board) Refusals(ctx context.Context) ([]Refusal, error) {
 
 func decodeRefusals(value []byte) ([]Refusal, error) {
 	stored := storedRefusals{List: []Refusal{}}
-	if value == nil {
-		return stored.List, nil
-	}
-	err := store.Unmarshal("the list of refusals", value, format, &stored)
+	err := decode("the list of refusals", value, &stored)
 	return slices.DeleteFunc(stored.List, func(r Refusal) bool { return time.Since(r.Last) > refusalsKeep }), err
 }

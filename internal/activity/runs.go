@@ -2,6 +2,7 @@ package activity
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -62,14 +63,17 @@ func (b *Board) Sessions(ctx context.Context, key string, uids ...string) ([]Sta
 		names = append(names, pendingName(uid), billName(uid))
 	}
 	values, err := b.store.Get(ctx, key, names...)
+	if err != nil {
+		return nil, err
+	}
 	states := make([]State, len(uids))
-	for i := 0; i < len(values) && err == nil; i++ {
-		into := [2]any{&states[i/2].Pending, &states[i/2].Bill}[i%2]
-		if values[i] != nil {
-			err = store.Unmarshal(names[i], values[i], format, into)
+	for i := range states {
+		pending, bill := values[2*i], values[2*i+1]
+		if err := errors.Join(decode("what a run is doing", pending, &states[i].Pending), decode("a session's bill", bill, &states[i].Bill)); err != nil {
+			return nil, err
 		}
 	}
-	return states, err
+	return states, nil
 }
 
 // A run is one request of this replica that is in a session.
@@ -84,17 +88,19 @@ type run struct {
 	mu      sync.Mutex
 	pending Pending
 	forked  bool
-	carried float64
 }
 
 func (b *Board) entered(ctx context.Context, scope event.Scope, e event.SessionEntered) {
 	known, _ := b.runs.LoadOrStore(scope.Request, &run{key: scope.Key})
 	r := known.(*run)
 	r.mu.Lock()
-	r.carried = e.CarriedUSD
+	forked := r.forked
 	r.pending = Pending{V: format, Request: scope.Request, Changed: time.Now().UTC(), Prompt: b.excerpt(e.Prompt, maxPrompt)}
 	r.mu.Unlock()
 	b.move(ctx, r, scope.Session)
+	if forked { // now, or it would show its parent's cost while it runs, and for good if its replica died
+		b.amend(ctx, scope, func(bill *Bill) { bill.InheritedUSD = e.CarriedUSD })
+	}
 }
 
 func (b *Board) follow(r *run, e event.Event) {
@@ -146,24 +152,24 @@ func (b *Board) left(ctx context.Context, scope event.Scope, e event.SessionLeft
 	if !ok {
 		return
 	}
-	r := known.(*run)
-	b.move(ctx, r, "")
-	r.mu.Lock()
-	defer r.mu.Unlock()
+	b.move(ctx, known.(*run), "")
+	b.amend(ctx, scope, func(bill *Bill) {
+		bill.UncountedUSD += e.UncountedUSD
+		bill.Unpriced = bill.Unpriced || e.Unpriced
+		bill.Failure = b.excerpt(e.Failure, maxFailure)
+	})
+}
+
+// amend changes a session's bill. One that says nothing is not stored.
+func (b *Board) amend(ctx context.Context, scope event.Scope, change func(*Bill)) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
 	defer cancel()
-	_ = store.Update(ctx, b.store, r.key, billName(scope.Session), func(old []byte) ([]byte, time.Duration, error) {
+	_ = store.Update(ctx, b.store, scope.Key, billName(scope.Session), func(old []byte) ([]byte, time.Duration, error) {
 		bill := Bill{V: format}
-		if old != nil {
-			if err := store.Unmarshal("a session's bill", old, format, &bill); err != nil {
-				return nil, 0, err
-			}
+		if err := decode("a session's bill", old, &bill); err != nil {
+			return nil, 0, err
 		}
-		bill.Unpriced, bill.Failure = bill.Unpriced || e.Unpriced, b.excerpt(e.Failure, maxFailure)
-		bill.UncountedUSD += e.UncountedUSD
-		if r.forked {
-			bill.InheritedUSD = r.carried
-		}
+		change(&bill)
 		if old == nil && bill == (Bill{V: format}) {
 			return nil, 0, store.ErrUnchanged
 		}
