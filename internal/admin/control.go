@@ -50,7 +50,7 @@ func readPauseTarget(c echo.Context) (string, error) {
 	switch err := readJSON(c, &body); {
 	case err != nil || body.Key == nil:
 		return "", err
-	case *body.Key == "" || len(*body.Key) > 64:
+	case *body.Key == "" || len(*body.Key) > maxKeyName:
 		return "", chat.Invalid("key", "key must be a key's name; leave it out to mean all work")
 	}
 	return *body.Key, nil
@@ -88,11 +88,7 @@ func (s server) listApprovals(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	p, err := paginate(c, pending, func(a control.Approval) string { return fmt.Sprintf("%020d%s", a.CreatedAt.UnixMicro(), a.ID) })
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, p)
+	return sendPage(c, pending, func(a control.Approval) string { return fmt.Sprintf("%020d%s", a.CreatedAt.UnixMicro(), a.ID) })
 }
 
 func (s server) decide(c echo.Context) error {

@@ -23,7 +23,6 @@ const (
 	maxCreditUSD   = 1_000_000
 	maxCreditCount = 1_000_000_000_000
 	maxReason      = 500
-	maxUserName    = 256
 )
 
 // A creditRequest has one of three amounts, like a budget.
@@ -155,9 +154,5 @@ func (s server) listCredits(c echo.Context) error {
 	for i, one := range given {
 		credits[i] = describeCredit(one)
 	}
-	p, err := paginate(c, credits, func(c credit) string { return fmt.Sprintf("%019d%s", math.MaxInt64-c.Time.UnixNano(), c.ID) })
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, p)
+	return sendPage(c, credits, func(c credit) string { return fmt.Sprintf("%019d%s", math.MaxInt64-c.Time.UnixNano(), c.ID) })
 }

@@ -16,8 +16,8 @@ const markdown = "text/markdown; charset=utf-8"
 
 func notesScope(c echo.Context) (event.Scope, error) {
 	scope := event.Scope{Key: param(c, "name"), User: c.QueryParam("user")}
-	if len(scope.Key) > 64 || len(scope.User) > 256 {
-		return scope, chat.Invalid("user", "a key's name has at most 64 bytes, and a user's 256")
+	if len(scope.Key) > maxKeyName || len(scope.User) > maxUserName {
+		return scope, chat.Invalid("user", "a key's name has at most %d bytes, and a user's %d", maxKeyName, maxUserName)
 	}
 	return scope, nil
 }
@@ -56,11 +56,14 @@ func (s server) listNotes(c echo.Context) error {
 	if err != nil {
 		return err
 	}
-	p, err := paginate(c, users, func(user string) string { return cursorOf(user) })
-	if err != nil {
-		return err
+	type owner struct {
+		User string `json:"user,omitempty"`
 	}
-	return c.JSON(http.StatusOK, jsonPage([]column[string]{{"user", func(user string) any { return user }}}, p))
+	owners := make([]owner, len(users))
+	for i, user := range users {
+		owners[i] = owner{user}
+	}
+	return sendPage(c, owners, func(o owner) string { return cursorOf(o.User) })
 }
 
 func (s server) deleteNotes(c echo.Context) error {

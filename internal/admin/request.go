@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"io"
+	"net/http"
 	"net/url"
 	"slices"
 	"strconv"
@@ -19,6 +20,8 @@ const (
 	maxBody         = 256 << 10
 	defaultPageSize = 100
 	maxPageSize     = 1000
+	maxKeyName      = 64
+	maxUserName     = 256
 )
 
 func readBody(c echo.Context) ([]byte, error) {
@@ -111,4 +114,13 @@ func paginate[T any](c echo.Context, items []T, cursor func(T) string) (page[T],
 		p.Next = cursor(items[size-1])
 	}
 	return p, nil
+}
+
+// sendPage answers with the page that paginate cuts.
+func sendPage[T any](c echo.Context, items []T, cursor func(T) string) error {
+	p, err := paginate(c, items, cursor)
+	if err != nil {
+		return err
+	}
+	return c.JSON(http.StatusOK, p)
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"time"
 
 	"github.com/labstack/echo/v4"
 
@@ -13,22 +15,53 @@ import (
 	"toolgate/internal/session"
 )
 
+// liveSearchTime is how long one page may look for live sessions.
+const liveSearchTime = 20 * time.Second
+
 func (s server) listSessions(c echo.Context) error {
 	size, err := pageSize(c)
 	if err != nil {
 		return err
 	}
-	found, err := s.Sessions.List(c.Request().Context(), session.Query{
-		Key: c.QueryParam("key"), Search: c.QueryParam("search"), Live: c.QueryParam("live") == "true", After: c.QueryParam("after"), Limit: size,
-	})
+	find := s.findSessions
+	if c.QueryParam("live") == "true" {
+		find = s.findLive
+	}
+	found, err := find(c.Request().Context(), session.Query{Key: c.QueryParam("key"), Search: c.QueryParam("search"), After: c.QueryParam("after"), Limit: size})
 	if err != nil {
 		return err
 	}
-	summaries, err := s.summarize(c.Request().Context(), found.Data...)
+	return c.JSON(http.StatusOK, found)
+}
+
+func (s server) findSessions(ctx context.Context, query session.Query) (page[summary], error) {
+	found, err := s.Sessions.List(ctx, query)
 	if err != nil {
-		return err
+		return page[summary]{}, err
 	}
-	return c.JSON(http.StatusOK, page[summary]{summaries, found.Next})
+	summaries, err := s.summarize(ctx, found.Data...)
+	return page[summary]{summaries, found.Next}, err
+}
+
+// findLive sifts summaries, since only they know of a request that waits for the model.
+func (s server) findLive(ctx context.Context, query session.Query) (page[summary], error) {
+	live, size := page[summary]{Data: []summary{}}, query.Limit
+	query.Limit = maxPageSize
+	for began := time.Now(); ; {
+		found, err := s.findSessions(ctx, query)
+		if err != nil {
+			return live, err
+		}
+		more := slices.DeleteFunc(found.Data, func(one summary) bool { return !one.Live })
+		if room := size - len(live.Data); len(more) > room && query.Limit > room {
+			query.Limit = room // and read those again: only the list can say where a page ends
+			continue
+		}
+		live.Data, live.Next, query.After = append(live.Data, more...), found.Next, found.Next
+		if live.Next == "" || len(live.Data) >= size || time.Since(began) > liveSearchTime {
+			return live, nil
+		}
+	}
 }
 
 // withSession finds the session in the path: by its uid, or by the id that its

@@ -39,11 +39,7 @@ func (s server) listFiles(c echo.Context, sess *session.Session) error {
 	if err != nil {
 		return err
 	}
-	p, err := paginate(c, files, func(f session.File) string { return f.Path })
-	if err != nil {
-		return err
-	}
-	return c.JSON(http.StatusOK, p)
+	return sendPage(c, files, func(f session.File) string { return f.Path })
 }
 
 // getFile never says what a file is, so that no browser renders what a model wrote.

@@ -160,7 +160,7 @@ func TestTranscriptDiffAndList(t *testing.T) {
 		}
 
 		for query, want := range map[Query]string{
-			{Limit: 1}: "Pears Apples Apples", {Search: "aPPle"}: "Apples Apples", {Search: "pears k2"}: "Pears", {Live: true}: "Pears", {Key: "k2"}: "Pears", {Search: fork}: "Apples",
+			{Limit: 1}: "Pears Apples Apples", {Search: "aPPle"}: "Apples Apples", {Search: "pears k2"}: "Pears", {Key: "k2"}: "Pears", {Search: fork}: "Apples",
 		} {
 			var titles []string
 			for more := true; more; more = query.After != "" {

@@ -28,7 +28,6 @@ func member(uid, key string) string { return uid + "/" + key }
 type Query struct {
 	Key    string
 	Search string // words in any order and letter case, each part of an id, key, end user, model or title
-	Live   bool   // only those that a request is working in
 	After  string // a Page's Next
 	Limit  int    // 50 if zero, at most 200
 }
@@ -113,5 +112,5 @@ func (q Query) matches(s *Session) bool {
 			return false
 		}
 	}
-	return s.Live || !q.Live
+	return true
 }
