@@ -30,7 +30,7 @@ export async function request(method, route, { body, headers, token = user.get()
     })
     .finally(() => clearTimeout(timer));
   if (response.ok) return response;
-  if (response.status === 401) dispatchEvent(new Event("refused"));
+  if (response.status === 401 && token === user.get()?.token) dispatchEvent(new Event("refused"));
   const { message, code, param } = (await response.json().catch(() => null))?.error ?? {};
   throw Object.assign(new Error(message ?? `The admin API answered ${response.status}.`), { status: response.status, code, param });
 }

@@ -2,14 +2,14 @@
 
 import { call, get, may, request, user } from "./api.js";
 import { approvalsPage } from "./approvals.js";
-import { dialog } from "./dialog.js";
+import { cancelDialogs, dialog } from "./dialog.js";
 import { fill, h, icon } from "./dom.js";
 import { keyPage } from "./key.js";
 import { keysPage } from "./keys.js";
 import { live, refresh, sentence } from "./live.js";
 import { memoryPage } from "./memory.js";
 import { overviewPage } from "./overview.js";
-import { place } from "./place.js";
+import { bookmark, place } from "./place.js";
 import { pricesPage } from "./prices.js";
 import { sessionsPage } from "./sessions.js";
 import { spendPage } from "./spend.js";
@@ -43,9 +43,11 @@ const brand = () => h("div.brand", h("img", { src: "console/logo.svg", alt: "", 
 
 function signIn(problem) {
   const input = h("input", { id: "token", type: "password", required: true, pattern: "\\s*[!-~]+\\s*", autocomplete: "current-password" });
+  const enter = h("button.primary", { type: "submit" }, "Sign in");
   async function onsubmit(event) {
     event.preventDefault();
     const token = input.value.trim();
+    enter.disabled = true;
     try {
       user.set({ ...(await (await request("GET", "whoami", { token, patience: 8000 })).json()), token });
       start();
@@ -57,13 +59,13 @@ function signIn(problem) {
     brand(),
     field("Admin token", input, "Your own from admin.tokens, the admin.token setting, or else the file admin-token in the data folder."),
     problem && h("p.notice.bad", { role: "alert" }, problem),
-    h("button.primary", { type: "submit" }, "Sign in")));
+    enter));
   input.focus();
 }
 
 function signOut(problem) {
   user.clear();
-  document.querySelector("dialog")?.close();
+  cancelDialogs();
   signIn(problem);
 }
 
@@ -80,14 +82,14 @@ const pauseAll = () => dialog({
   confirm: "Pause everything",
   tone: "danger",
   submit: () => call("POST", "pause"),
+  done: () => "Everything is paused.",
 });
 
-function pauseSwitch({ paused, version }) {
+function pauseSwitch({ paused }) {
   return [
     paused.all && h("div.paused.stack", h("strong", "Everything is paused"),
-      may("change") && button(".primary.resume", [icon("play"), "Resume"], () => call("POST", "resume"))),
+      may("change") && button(".primary", [icon("play"), "Resume"], () => call("POST", "resume"))),
     !paused.all && may("change") && button(".pause", [icon("pause"), "Pause everything"], pauseAll),
-    h("small.muted.version", version),
   ];
 }
 
@@ -96,6 +98,7 @@ async function loadStatus() {
   const waiting = may("look") ? status.approvals_pending : 0;
   document.title = `${waiting ? `(${waiting}) ` : ""}${current().label} · Toolgate`;
   for (const count of app.querySelectorAll("nav .count")) fill(count, waiting).hidden = !waiting;
+  for (const line of app.querySelectorAll(".version")) fill(line, `Version ${status.version}`);
   // A reload of the settings may have given the token another role.
   if (user.get() && status.actor.role !== user.get().role) {
     user.set({ ...user.get(), ...status.actor });
@@ -109,13 +112,16 @@ function show() {
   if (!main) return;
   const [{ page, id, query }, { all, one }] = [place(), current()];
   for (const link of app.querySelectorAll("nav a")) link.ariaCurrent = link.hash === "#/" + page ? "page" : null;
-  const focused = document.activeElement.id;
+  const [focused, scrolled] = [document.activeElement.id, scrollY];
+  cancelDialogs();
   fill(main);
   refresh(); // ends the old page's regions
   fill(main, id && one ? one(id) : all(query));
   const same = document.getElementById(focused);
   (same ?? main.querySelector("h1") ?? main).focus({ preventScroll: true });
-  if (!same) scrollTo(0, 0);
+  const top = history.state?.top ?? (same ? scrolled : 0);
+  main.style.minHeight = top ? `${top + innerHeight}px` : ""; // what fills it has yet to load
+  scrollTo(0, top);
 }
 
 /** The menu needs nothing of the server, so it is there whatever else fails. */
@@ -127,15 +133,17 @@ function start() {
       h("footer", live(loadStatus, pauseSwitch),
         h("button.quiet", { type: "button", onclick: switchTheme }, icon("theme"), "Light or dark"),
         button(".quiet", [icon("leave"), "Sign out"], () => signOut()),
-        h("small.muted.clip.who", `${name} · ${role}`))),
+        h("small.muted.clip", `${name} · ${role}`), h("small.muted.clip.version"))),
     h("main.stack", { tabindex: -1 })));
   show();
 }
 
 addEventListener("hashchange", show);
-addEventListener("refused", () => user.get() && signOut("Your token is no longer accepted."));
+addEventListener("scrollend", () => bookmark({ top: scrollY }));
+addEventListener("refused", () => signOut("Your token is no longer accepted."));
 document.addEventListener("visibilitychange", refresh);
 
+history.scrollRestoration = "manual";
 document.documentElement.dataset.theme = localStorage.getItem("theme") ?? "";
 if (user.get()) start();
 else signIn();

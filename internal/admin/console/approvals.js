@@ -1,16 +1,15 @@
 // Calls that wait for an operator.
 
-import { call, list, may, path } from "./api.js";
+import { call, may, path } from "./api.js";
 import { showArguments } from "./calls.js";
 import { h } from "./dom.js";
-import { live } from "./live.js";
-import { button, empty, heading, rest, toast, when } from "./widgets.js";
+import { button, empty, heading, liveList, rest, toast, when } from "./widgets.js";
 
 function decision(approval, verdict, label, done) {
   const element = button(verdict === "approve" ? ".primary.approve" : ".deny", label, async () => {
     const { delivered } = await call("POST", path`approvals/${approval.id}`, { decision: verdict });
     if (delivered) toast(`${done} ${approval.tool}.`);
-    else toast(`No replica has taken the decision up, so ${approval.tool} has not run. The one that asked may have died.`, "bad");
+    else toast(`No replica has taken the decision up, so ${approval.tool} has not run so far. The one that asked may have died.`, "bad");
   });
   rest(element);
   return element;
@@ -23,15 +22,15 @@ export function approvalCard(approval, position) {
     h("header", h("code.tool", approval.tool), h("span.grow", approval.reason), h("small.muted", "asked ", when(approval.created_at))),
     showArguments(approval.arguments),
     h("footer.row.wrap",
-      h("span.muted.grow", h("a", { href: session }, [approval.key, approval.user].filter(Boolean).join(" / ")), " · denied ", when(approval.expires_at), " unless an admin decides"),
-      may("change") && [decision(approval, "deny", "Deny", "Denied"), decision(approval, "approve", "Approve", "Approved")]));
+      h("span.muted.grow", h("a", { href: session }, [approval.key, approval.user].filter(Boolean).join(" / ")), " · will be denied ", when(approval.expires_at), " unless an admin decides"),
+      may("change") && h("div.row", decision(approval, "deny", "Deny", "Denied"), decision(approval, "approve", "Approve", "Approved"))));
 }
 
-const draw = ({ items }) => items.length
-  ? items.map(approvalCard)
+const draw = (approvals) => approvals.length
+  ? approvals.map(approvalCard)
   : h("section.card", empty("Nothing is waiting", "Calls that need a decision appear here when a key's policy.approver is operator."));
 
 export const approvalsPage = () => [
   heading("Approvals", "An approval covers exactly the call shown, once."),
-  live(() => list("approvals", 100), draw, 1000),
+  liveList(() => "approvals", draw, 1000),
 ];

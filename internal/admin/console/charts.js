@@ -1,18 +1,21 @@
 // Charts of what was spent.
 
 import { h } from "./dom.js";
-import { count, plural, shortDay, sum, usd } from "./format.js";
-import { card } from "./widgets.js";
+import { count, plural, roughly, shortDay, sum, usd } from "./format.js";
+import { card, tile } from "./widgets.js";
 
 const DAY = 86400e3;
 
-export const tokens = (row) => row.input_tokens + row.output_tokens;
+const tokens = (row) => row.input_tokens + row.output_tokens;
+
+export const tokenTile = (label, rows) =>
+  tile(label, roughly(sum(rows, "input_tokens") + sum(rows, "output_tokens")), `${count(sum(rows, "cached_input_tokens"))} from the cache`);
 
 /** Money, unless nothing cost any, as with local models: then tokens. */
 export function measure(rows) {
   return sum(rows, "cost_usd") > 0 || !rows.length
     ? { name: "Spend", of: (row) => row.cost_usd, show: usd }
-    : { name: "Tokens", of: tokens, show: count };
+    : { name: "Tokens", of: tokens, show: roughly };
 }
 
 /** The least of 1, 2, 4, 6, 8 or 10 times a power of ten that is at least n. */

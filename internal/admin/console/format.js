@@ -1,8 +1,9 @@
 // Numbers and times as people read them.
 
-const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
+export const count = (n) => n.toLocaleString("en");
 
-export const count = (n) => (n < 10000 ? n.toLocaleString("en") : compact.format(n));
+/** Rounded, so it is only for a figure that is no limit, and no part of a sum. */
+export const roughly = (n) => (n < 10000 ? count(n) : n.toLocaleString("en", { notation: "compact", maximumFractionDigits: 1 }));
 
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 
@@ -17,10 +18,11 @@ const relative = new Intl.RelativeTimeFormat("en", { style: "short" });
 
 export function ago(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
+  if (seconds > 60 * 86400) return "on " + new Date(time).toISOString().slice(0, 10);
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (Math.abs(seconds) >= size) return relative.format(Math.round(seconds / size), unit);
   }
-  return seconds > 5 ? "in under a minute" : "just now";
+  return seconds > 2 ? "in under a minute" : "just now";
 }
 
 /** The UTC day, as budgets count days. */

@@ -10,7 +10,7 @@ import { live } from "./live.js";
 import { address, place } from "./place.js";
 import { refusals } from "./refusals.js";
 import { lineage, teamTable } from "./teams.js";
-import { badge, button, card, cost, heading, liveList, nothing, search, table } from "./widgets.js";
+import { badge, button, card, chip, cost, heading, liveList, nothing, search, table } from "./widgets.js";
 
 export function keyPage(name) {
   async function load() {
@@ -20,8 +20,8 @@ export function keyPage(name) {
   const draw = ({ key, teams }, first) => [
     heading([name, " ", keyBadges(key)], [h("a", { href: "#/keys" }, "Keys"), " / ", keyFacts(key)], keyActions(key)),
     h("div.row.wrap",
-      h("a.chip", { href: address("spend", { key: name, by: "model" }) }, "Its spend"),
-      may("look") && [h("a.chip", { href: address("sessions", { key: name }) }, "Its sessions"), h("a.chip", { href: address("memory", { key: name }) }, "Its notes")],
+      chip(address("spend", { key: name, by: "model" }), "Its spend"),
+      may("look") && [chip(address("sessions", { key: name }), "Its sessions"), chip(address("memory", { key: name }), "Its notes")],
       Object.entries(key.labels ?? {}).map(([label, value]) => badge(`${label}: ${value}`))),
     card("Budgets", creditButton("keys", name, key.budgets), h("div.body", budgetBars(key))),
     teams.length > 0 && card("Its teams' budgets, which also hold", null, teamTable(teams)),

@@ -1,11 +1,11 @@
 // The forms that make, change and end keys.
 
 import { call, get, list, path } from "./api.js";
-import { budgetEditor, asSettings } from "./budgets.js";
-import { dialog, differences, refuseConflicts } from "./dialog.js";
+import { asSettings, budgetEditor } from "./budgets.js";
+import { dialog, differences, refuseConflicts, warnOnce } from "./dialog.js";
 import { h } from "./dom.js";
-import { day } from "./format.js";
-import { button, field, select, toast } from "./widgets.js";
+import { hasSpent } from "./spend.js";
+import { button, field, nameInput, select, toast } from "./widgets.js";
 
 const showLabels = (labels = {}) => Object.entries(labels).map(([name, value]) => `${name}=${value}`).join("\n");
 
@@ -16,10 +16,9 @@ function readLabels(text) {
 }
 
 /** What a new key would take over from a revoked one of its name, in words, or "". */
-async function inheritance(name, status) {
-  const [sessions, usage, notes] = await Promise.all([
-    list(path`sessions?key=${name}`, 1), get(path`usage?by=key&key=${name}&from=${day(400)}`), get(path`memory/${name}/users`)]);
-  const found = { "its pause": status.paused.keys?.includes(name), "its sessions and files": sessions.items.length, "its spend": usage.data.length, "its notes": notes.data.length };
+async function inheritance(name) {
+  const [status, sessions, spent, notes] = await Promise.all([get("status"), list(path`sessions?key=${name}`, 1), hasSpent("key", name), get(path`memory/${name}/users`)]);
+  const found = { "its pause": status.paused.keys.includes(name), "its sessions and files": sessions.items.length, "its spend": spent, "its notes": notes.data.length };
   return Object.keys(found).filter((what) => found[what]).join(", ");
 }
 
@@ -33,7 +32,7 @@ export async function editKey(name) {
   let inherited = own.budgets ? null : budgetsOf(own.profile ?? "default");
   const budgets = budgetEditor(own.budgets ?? inherited);
   const inherits = () => JSON.stringify(budgets.read()) === JSON.stringify(inherited);
-  const profile = select({ name: "profile", onchange: () => inherits() && inherit() }, status.profiles, own.profile ?? "default");
+  const profile = select({ name: "profile", onchange: () => inherits() && inherit() }, [...new Set([...status.profiles, own.profile ?? "default"])], own.profile ?? "default");
   function inherit() {
     inherited = budgetsOf(profile.value);
     budgets.set(inherited);
@@ -44,24 +43,25 @@ export async function editKey(name) {
   const read = ({ profile, team, expires, labels }) =>
     ({ profile, team: team || null, expires_at: expires || null, labels: readLabels(labels), budgets: inherits() ? null : budgets.read() });
   const before = read({ profile: profile.value, team: own.team, expires: expiry, labels: showLabels(own.labels) });
-  let changes, warnedOf;
+  const warn = warnOnce();
+  let changes;
 
   async function prepare({ values }) {
+    budgets.check();
     changes = differences(before, read(values));
     if (changes.labels) changes.labels = { ...Object.fromEntries(Object.keys(own.labels ?? {}).map((label) => [label, null])), ...changes.labels };
     if (key) return refuseConflicts(changes, own, (await get(path`keys/${name}`)).fields);
 
     changes.name = values.name.trim();
     const isNew = await get(path`keys/${changes.name}`).then(() => false, (error) => error.status === 404);
-    const left = isNew && warnedOf !== changes.name && (await inheritance(changes.name, await get("status")));
-    warnedOf = changes.name;
-    if (left) throw new Error(`A key of this name existed before, and the new one would take over ${left}. Choose another name, or press Create key again to accept that.`);
+    const left = isNew && (await inheritance(changes.name));
+    warn(left && `A key named ${changes.name} existed before, and the new one would take over ${left}. Choose another name, or press Create key again to accept that.`);
   }
   const saved = await dialog({
     title: key ? `Change ${name}` : "New key",
     body: [
       status.open && h("p.notice.warn", "This proxy is open. Its first key closes it for good: every client will need one."),
-      !key && field("Name", h("input", { name: "name", required: true, maxlength: 64, placeholder: "support-bot", autocomplete: "off" }), "Spend belongs to the name, so it survives rotation."),
+      !key && field("Name", nameInput("name", 64, "support-bot"), "Spend belongs to the name, so it survives rotation."),
       h("div.pair.three",
         field("Profile", profile),
         field("Team", select({ name: "team" }, [["", "None"], ...new Set([...teams.items.map((team) => team.name), own.team].filter(Boolean))], own.team)),
@@ -72,6 +72,7 @@ export async function editKey(name) {
     confirm: key ? "Save" : "Create key",
     prepare,
     submit: () => (key ? call("PATCH", path`keys/${name}`, changes) : call("POST", "keys", changes)),
+    done: key && (() => (Object.keys(changes).length ? `Changed ${name}.` : "Nothing was changed.")),
   });
   if (saved?.key) await showSecret(saved);
 }
@@ -79,24 +80,29 @@ export async function editKey(name) {
 /** Gives one end user budgets of their own, or takes them away. */
 export async function editAllowance(name, user) {
   const key = await get(path`keys/${name}`);
-  const entryOf = ({ fields }) => fields?.users?.find((entry) => entry.name === user);
+  const entryOf = ({ fields }, whose = user) => fields?.users?.find((entry) => entry.name === whose);
   const budgets = budgetEditor(entryOf(key)?.budgets ?? asSettings(key.budgets.filter(({ each }) => each)), false);
+  const before = JSON.stringify(budgets.read());
   let others;
   await dialog({
     title: user ? `Allowance of ${user}` : "One user's allowance",
     body: [
       h("p", "These replace the key's budgets for each user. Its other budgets still hold."),
-      !user && field("End user", h("input", { name: "user", required: true, maxlength: 256, autocomplete: "off" }), "As the client names them."),
+      !user && field("End user", nameInput("user", 256), "As the client names them."),
       budgets.element,
       entryOf(key) && h("label.row.check", h("input", { type: "checkbox", name: "usual" }), "Go back to the usual allowance"),
     ],
     confirm: "Save",
-    async prepare() {
+    async prepare({ values }) {
+      if (!values.usual) budgets.check();
+      if (user && !values.usual && JSON.stringify(budgets.read()) === before) throw new Error("Nothing is changed, so there is nothing to save.");
       const now = await get(path`keys/${name}`);
+      if (!user && entryOf(now, values.user)) throw new Error(`The user ${values.user} has an allowance already. Change it in the list of end users.`);
       refuseConflicts({ allowance: true }, { allowance: entryOf(key) }, { allowance: entryOf(now) });
       others = (now.fields?.users ?? []).filter((entry) => entry.name !== user);
     },
     submit: (values) => call("PATCH", path`keys/${name}`, { users: values.usual ? others : [...others, { name: user ?? values.user, budgets: budgets.read() }] }),
+    done: () => "Saved the allowance.",
   });
 }
 
@@ -136,8 +142,7 @@ export async function revoke(name) {
     confirm: "Revoke",
     tone: "danger",
     submit: ({ purge }) => call("DELETE", path`keys/${name}` + (purge ? "?purge=true" : "")),
+    done: ({ purged }) => `Revoked ${name}${purged ? ", and deleted what it kept" : ""}.`,
   });
-  if (!revoked) return;
-  toast(`Revoked ${name}${revoked.purged ? ", and deleted what it kept" : ""}.`);
-  if (location.hash.startsWith("#/keys/")) location.hash = "#/keys";
+  if (revoked && location.hash.startsWith("#/keys/")) location.hash = "#/keys";
 }

@@ -3,9 +3,9 @@
 import { get, list, may, path, request } from "./api.js";
 import { dialog } from "./dialog.js";
 import { fill, h } from "./dom.js";
-import { live, sentence } from "./live.js";
+import { sentence } from "./live.js";
 import { address } from "./place.js";
-import { button, card, empty, field, heading, toast } from "./widgets.js";
+import { button, card, chip, empty, field, heading, liveList, toast } from "./widgets.js";
 
 /** Each write names the version that was read, so that it cannot erase a note that came since. */
 function editor(route, owner, notes, version) {
@@ -22,8 +22,8 @@ function editor(route, owner, notes, version) {
       const now = await request("GET", route);
       version = now.headers.get("ETag");
       fill(conflict,
-        h("p.notice.bad", "Not saved: these notes have changed since you opened them, and now read as follows. Copy what you want to keep into your text, and save again."),
-        h("pre.secret", await now.text())).hidden = false;
+        h("p.notice.bad", "Nothing was done: these notes have changed since you opened them, and now read as follows. Copy what you want to keep into your text, and try again."),
+        h("pre.secret", (await now.text()) || "(They have been deleted.)")).hidden = false;
       return false;
     }
   }
@@ -41,9 +41,9 @@ function editor(route, owner, notes, version) {
 }
 
 function owners(key) {
-  const link = ({ user }) => h("a.chip", { href: address("memory", { key, user: user || null }) }, user || "The project");
-  return live(() => list(path`memory/${key}/users`, 200), ({ items, more }) =>
-    h("div.row.wrap.owners", h("span.muted", items.length ? "There are notes on:" : `The key ${key} has no notes.`), items.map(link), more && "and more"), 15000);
+  const link = ({ user }) => chip(address("memory", { key, user }), user ?? "The project");
+  const draw = (found) => h("div.row.wrap.owners", h("span.muted", found.length ? "There are notes on:" : `The key ${key} has no notes.`), found.map(link));
+  return liveList(() => path`memory/${key}/users`, draw, 15000);
 }
 
 export function memoryPage(query) {
@@ -77,7 +77,7 @@ export function memoryPage(query) {
   };
   const form = h("form.row.wrap.picker", { onsubmit, oninput },
     field("Key", h("input", { name: "key", list: "key-names", required: true, value: key, autocomplete: "off" })),
-    field("End user", h("input", { name: "user", value: user, placeholder: "None: the project's notes", autocomplete: "off" })),
+    field("End user", h("input", { name: "user", value: user, placeholder: "Optional", autocomplete: "off" })),
     h("button", { type: "submit" }, "Open"), names);
   return [heading("Memory", "Notes that a model reads in later conversations."), form, pane, elsewhere];
 }

@@ -22,5 +22,8 @@ export function address(page, parameters = {}) {
 /** Notes a parameter of the present page, without a new entry in the history. */
 export function remember(name, value) {
   const { page, id, query } = place();
-  history.replaceState(null, "", address(id ? `${page}/${encodeURIComponent(id)}` : page, { ...Object.fromEntries(query), [name]: value || null }));
+  history.replaceState(history.state, "", address(id ? `${page}/${encodeURIComponent(id)}` : page, { ...Object.fromEntries(query), [name]: value || null }));
 }
+
+/** Notes what Back should bring back and a link should not, in history.state. */
+export const bookmark = (values) => history.replaceState({ ...history.state, ...values }, "");

@@ -2,7 +2,7 @@
 
 import { get, path } from "./api.js";
 import { h } from "./dom.js";
-import { count } from "./format.js";
+import { plural } from "./format.js";
 import { live, sentence } from "./live.js";
 import { card, table, when } from "./widgets.js";
 
@@ -11,7 +11,7 @@ const SHOWN = 5;
 const COLUMNS = [
   ["Key", ".name", ({ key, user }) => [h("a", { href: path`#/keys/${key}` }, key), user && h("small.muted.clip", user)]],
   ["Why", ".wide", ({ reason }) => sentence(reason)],
-  ["Times", ".number", ({ times }) => count(times)],
+  ["", ".number", ({ times }) => plural(times, "time")],
   ["Last", ".number.muted", ({ last }) => when(last)],
 ];
 

@@ -12,19 +12,22 @@ export function stateBadge(session) {
   if (session.failure) return badge("failed", "bad", session.failure);
   if (session.stopped === "approval" || session.stopped === "question") return badge("asks the user", "warn");
   if (session.stopped === "aborted") return badge("aborted", "bad");
-  if (session.stopped) return badge("stopped: " + session.stopped.replace("_", " "), "warn");
+  if (session.stopped) return badge("stopped: " + session.stopped.replaceAll("_", " "), "warn");
   return session.unfinished ? badge("unfinished", "warn") : badge("done");
 }
+
+/** A round is counted once it is over. */
+export const sessionCost = ({ billed_usd, unpriced, live }) => [cost(billed_usd, unpriced), live && h("small.muted", "+ this round")];
 
 const COLUMNS = [
   ["Session", ".wide", (session) => [
     h("a.clip", { href: path`#/sessions/${session.uid}` }, session.title || session.id),
-    h("small.muted.clip", [session.id, session.model].filter(Boolean).join(" · ")),
+    h("small.muted.clip", [session.id, session.forked_from && "a fork", session.model].filter(Boolean).join(" · ")),
   ]],
   ["Key", "", (session) => [h("span.clip", session.key), session.user && h("small.muted.clip", session.user_name || session.user)]],
   ["State", "", stateBadge],
-  ["Calls", ".number", (session) => count(session.tool_calls)],
-  ["Cost", ".number", (session) => cost(session.billed_usd, session.unpriced)],
+  ["Tool calls", ".number", (session) => count(session.tool_calls)],
+  ["Cost", ".number", sessionCost],
   ["Active", ".number.muted", (session) => when(session.updated_at)],
 ];
 

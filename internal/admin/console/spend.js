@@ -1,15 +1,20 @@
 // Spend for any period, summed by anything, down to single calls.
 
-import { download, list, path } from "./api.js";
-import { dailyChart, shareBar, tokens } from "./charts.js";
+import { download, get, list, path } from "./api.js";
+import { dailyChart, shareBar, tokenTile } from "./charts.js";
 import { h, icon } from "./dom.js";
-import { count, day, sum, usd } from "./format.js";
+import { count, day, plural, sum, usd } from "./format.js";
 import { live } from "./live.js";
 import { address } from "./place.js";
-import { badge, button, cost, empty, field, heading, liveList, table, tile } from "./widgets.js";
+import { badge, button, cost, empty, field, heading, liveList, spendTile, table, tile } from "./widgets.js";
 
 /** In the order in which a reader goes down to the calls. */
 const FIELDS = ["team", "key", "user", "model", "upstream", "day"];
+
+const DAYS_KEPT = 400;
+
+/** Whether any call on record was charged to the key or team of that name. */
+export const hasSpent = async (field, name) => (await get(path`usage?by=${field}&${field}=${name}&from=${day(DAYS_KEPT)}&limit=1`)).data.length > 0;
 
 const titleOf = (by) => by.replace(/^label\./, "label ").replace(/^./, (first) => first.toUpperCase());
 
@@ -23,9 +28,9 @@ function periods() {
 }
 
 const totalTiles = (days) => [
-  tile("Spent", cost(sum(days, "cost_usd"), sum(days, "unpriced_calls")), sum(days, "estimated_usd") > 0 ? `${usd(sum(days, "estimated_usd"))} of it estimated` : "Nothing estimated"),
-  tile("Model calls", count(sum(days, "calls")), sum(days, "unpriced_calls") > 0 ? `${count(sum(days, "unpriced_calls"))} without a price` : "All priced"),
-  tile("Tokens", count(days.reduce((total, row) => total + tokens(row), 0)), `${count(sum(days, "cached_input_tokens"))} from the cache`),
+  spendTile("Spent", days, sum(days, "estimated_usd") > 0 ? `${usd(sum(days, "estimated_usd"))} of it estimated` : "Nothing estimated"),
+  tile("Model calls", count(sum(days, "calls")), days.length > 0 && `On ${plural(days.length, "day")}`),
+  tokenTile("Tokens", days),
 ];
 
 const CALL_COLUMNS = [
@@ -33,7 +38,7 @@ const CALL_COLUMNS = [
     h("div.row.wrap", h("strong", call.model), call.lapsed ? badge("replica died", "bad", "It was charged all that it held") : call.estimated && badge("estimated", "warn")),
     h("small.muted", [call.time.slice(0, 19).replace("T", " ") + " UTC", call.upstream, call.request].filter(Boolean).join(" · ")),
   ]],
-  ["Key", ".name", (call) => [h("a", { href: path`#/keys/${call.key}` }, call.key), h("small.muted", [call.team, call.user].filter(Boolean).join(" · "))]],
+  ["Key", ".name", (call) => [h("a", { href: path`#/keys/${call.key}` }, call.key), h("small.muted", [call.team, call.user_name || call.user].filter(Boolean).join(" · "))]],
   ["In", ".number", (call) => [count(call.input_tokens), call.cached_input_tokens > 0 && h("small.muted", `${count(call.cached_input_tokens)} cached`)]],
   ["Out", ".number", (call) => count(call.output_tokens)],
   ["Cost", ".number", (call) => cost(call.cost_usd, call.unpriced)],
@@ -42,14 +47,16 @@ const CALL_COLUMNS = [
 export function spendPage(query) {
   const { from = day(29), to = day(), by = "key", estimated, ...filters } = Object.fromEntries(query);
   const view = { ...filters, from, to };
-  const link = (changes) => address("spend", { ...view, by, ...changes });
+  const link = (changes) => address("spend", { ...view, by, estimated: changes.by ? null : estimated, ...changes });
   const selection = new URLSearchParams(view);
   const route = by === "calls" ? `calls?${selection}` + path`&estimated=${estimated}` : `usage?${selection}` + path`&by=${by}`;
 
-  const date = (name, label, value) => field(label, h("input", {
-    id: name, type: "date", value, min: day(400), max: day(),
-    onchange: ({ target }) => target.value && target.validity.valid && (location.hash = link({ [name]: target.value })),
-  }));
+  const date = (name, label, value) => field(label, h("input", { id: name, name, type: "date", required: true, value, min: day(DAYS_KEPT), max: day() }));
+  function onsubmit(event) {
+    event.preventDefault();
+    const [first, last] = [...new FormData(event.target).values()].sort();
+    location.hash = link({ from: first, to: last });
+  }
   const choice = (label, changes, chosen) => h("a.chip", { id: "choose " + label, href: link(changes), "aria-current": chosen && "true" }, label);
   const filter = ([name, value]) => h("a.chip.filter", { href: link({ [name]: null }), title: "Remove this filter" },
     `${titleOf(name)}: ${value || "none"}${name === "team" && value ? " and below" : ""} ✕`);
@@ -75,11 +82,11 @@ export function spendPage(query) {
 
   return [
     heading("Spend", "Choose a row to see what it is made of.", button(".export", [icon("download"), "Export CSV"], () => download(route + "&format=csv", `toolgate-${by}-${from}-${to}.csv`))),
-    h("div.row.wrap.picker", date("from", "From", from), date("to", "To", to),
+    h("form.row.wrap.picker", { onsubmit }, date("from", "From", from), date("to", "To", to), h("button", { id: "show", type: "submit" }, "Show"),
       h("div.row.wrap", Object.entries(periods()).map(([label, [first, last]]) => choice(label, { from: first, to: last }, first === from && last === to)))),
     h("div.row.wrap", Object.entries(filters).map(filter)),
-    live(() => list(`usage?${selection}&by=day`), ({ items }) => [h("div.tiles", totalTiles(items)), from !== to && dailyChart(items, from, to)], 15000),
-    h("div.row.wrap", FIELDS.map((name) => choice(titleOf(name), { by: name }, by === name)), labels,
+    live(() => list(`usage?${selection}&by=day`), ({ items }) => [h("div.tiles", totalTiles(items)), from !== to && items.length > 0 && dailyChart(items, from, to)], 15000),
+    h("div.row.wrap", h("span.muted", "By"), FIELDS.map((name) => choice(titleOf(name), { by: name }, by === name)), labels,
       choice("Single calls", { by: "calls" }, by === "calls" && !estimated), choice("Estimated calls", { by: "calls", estimated: true }, by === "calls" && Boolean(estimated))),
     liveList(() => (by === "calls" || by === "day" ? route : route + "&sort=cost"), draw, by === "calls" ? 60000 : 15000),
   ];

@@ -2,13 +2,14 @@
 
 import { call, get, list, may, path } from "./api.js";
 import { budgetBars, budgetEditor, creditButton, creditList } from "./budgets.js";
-import { dialog, differences, refuseConflicts } from "./dialog.js";
+import { dialog, differences, refuseConflicts, warnOnce } from "./dialog.js";
 import { h, icon } from "./dom.js";
 import { plural } from "./format.js";
 import { keyTable } from "./keys.js";
 import { live } from "./live.js";
 import { address } from "./place.js";
-import { button, card, empty, field, heading, liveList, select, table, toast } from "./widgets.js";
+import { hasSpent } from "./spend.js";
+import { button, card, chip, empty, field, heading, liveList, nameInput, select, table } from "./widgets.js";
 
 /** The team of that name, and then each one above it. */
 export async function lineage(name) {
@@ -32,18 +33,31 @@ async function editTeam(name) {
   const own = items.find((team) => team.name === name)?.fields ?? {};
   const budgets = budgetEditor(own.budgets ?? []);
   const before = { parent: own.parent || null, budgets: budgets.read() };
-  const changes = ({ parent }) => differences(before, { parent: parent || null, budgets: budgets.read() });
   const parents = new Set([...items.map((team) => team.name), own.parent].filter((other) => other && other !== name));
+  const warn = warnOnce();
+  let changes;
+
+  async function prepare({ values }) {
+    budgets.check();
+    changes = differences(before, { parent: values.parent || null, budgets: budgets.read() });
+    if (name) return refuseConflicts(changes, own, (await get(path`teams/${name}`)).fields);
+
+    changes.name = values.name.trim();
+    const isNew = !items.some((team) => team.name === changes.name);
+    warn(isNew && (await hasSpent("team", changes.name)) &&
+      `A team named ${changes.name} existed before, and the new one would take over its spend. Choose another name, or press Create team again to accept that.`);
+  }
   await dialog({
     title: name ? `Change ${name}` : "New team",
     body: [
-      !name && field("Name", h("input", { name: "name", required: true, maxlength: 64, placeholder: "data", autocomplete: "off" })),
+      !name && field("Name", nameInput("name", 64, "data")),
       field("Part of", select({ name: "parent" }, [["", "No other team"], ...parents], own.parent), "Its calls also count against that team's budgets."),
       budgets.element,
     ],
     confirm: name ? "Save" : "Create team",
-    prepare: async ({ values }) => name && refuseConflicts(changes(values), own, (await get(path`teams/${name}`)).fields),
-    submit: (values) => (name ? call("PATCH", path`teams/${name}`, changes(values)) : call("POST", "teams", { name: values.name.trim(), ...changes(values) })),
+    prepare,
+    submit: () => (name ? call("PATCH", path`teams/${name}`, changes) : call("POST", "teams", changes)),
+    done: (team) => (!name ? `Created ${team.name}.` : Object.keys(changes).length ? `Changed ${name}.` : "Nothing was changed."),
   });
 }
 
@@ -54,10 +68,9 @@ async function deleteTeam(name) {
     confirm: "Delete",
     tone: "danger",
     submit: () => call("DELETE", path`teams/${name}`),
+    done: () => `Deleted ${name}.`,
   });
-  if (!deleted) return;
-  toast(`Deleted ${name}.`);
-  location.hash = "#/teams";
+  if (deleted && location.hash === path`#/teams/${name}`) location.hash = "#/teams";
 }
 
 const teamActions = ({ name, source, budgets }) => [
@@ -65,7 +78,8 @@ const teamActions = ({ name, source, budgets }) => [
   may("pay") && source === "api" && [button(".quiet.small", "Change", () => editTeam(name)), button(".quiet.small", "Delete", () => deleteTeam(name))],
 ];
 
-const teamFacts = (team) => [plural(team.keys, "key"), team.parent && ` · in ${team.parent}`, team.source === "file" && " · from the config file"];
+const teamFacts = (team) =>
+  [team.keys ? plural(team.keys, "key") : "No keys of its own", team.parent && `in ${team.parent}`, team.source === "file" && "from the config file"].filter(Boolean).join(" · ");
 
 export const teamTable = (teams) => table([
   ["Team", ".name", (team) => h("div", { style: { paddingLeft: `${18 * (team.depth ?? 0)}px` } },
@@ -86,7 +100,7 @@ export function teamPage(name) {
   const drawKeys = (keys) => card("Keys in it and below it", null, keys.length ? keyTable(keys) : empty("No keys", "Choose this team in a key's form."));
   const draw = ([team, ...above], first) => [
     heading(name, [h("a", { href: "#/teams" }, "Teams"), " / ", teamFacts(team)], teamActions(team)),
-    h("div.row", h("a.chip", { href: address("spend", { team: name, by: "key" }) }, "Its spend")),
+    h("div.row", chip(address("spend", { team: name, by: "key" }), "Its spend")),
     card("Budgets", null, h("div.body", budgetBars(team))),
     above.length > 0 && card("Teams above it, whose budgets also hold", null, teamTable(above)),
     h("div.stack", { "data-key": "details", "data-own": true }, first && [liveList(() => path`keys?team=${name}`, drawKeys, 5000), creditList("teams", name)]),

@@ -6,9 +6,9 @@ import { showArguments, showResult, textOf } from "./calls.js";
 import { h, icon } from "./dom.js";
 import { count, milliseconds, plural, sum, usd } from "./format.js";
 import { live, sentence } from "./live.js";
-import { stateBadge } from "./sessions.js";
-import { badge, button, card, cost, heading, toast, when } from "./widgets.js";
-import { CAUSES, changes, checkpoints, files, rollBack } from "./workspace.js";
+import { sessionCost, stateBadge } from "./sessions.js";
+import { badge, button, card, heading, toast, when } from "./widgets.js";
+import { CAUSES, changes, checkpoints, files, follows, rollBack, untilIdle } from "./workspace.js";
 
 const TONES = { ok: "good", error: "bad", denied: "bad", invalid: "warn", timeout: "warn" };
 
@@ -62,8 +62,10 @@ function drawStep(session, step) {
 
 /** A change to the files that no round made. */
 function drawCheckpoint(session, { id, cause, created_at }, earlier) {
-  const undo = cause === "rollback" && may("change") && button(".small.undo", [icon("undo"), "Undo"], () => rollBack(session, earlier.id));
-  return entry("workspace", cause === "rollback" ? "Rolled back" : CAUSES[cause] ?? cause, when(created_at), changes(session, id), undo && h("div.row", undo));
+  // Going back from any but the latest, or past one that is no longer kept, would undo more than the rollback.
+  const undoable = cause === "rollback" && id === session.checkpoints.at(-1).id && follows(id, earlier.id);
+  const undo = undoable && may("change") && button(".small.undo", [icon("undo"), "Undo"], () => rollBack(session, earlier.id));
+  return entry("workspace", { rollback: "Rolled back", upload: "Upload" }[cause] ?? CAUSES[cause] ?? cause, when(created_at), changes(session, id), undo && h("div.row", undo));
 }
 
 function drawPast(session, steps) {
@@ -76,7 +78,7 @@ function drawPast(session, steps) {
 }
 
 /** What the latest request has said and begun that no step holds yet. */
-function drawPresent({ pending, steps, live: working, failure }, waiting) {
+function drawPresent({ pending, steps, live: working, failure, unfinished }, waiting) {
   const calls = pending?.calls ?? [];
   const running = (made) => h("div.card.call.running", h("header", h("code.tool", made.name), h("span.grow"), badge("running", "live")), showArguments(made.arguments));
   return [
@@ -85,30 +87,41 @@ function drawPresent({ pending, steps, live: working, failure }, waiting) {
     waiting.map((approval, i) => entry("round", "Waiting for an admin", null, approvalCard(approval, i))),
     working && !calls.length && !waiting.length && entry("earlier", "Waiting for the model"),
     failure && !working && entry("earlier", "Failed", null, h("p.notice.bad.failure", sentence(failure))),
+    unfinished && !failure && entry("earlier", "Unfinished", null, h("p.notice.warn", "The last request ended without an answer: its client left, or its replica died.")),
   ];
 }
 
 function facts(session) {
-  const inRounds = sum(session.steps, "cost_usd");
+  // A round is a step only once it is over, so until then its cost would pass for an answer's.
+  const whole = !session.steps_omitted && !session.live;
+  const inRounds = whole ? sum(session.steps, "cost_usd") : 0;
+  const rounds = session.steps.filter((step) => step.calls?.length);
+  const counted = (all, own) => (whole && session.forked_from && all > own ? `${count(own)}, and ${count(all - own)} inherited` : count(all));
   const rows = [
     ["Key", h("a", { href: path`#/keys/${session.key}` }, session.key)],
     ["User", session.user_name || session.user],
     ["Model", session.model],
-    ["Cost", cost(session.billed_usd, session.unpriced)],
+    ["Cost", sessionCost(session)],
     ["– of rounds", inRounds > 0 && usd(inRounds)],
-    ["– of answers", inRounds > 0 && h("span", { title: "The model's last words in each turn, with tools or without" }, usd(Math.max(0, session.billed_usd - inRounds)))],
-    ["Rounds", count(session.rounds)],
-    ["Tool calls", count(session.tool_calls)],
+    ["– of answers", inRounds > 0 && h("span", { title: "The model's last words in each turn, and calls that were cut short" }, usd(Math.max(0, session.billed_usd - inRounds)))],
+    ["Rounds", counted(session.rounds, rounds.length)],
+    ["Tool calls", counted(session.tool_calls, rounds.flatMap((step) => step.calls).length)],
     ["Started", when(session.created_at)],
     ["Forked from", session.forked_from && h("a", { href: path`#/sessions/${session.forked_from}` }, session.forked_from)],
   ];
   return card("Session", stateBadge(session), h("dl.body", rows.map(([name, value]) => value && [h("dt.muted", name), h("dd.clip", value)])));
 }
 
+const ABORT_PATIENCE = 20000;
+
+/** The order only reaches a replica that is alive, so the message waits for the run to end. */
 async function abort(session) {
   const { aborted } = await call("POST", path`sessions/${session.uid}/abort`);
-  if (aborted) toast("Aborted. The model call and the tool are being stopped.");
-  else toast("There was nothing to stop: the request had already ended.", "warn");
+  if (!aborted) return toast("Nothing was aborted: the request had already ended.", "warn");
+  const deadline = Date.now() + ABORT_PATIENCE;
+  const after = await untilIdle(session, () => Date.now() < deadline);
+  if (after.live || after.unfinished) toast("The order is out, but no replica has confirmed it. The one that ran this may have died.", "warn");
+  else toast("Aborted.");
 }
 
 function draw({ session, waiting }) {

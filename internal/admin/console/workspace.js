@@ -5,7 +5,7 @@ import { dialog } from "./dialog.js";
 import { fill, h, icon, reveal } from "./dom.js";
 import { plural } from "./format.js";
 import { sentence } from "./live.js";
-import { badge, button, card, toast, when } from "./widgets.js";
+import { badge, button, card, when } from "./widgets.js";
 
 export const CAUSES = {
   start: "At the start",
@@ -55,25 +55,29 @@ function drawChanges(session, checkpoint, { data, omitted }) {
 }
 
 /** Details that load when they are first opened, since reading them is audited. */
-function lazy(key, summary, load) {
+function lazy(key, summary, load, open = false) {
   const body = h("div.stack.tight");
-  const ontoggle = () => {
-    if (body.querySelector(".card, li")) return;
+  const ontoggle = ({ target }) => {
+    if (!target.open || !target.isConnected || body.querySelector(".card, ul")) return;
+    fill(body, h("p.muted", "Loading…"));
     load().then((drawn) => fill(body, drawn), (error) => fill(body, h("p.notice.bad", sentence(error.message))));
   };
-  return h("details.changes", { "data-key": key, "data-own": true, ontoggle }, h("summary", summary), body);
+  return h("details.changes", { "data-key": key, "data-own": true, open, ontoggle }, h("summary", summary), body);
 }
 
-const numberOf = (id) => Number(id.replace(/\D/g, ""));
+/** Whether no checkpoint was taken between two, whose ids count up from c0. */
+export const follows = (id, earlier) => Number(id.slice(1)) === Number(earlier.slice(1)) + 1;
 
 /** What a checkpoint changed. It can only be compared with the one kept before it, and says so if others lay between. */
 export function changes(session, id) {
   const at = session.checkpoints.findIndex((checkpoint) => checkpoint.id === id);
-  if (at < 0) return h("small.muted", `Files changed, but checkpoint ${id} is no longer kept.`);
+  if (at < 0) return h("small.muted", `Checkpoint ${id} is no longer kept, so what changed by then cannot be shown.`);
   const earlier = session.checkpoints[at - 1]?.id;
-  const summary = earlier && numberOf(earlier) === numberOf(id) - 1
-    ? `${plural(session.checkpoints[at].paths_changed, "path")} changed`
-    : `All that changed since ${earlier ?? "the start"}, in earlier rounds too: their checkpoints are no longer kept`;
+  const shown = earlier ? `all changes since ${earlier}` : "all its files";
+  const summary = [
+    `${plural(session.checkpoints[at].paths_changed, "path")} changed`,
+    !(earlier && follows(id, earlier)) && `. The checkpoint before is no longer kept, so this shows ${shown}`,
+  ];
   return lazy(`${earlier} ${id}`, summary, async () => drawChanges(session, id, await get(path`sessions/${session.uid}/checkpoints/${id}`)));
 }
 
@@ -88,7 +92,17 @@ export function files(session) {
       pictures.includes(file) && picture(fileRoute(session, current, file), file));
     return [h("ul.files", shown.map(item)), !shown.length && h("p.muted", "There are none."), more && h("p.notice.warn", `Only the first ${MOST_FILES} paths are listed.`)];
   }
-  return current && card("Files", null, h("div.body", lazy(current, `As of checkpoint ${current}`, load)));
+  const wasOpen = Boolean(document.querySelector(".all-files > [open]")); // each checkpoint gets new details
+  return current && card("Files", null, h("div.body.all-files", lazy(current, `As of checkpoint ${current}`, load, wasOpen)));
+}
+
+/** Resolves to the session's summary once no request is running in it, or once `goOn` says no. */
+export async function untilIdle(session, goOn) {
+  for (;;) {
+    const summary = await get(path`sessions/${session.uid}/summary`);
+    if (!summary.live || !goOn()) return summary;
+    await new Promise((resolve) => setTimeout(resolve, 300));
+  }
 }
 
 export async function rollBack(session, id) {
@@ -104,10 +118,10 @@ export async function rollBack(session, id) {
   show(await preview());
 
   async function prepare({ say, cancelled }) {
-    while (!cancelled() && (await get(route + "/summary")).live) {
+    await untilIdle(session, () => {
       say("Waiting for the running request to end. If you cancel, nothing is rolled back.");
-      await new Promise((resolve) => setTimeout(resolve, 500));
-    }
+      return !cancelled();
+    });
     const now = !cancelled() && (await preview());
     if (!now || JSON.stringify(now) === shown) return;
     show(now);
@@ -119,10 +133,18 @@ export async function rollBack(session, id) {
     confirm: "Roll back",
     prepare,
     submit: () => call("POST", route + "/rollback", { checkpoint: id }),
+    done: ({ changed }) => (changed?.length ? `Rolled back ${plural(changed.length, "path")}.` : "No file was changed."),
   });
-  if (!rewind) return;
-  toast(`Rolled back ${plural(rewind.changed?.length ?? 0, "path")}.`);
-  if (rewind.refused) toast(`Left alone, as someone else changed them: ${rewind.refused.join(", ")}`, "bad");
+  if (!rewind?.refused && !rewind?.notice) return;
+  await dialog({
+    title: "Rolled back, with exceptions",
+    body: [
+      rewind.notice && h("p", rewind.notice),
+      rewind.refused && [h("p", "Someone else has changed these, so they were left alone:"), h("ul.files", rewind.refused.map((name) => h("li", h("code", reveal(name)))))],
+    ],
+    confirm: "Close",
+    cancel: null,
+  });
 }
 
 /** `rounds` has the number of the round that made each checkpoint. */
