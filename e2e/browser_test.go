@@ -99,5 +99,55 @@ func (b browser) Click(selector, text string) {
 func (b browser) Type(selector, keys string) {
 	b.t.Helper()
 	b.on(selector, "", "e.focus()")
+	b.Press(keys)
+}
+
+// Press sends real keystrokes to whatever has the focus.
+func (b browser) Press(keys string) {
+	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys))
+}
+
+// TabTo presses Tab until the focus is on an element with exactly that text.
+func (b browser) TabTo(text string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, "the focus to reach "+text, func() bool {
+		b.Press("\t")
+		return b.Eval("document.activeElement.innerText") == text
+	})
+}
+
+// Fill replaces a field's value.
+func (b browser) Fill(selector, value string) {
+	b.t.Helper()
+	b.on(selector, "", fmt.Sprintf(`(e.value = %q, e.dispatchEvent(new Event("input", {bubbles: true})), e.dispatchEvent(new Event("change")))`, value))
+}
+
+// Await waits for an expression to be true.
+func (b browser) Await(expression string) {
+	b.t.Helper()
+	testenv.Eventually(b.t, expression, func() bool { return b.Eval(expression) == "true" })
+}
+
+// SeeNone waits until nothing fits selector.
+func (b browser) SeeNone(selector string) {
+	b.t.Helper()
+	b.Await(fmt.Sprintf("!document.querySelector(%q)", selector))
+}
+
+// Download clicks on an element, and returns the text of the file that the page then offers, which is kept off the disk.
+func (b browser) Download(selector, text string) string {
+	b.t.Helper()
+	b.Eval(`(() => {
+		const blobs = {}, create = URL.createObjectURL
+		URL.createObjectURL = (blob) => ((url) => (blobs[url] = blob, url))(create(blob))
+		HTMLAnchorElement.prototype.click = async function () {
+			delete HTMLAnchorElement.prototype.click
+			window.offered = await blobs[this.href].text()
+		}
+		delete window.offered
+	})()`)
+	b.Click(selector, text)
+	b.Await(`"offered" in window`)
+	return b.Eval("offered")
 }

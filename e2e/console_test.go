@@ -37,11 +37,7 @@ profiles: {default: {policy: {approver: operator, confirm_tools: [run_bash]}}}`}
 	p.Get("/v1/models").WantError(http.StatusUnauthorized, "invalid_api_key")
 
 	// A call waits, shown with its hidden characters, until it is approved.
-	answers := make(chan response, 1)
-	go func() {
-		answer, _ := team.Try(t.Context(), http.MethodPost, chatPath, completion(user(markup)))
-		answers <- answer
-	}()
+	answers := begin(team, markup)
 	b.Click("nav a", "Approvals")
 	b.See(".approval", "echo spoiled > page.html # U+202E")
 	b.Click(".approval button", "Approve")
