@@ -8,7 +8,6 @@ package admin
 import (
 	"log/slog"
 	"net/http"
-	"strings"
 
 	"github.com/labstack/echo/v4"
 
@@ -22,6 +21,7 @@ import (
 	"toolgate/internal/keys"
 	"toolgate/internal/prices"
 	"toolgate/internal/session"
+	"toolgate/internal/store"
 	"toolgate/internal/tools/memory"
 	"toolgate/sandbox"
 )
@@ -35,6 +35,7 @@ type Options struct {
 	Activity *activity.Board
 	Keys     *keys.Registry
 	Control  *control.Control
+	Records  store.Store
 	Sessions *session.Sessions
 	Ledger   *budgets.Ledger
 	Prices   *prices.Prices
@@ -146,7 +147,7 @@ func (s server) knownKey(c echo.Context, name string) (*config.Key, error) {
 	if key := s.Keys.Lookup(name); key != nil {
 		return key, nil
 	}
-	if open := s.Keys.OpenKey(); open != nil && strings.HasPrefix(name, "caller-") {
+	if open := s.Keys.OpenKey(); open != nil && config.IsTenant(name) {
 		return open, nil
 	}
 	return nil, keys.ErrNotFound

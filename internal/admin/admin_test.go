@@ -65,7 +65,7 @@ func newFixture(t *testing.T) *fixture {
 		APIURL: func() string { return "http://127.0.0.1:8686" }, Activity: activity.New(records, secret.NewMasker(nil), time.Hour),
 		Token: "token", Tokens: func() []config.AdminToken { return cfg.Admin.Tokens },
 		Log: slog.New(slog.DiscardHandler), Health: http.NotFoundHandler(), Metrics: http.NotFoundHandler(),
-		Keys: must(keys.New(t.Context(), records, cfg)), Control: must(control.New(t.Context(), records)),
+		Records: records, Keys: must(keys.New(t.Context(), records, cfg)), Control: must(control.New(t.Context(), records)),
 		Ledger: must(budgets.NewSQLite(db)), Notes: memory.NewNotes(records),
 		Events: event.SinkFunc(func(_ context.Context, _ event.Scope, e event.Event) error {
 			f.last = e.(event.AdminAction)

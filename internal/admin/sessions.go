@@ -12,6 +12,7 @@ import (
 	"toolgate/internal/activity"
 	"toolgate/internal/chat"
 	"toolgate/internal/event"
+	"toolgate/internal/run"
 	"toolgate/internal/session"
 )
 
@@ -138,7 +139,7 @@ func (s server) getTranscript(c echo.Context, sess *session.Session) error {
 
 func (s server) abort(c echo.Context, sess *session.Session) error {
 	_, _ = s.summarize(c.Request().Context(), sess) // only for the answer, so it must not keep the order from going out
-	if err := s.Control.Abort(c.Request().Context(), sess.Key, sess.UID); err != nil {
+	if err := run.AbortSession(c.Request().Context(), s.Control, s.Records, sess); err != nil {
 		return err
 	}
 	s.recordDone(c, "abort", sess.UID, scopeOf(sess))
