@@ -56,7 +56,7 @@ func (s *Set) only(keep func(*entry) bool) *Set {
 	for _, e := range s.entries {
 		if keep(e) {
 			sub.entries = append(sub.entries, e)
-			sub.definitions = append(sub.definitions, chat.Tool{Name: e.Name, Raw: e.definition})
+			sub.definitions = append(sub.definitions, chat.SharedTool(e.Name, e.definition))
 			sum.Write(e.definition)
 		}
 	}

@@ -82,7 +82,11 @@ func User(text string) Message { return textMessage("user", text) }
 func Assistant(text string) Message { return textMessage("assistant", text) }
 
 func textMessage(role, text string) Message {
-	return newMessage(rawjson.Build("role", role, "content", text))
+	raw := rawjson.AppendQuote(append(make([]byte, 0, len(text)+len(text)/16+40), `{"role":`...), role)
+	raw = append(raw, `,"content":`...)
+	start := len(raw)
+	raw = append(rawjson.AppendQuote(raw, text), '}')
+	return Message{Role: role, Raw: raw, content: raw[start : len(raw)-1 : len(raw)-1]}
 }
 
 // ToolResult returns the message that answers the call with the given id.

@@ -37,6 +37,8 @@ type Native struct {
 	// must come from the message, and only the rest, such as signed reasoning,
 	// from the items. Any other message loses its Native when it is edited.
 	Edited bool
+
+	plain bool
 }
 
 // WithNative returns the message with the items that it was made from.

@@ -63,15 +63,6 @@ func (r *Request) noteChange(names ...string) {
 	r.readFields()
 }
 
-// A Tool is one element of a request's tools.
-type Tool struct {
-	Name string // empty for a kind of tool that has none
-	Raw  []byte // nil for a tool that only its own API can express
-
-	// Native is the tool as the client declared it, in the API of the request's Source, or nil.
-	Native rawjson.Value
-}
-
 // ToolChoice is a request's tool_choice.
 type ToolChoice struct {
 	Mode string // "" if absent, else "auto", "none", "required", "function" or "allowed_tools"

@@ -11,9 +11,12 @@ import (
 
 // PlainMessage returns a message that is the same in another API, with no copy.
 // The caller has scanned raw, and found only the role and a string as content.
-func PlainMessage(raw rawjson.Value, role string, content rawjson.Value) Message {
-	return Message{Role: role, Raw: raw, content: content}
+func PlainMessage(api API, raw rawjson.Value, role string, content rawjson.Value) Message {
+	return Message{Role: role, Raw: raw, content: content, native: &Native{API: api, Items: []rawjson.Value{raw}, plain: true}}
 }
+
+// IsPlain reports whether the message is still as PlainMessage made it, so that Raw is its one native item.
+func (m Message) IsPlain() bool { return m.native != nil && m.native.plain }
 
 // NewContent returns the content made of pieces, which are strings and parts, and takes
 // them over. Text alone becomes one string, the only form that every server takes.

@@ -37,8 +37,8 @@ func Default() *Config {
 			Preload:           []string{"pandas", "matplotlib.pyplot"},
 		},
 		Sessions: Sessions{
-			TTL:         7 * day,
-			Quota:       GiB,
+			TTL:   7 * day,
+			Quota: GiB,
 			// In canonical form, which is looked up without a copy.
 			NameHeaders: []string{"X-Toolgate-Session", "X-Openwebui-Chat-Id"},
 			UserHeaders: []string{"X-Toolgate-User", "X-Openwebui-User-Id"},

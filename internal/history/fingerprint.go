@@ -7,6 +7,7 @@ import (
 	"hash"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 )
 
 // maxPrefixes bounds one lookup. Turns further back than this are not found.
@@ -36,19 +37,31 @@ func sum(h hash.Hash) string {
 	return hex.EncodeToString(h.Sum(buf[:0])[:20])
 }
 
-// prefixes hashes each message once, and none that follows the last answer.
+// prefixes hashes each message at most once, and none that follows the last answer.
 func prefixes(key, user string, messages []chat.Message) []prefix {
 	last := lastAnswer(messages)
 	if last < 0 {
 		return nil
 	}
-	h := newFingerprint(key, user)
-	found := make([]prefix, 0, last/2+1)
+	found, beginnings := make([]prefix, 0, last/2+1), make([]beginning, 0, last/2+1)
+	var sent rawjson.Hash
 	for i, m := range messages[:last+1] {
-		add(h, m)
+		sent = sent.Add(m.Raw)
 		if m.Role == "assistant" {
-			found = append(found, prefix{i, sum(h)})
+			found, beginnings = append(found, prefix{end: i}), append(beginnings, beginning{key, user, sent})
 		}
+	}
+	h, next := newFingerprint(key, user), 0
+	known := recall(h, beginnings, found)
+	if known > 0 {
+		next = found[known-1].end + 1
+	}
+	for n := known; n < len(found); n++ {
+		for ; next <= found[n].end; next++ {
+			add(h, messages[next])
+		}
+		found[n].fingerprint = sum(h)
+		remember(beginnings[n], found[n].fingerprint, h)
 	}
 	return found[max(0, len(found)-maxPrefixes):]
 }

@@ -13,11 +13,14 @@ type Member struct {
 
 // Object opens v for editing. The values still point into v.
 func (v Value) Object() Object {
-	var o Object
+	o := make(Object, 0, 16) // on the stack, so that the result is allocated once
 	for name, value := range v.Members() {
 		o = append(o, Member{string(name), value})
 	}
-	return o
+	if len(o) == 0 {
+		return nil
+	}
+	return append(make(Object, 0, len(o)+2), o...)
 }
 
 // With returns a copy of the object v with one member set, or removed if value is nil.

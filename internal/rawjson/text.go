@@ -123,6 +123,10 @@ func AppendQuote(dst []byte, text string) []byte {
 			continue
 		}
 		r, size := rune(text[i]), 1
+		if r > '\\' && r < utf8.RuneSelf { // as in most names
+			i++
+			continue
+		}
 		if r >= utf8.RuneSelf {
 			r, size = utf8.DecodeRuneInString(text[i:])
 		}

@@ -148,7 +148,7 @@ func (t *Turn) findByFingerprint(ctx context.Context) error {
 }
 
 // recentAnswers is how many fingerprints are looked up first.
-const recentAnswers = 16
+const recentAnswers = 64
 
 // findAmong continues from the latest stored turn of those that pointers name, unless one
 // is found already. It returns the names of the pointers and sessions that exist.

@@ -1,12 +1,12 @@
 package weight
 
 import (
-	"hash/maphash"
 	"slices"
 	"sync"
 
 	"toolgate/budgets"
 	"toolgate/internal/chat"
+	"toolgate/internal/rawjson"
 )
 
 // maxCounts bounds memory. A count that is forgotten only makes a bound looser.
@@ -21,21 +21,20 @@ type Counts struct {
 }
 
 // A Digest stands for a request's tools and messages, as one payer sent them to one model.
-type Digest uint64
-
-var seed = maphash.MakeSeed()
+type Digest rawjson.Hash
 
 // Digests returns a digest for each beginning of a request. The last is of all of it.
 func Digests(payer string, model budgets.Model, request *chat.Request) []Digest {
-	var h maphash.Hash
-	h.SetSeed(seed)
-	maphash.WriteComparable(&h, [...]string{payer, model.Upstream, model.Name})
-	write := func(json []byte) { _, _ = h.Write(json) }
+	var h rawjson.Hash
+	write := func(piece []byte) { h = h.Add(piece) }
+	for _, name := range [...]string{payer, model.Upstream, model.Name} {
+		write([]byte(name))
+	}
 	visitTools(request, write)
 	digests := make([]Digest, len(request.Messages))
 	for i := range digests {
 		visitMessage(request.Messages[i], write)
-		digests[i] = Digest(h.Sum64())
+		digests[i] = Digest(h)
 	}
 	return digests
 }

@@ -64,6 +64,9 @@ func visitTools(request *chat.Request, visit func([]byte)) {
 // visitMessage hands over each form in which a message may be sent.
 func visitMessage(m chat.Message, visit func([]byte)) {
 	visit(m.Raw)
+	if m.IsPlain() {
+		return
+	}
 	for _, item := range m.NativeItems() {
 		visit(item)
 	}

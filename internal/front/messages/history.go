@@ -61,7 +61,7 @@ func (t *translation) scanMessage(s *rawjson.Scanner) error {
 	case content.Kind() == rawjson.None:
 		return t.fault(".content is required")
 	case plain && content.Kind() == rawjson.String:
-		t.add(chat.PlainMessage(raw, name, content), raw)
+		t.messages = append(t.messages, chat.PlainMessage(chat.Messages, raw, name, content))
 	case name == "user":
 		err = t.addUser(raw, blocks)
 	default:

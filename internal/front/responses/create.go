@@ -31,12 +31,12 @@ func (s server) create(x *front.Exchange) error {
 		to = w.events(-1)
 	}
 	w.answer = newAnswer(j.form(x.Request().Header), newEnvelope("", j.request), to)
+	if !j.store && j.conversation == "" {
+		return x.Answer(j.run, w)
+	}
 	w.keep = func(response rawjson.Value) error {
 		ctx, a := context.WithoutCancel(x.Ctx()), s.archive(x)
-		kept := &stored{response: response, ancestors: j.ancestors, turn: w.turn}
-		if j.store || j.conversation != "" {
-			kept.input = identified(j.input, w.token)
-		}
+		kept := &stored{response: response, ancestors: j.ancestors, turn: w.turn, input: identified(j.input, w.token)}
 		if err := a.addToConversation(ctx, kept); err != nil || !j.store {
 			return err
 		}

@@ -110,10 +110,12 @@ func (e *envelope) fail(cause *chat.Error) {
 
 // usageOf keeps what an upstream of this API reported besides the counts that all have.
 func usageOf(u chat.Usage) rawjson.Value {
-	var usage rawjson.Object
-	if reported := u.Reported(); reported.Get("input_tokens_details") != nil {
-		usage = reported.Object()
+	reported := u.Reported()
+	if reported.Get("input_tokens_details") == nil {
+		return rawjson.Build("input_tokens", u.Input, "input_tokens_details", rawjson.Build("cached_tokens", u.CachedInput, "cache_write_tokens", u.CacheWrite),
+			"output_tokens", u.Output, "output_tokens_details", rawjson.Build("reasoning_tokens", u.Reasoning), "total_tokens", u.Input+u.Output)
 	}
+	usage := reported.Object()
 	usage.Set("input_tokens", rawjson.Int(u.Input))
 	usage.Set("input_tokens_details", usage.Get("input_tokens_details").
 		With("cached_tokens", rawjson.Int(u.CachedInput)).With("cache_write_tokens", rawjson.Int(u.CacheWrite)))

@@ -21,6 +21,7 @@ type inputReader struct {
 	native []rawjson.Value // its items
 	answer answerDraft
 	texts  []rawjson.Value // its strings
+	plain  bool            // it is one item, with a role, a string and nothing else
 }
 
 type answerDraft struct {
@@ -97,7 +98,7 @@ func (in *inputReader) gather(role string, native ...rawjson.Value) {
 	if in.role != role {
 		in.flush()
 	}
-	in.role, in.native = role, append(in.native, native...)
+	in.role, in.native, in.plain = role, append(in.native, native...), false
 }
 
 // flush ends the message that is being gathered.
@@ -105,12 +106,19 @@ func (in *inputReader) flush() {
 	if in.role == "" {
 		return
 	}
+	in.Messages = append(in.Messages, in.gathered())
+	in.role, in.native, in.texts, in.answer = "", nil, in.texts[:0], answerDraft{}
+}
+
+func (in *inputReader) gathered() chat.Message {
+	if in.plain && len(in.texts) == 1 {
+		return chat.PlainMessage(chat.Responses, in.native[0], in.role, in.texts[0])
+	}
 	m := in.answer.message(in.role, paragraphs(in.texts), in.Model)
 	if m.Native(chat.Messages).Items == nil && in.native != nil {
 		m = m.WithNative(chat.Responses, in.native...)
 	}
-	in.Messages = append(in.Messages, m)
-	in.role, in.native, in.texts, in.answer = "", nil, in.texts[:0], answerDraft{}
+	return m
 }
 
 // message returns the gathered message. The draft is empty for any role but the assistant's.
@@ -135,17 +143,23 @@ func (in *inputReader) addMessage(e entry, raw rawjson.Value) error {
 		return faultf("role", `must be "user", "assistant", "system" or "developer"`)
 	}
 	c, err := in.readContent("content", e.Get("content"))
+	plain := len(e.Object) == 2 && e.Get("content").Kind() == rawjson.String
 	switch {
 	case err != nil:
 		return err
+	case role == "user" && plain:
+		in.flush()
+		in.Messages = append(in.Messages, chat.PlainMessage(chat.Responses, raw, role, e.Get("content")))
 	case role == "assistant" && c.media:
 		return faultf("content", "of an assistant's message holds only output_text and refusal parts")
 	case role == "user" || c.media:
 		in.flush()
 		in.Messages = append(in.Messages, chat.NewMessage("user", chat.NewContent(c.pieces)).WithNative(chat.Responses, raw))
 	case role == "assistant":
+		alone := in.role != role
 		in.gather(role, raw)
 		in.texts, in.answer.refusal = append(in.texts, c.pieces...), c.refusal.Or(in.answer.refusal)
+		in.plain = plain && alone
 	default:
 		in.gather("system", raw)
 		in.texts = append(in.texts, c.pieces...)
@@ -252,7 +266,7 @@ func (in *inputReader) attach(raw rawjson.Value) {
 	last := len(in.Messages) - 1
 	switch {
 	case in.role != "":
-		in.native = append(in.native, raw)
+		in.gather(in.role, raw)
 	case last >= 0 && in.Messages[last].Native(chat.Responses).Items != nil:
 		m := in.Messages[last]
 		in.Messages[last] = m.WithNative(chat.Responses, append(m.Native(chat.Responses).Items, raw)...)

@@ -28,6 +28,7 @@ type history struct {
 type message struct {
 	role    string
 	raw     rawjson.Value   // the client's own, as it came; if nil, it is made of blocks
+	plain   bool            // raw has only a string, and so no marks
 	blocks  []rawjson.Value // a string stands for a block of text
 	results int             // the first so many blocks, since results must lead
 }
@@ -38,6 +39,8 @@ func (h *history) read(call codec.Call) error {
 		native := m.Native(chat.Messages)
 		var err error
 		switch {
+		case native.Items != nil && m.IsPlain() && h.hidden == nil:
+			h.messages = append(h.messages, message{role: m.Role, raw: m.Raw, plain: true})
 		case m.Role == "assistant":
 			h.addAnswer(m, native)
 		case native.Items != nil:

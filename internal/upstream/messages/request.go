@@ -56,7 +56,7 @@ func (r *request) readTools() error {
 			if tool.Raw == nil { // another API's own, which the router has allowed to be left out
 				continue
 			}
-			sent = definition(tool.Raw)
+			sent = tool.In(chat.Messages, definition)
 			if sent == nil {
 				return refuse(r.Model, "tools", "tool of type "+string(rawjson.Value(tool.Raw).Get("type")))
 			}
@@ -69,7 +69,7 @@ func (r *request) readTools() error {
 }
 
 // definition translates a function, and returns nil for any other tool. It runs
-// for every tool in every round, so it reads each once.
+// for each of a client's tools in every round, so it reads each once.
 func definition(tool rawjson.Value) rawjson.Value {
 	out := append(make(rawjson.Value, 0, len(tool)+32), '{')
 	var schema rawjson.Value
@@ -134,7 +134,7 @@ func (r *request) mark() {
 		prompt.Tool(tool)
 	}
 	for _, m := range r.history.messages {
-		if m.raw != nil {
+		if m.raw != nil && !m.plain {
 			prompt.Message(m.role, m.raw)
 		} else {
 			prompt.Message(m.role, m.blocks...)

@@ -30,6 +30,8 @@ func (in *input) add(items ...rawjson.Value) {
 // addMessage adds the items that a message was made from, or else makes them.
 func (in *input) addMessage(m chat.Message) {
 	switch native := m.Native(chat.Responses); {
+	case native.Items != nil && m.IsPlain():
+		in.add(m.Raw)
 	case m.Role == "assistant":
 		in.addAnswer(in.answerItems(m, native))
 	case m.Role == "tool" && !in.answersAsItCame(m, native):

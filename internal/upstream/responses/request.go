@@ -132,7 +132,7 @@ func tools(call codec.Call) rawjson.Value {
 				list = append(list, tool.Native)
 			}
 		case tool.Raw != nil:
-			list = append(list, responsesTool(tool.Raw))
+			list = append(list, tool.In(chat.Responses, responsesTool))
 		}
 	}
 	return rawjson.Array(list...).Or(nil)
