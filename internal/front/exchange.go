@@ -45,6 +45,7 @@ type Exchange struct {
 	body    []byte
 	run     *run.Run
 	relay   *relay
+	written time.Time // when the latest write began
 	renewed time.Time // when the deadline for writing was last set
 }
 

@@ -80,8 +80,9 @@ func (w *eventWriter) Write(p []byte) (int, error) {
 		x.Header().Set("Cache-Control", "no-cache")
 		x.Header().Set("X-Accel-Buffering", "no")
 	}
-	x.relay.last = time.Now()
-	return x.Write(p)
+	n, err := x.Write(p)
+	x.relay.last = x.written
+	return n, err
 }
 
 // Write sends part of the response at once.
@@ -96,9 +97,10 @@ func (x *Exchange) Write(p []byte) (int, error) {
 // write gives up on a client that does not read. Nothing is queued for a slow
 // one: whoever writes waits for it.
 func (x *Exchange) write(p []byte) (int, error) {
-	if now := time.Now(); now.Sub(x.renewed) > time.Second { // not for each event of a stream
-		x.renewed = now
-		_ = http.NewResponseController(x.Response()).SetWriteDeadline(now.Add(writeTimeout))
+	x.written = time.Now()
+	if x.written.Sub(x.renewed) > time.Second { // not for each event of a stream
+		x.renewed = x.written
+		_ = http.NewResponseController(x.Response()).SetWriteDeadline(x.written.Add(writeTimeout))
 	}
 	n, err := x.Response().Write(p)
 	if err != nil {

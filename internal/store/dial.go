@@ -160,7 +160,7 @@ func (deadline) DialHook(next redis.DialHook) redis.DialHook { return next }
 
 func (deadline) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
-		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+		ctx, cancel := withReplyTimeout(ctx)
 		defer cancel()
 		return next(ctx, cmd)
 	}
@@ -168,10 +168,17 @@ func (deadline) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 
 func (deadline) ProcessPipelineHook(next redis.ProcessPipelineHook) redis.ProcessPipelineHook {
 	return func(ctx context.Context, cmds []redis.Cmder) error {
-		ctx, cancel := context.WithTimeout(ctx, replyTimeout)
+		ctx, cancel := withReplyTimeout(ctx)
 		defer cancel()
 		return next(ctx, cmds)
 	}
+}
+
+func withReplyTimeout(ctx context.Context) (context.Context, context.CancelFunc) {
+	if end, ok := ctx.Deadline(); ok && time.Until(end) <= replyTimeout {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, replyTimeout)
 }
 
 // quietRedis moves the client's own remarks from standard error to the debug

@@ -293,6 +293,9 @@ func cutReason(reply *chat.Reply) string {
 }
 
 func (a *answer) abandonCalls() {
+	if len(a.running) == 0 {
+		return
+	}
 	for _, index := range slices.Sorted(maps.Values(a.running)) {
 		a.abandon(index)
 	}

@@ -13,6 +13,7 @@ import (
 var (
 	emptyList = rawjson.Value("[]")
 	emptyText = rawjson.Value(`""`)
+	zero      = rawjson.Value("0")
 
 	inProgress = rawjson.Quote("in_progress")
 	completed  = rawjson.Quote("completed")

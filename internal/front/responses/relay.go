@@ -33,6 +33,7 @@ type relay struct {
 type openItem struct {
 	theirIndex, id string
 	index          int
+	place          rawjson.Object // by which our events refer to it
 
 	// The run may change a message's words on their way, as when it mends a link.
 	said     []byte
@@ -69,7 +70,8 @@ func (r *relay) begin(event rawjson.Object) {
 	r.release(true)
 	r.endDraft(completed)
 	id := it.Get("id").Text()
-	r.pending = append(r.pending, openItem{theirIndex: string(event.Get("output_index")), id: id, index: r.open(r.identify(it).Value())})
+	index := r.open(r.identify(it).Value())
+	r.pending = append(r.pending, openItem{theirIndex: string(event.Get("output_index")), id: id, index: index, place: r.place(index)})
 }
 
 // find returns the open item that has an id or an index of the upstream's, or -1. Without either it is the last.
@@ -146,8 +148,9 @@ func (r *relay) forward(d *chat.Delta, kind string, event rawjson.Object) {
 		r.say(d)
 		return
 	case ofItem:
-		event.Set("output_index", rawjson.Int(r.pending[at].index))
-		event.Set("item_id", r.items[r.pending[at].index].Get("id"))
+		for _, member := range r.pending[at].place {
+			event.Set(member.Name, member.Value)
+		}
 		fillEvent(&event, kind)
 		r.pending[at].reword(&event, kind, d.Content)
 	}
@@ -158,12 +161,12 @@ func (r *relay) forward(d *chat.Delta, kind string, event rawjson.Object) {
 func (o *openItem) reword(event *rawjson.Object, kind, content string) {
 	switch {
 	case kind == "response.output_text.delta":
-		theirs := event.Get("delta").Text()
-		if len(o.said) == 0 && !strings.HasPrefix(theirs, "\n") {
+		theirs := event.Get("delta")
+		if len(o.said) == 0 && !strings.HasPrefix(theirs.Text(), "\n") {
 			content = strings.TrimLeft(content, "\n") // an item needs no break before it
 		}
 		o.said = append(o.said, content...)
-		if content != theirs {
+		if content != string(theirs.Escaped()) && content != theirs.Text() {
 			o.reworded = true
 			event.Set("delta", rawjson.Quote(content))
 		}
@@ -179,12 +182,12 @@ func fillEvent(event *rawjson.Object, kind string) {
 	subject, _, _ := strings.Cut(strings.TrimPrefix(kind, "response."), ".")
 	switch subject {
 	case "reasoning_summary_text", "reasoning_summary_part":
-		fill(event, "summary_index", rawjson.Int(0))
+		fill(event, "summary_index", zero)
 	case "output_text":
 		fill(event, "logprobs", emptyList)
 		fallthrough
 	case "refusal", "reasoning_text", "content_part":
-		fill(event, "content_index", rawjson.Int(0))
+		fill(event, "content_index", zero)
 	}
 	if part := event.Get("part"); part != nil {
 		event.Set("part", fullPart(part))
