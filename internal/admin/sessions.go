@@ -47,7 +47,7 @@ func (s server) findSessions(ctx context.Context, query session.Query) (page[sum
 // findLive sifts summaries, since only they know of a request that waits for the model.
 func (s server) findLive(ctx context.Context, query session.Query) (page[summary], error) {
 	live, size := page[summary]{Data: []summary{}}, query.Limit
-	query.Limit = maxPageSize
+	query.Limit = defaultPageSize // which the list finds within its first batch
 	for began := time.Now(); ; {
 		found, err := s.findSessions(ctx, query)
 		if err != nil {
