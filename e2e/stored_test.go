@@ -49,6 +49,9 @@ func TestMakeFixtures(t *testing.T) {
 	if *newFixtures == "" {
 		return
 	}
+	if made, _ := filepath.Glob("testdata/stored/" + *newFixtures + "-*.zip"); made != nil {
+		t.Fatalf("%v must never be replaced; choose a new name", made)
+	}
 	for _, kind := range []string{"sqlite", "redis"} {
 		dir, config := t.TempDir(), century
 		var server *testenv.RedisServer
