@@ -10,7 +10,7 @@ ARG SANDBOX_BASE=debian:trixie-slim
 ARG PROXY_BASE=scratch
 
 FROM ${SANDBOX_BASE} AS sandbox
-ARG PACKAGES="ca-certificates curl file git jq procps python3 python3-venv sqlite3 unzip"
+ARG PACKAGES="ca-certificates curl file git jq procps python3 python3-pip python3-venv sqlite3 unzip"
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends ${PACKAGES} \
  && rm -rf /var/lib/apt/lists/* \

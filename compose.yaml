@@ -60,7 +60,7 @@ services:
   open-webui:
     <<: *service
     profiles: [open-webui]
-    image: ${OPEN_WEBUI_IMAGE:-ghcr.io/open-webui/open-webui:v0.12.4}
+    image: ${OPEN_WEBUI_IMAGE:-openwebui/open-webui:0.12.4}
     depends_on:
       toolgate: {condition: service_healthy}
     env_file: configs/open-webui.env

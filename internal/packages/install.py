@@ -70,7 +70,9 @@ def pip() -> list[str]:
     command = [sys.executable, "-m", "pip"]
     if subprocess.run([*command, "--version"], capture_output=True, check=False).returncode == 0:
         return command
-    page = os.environ.get("PIP_INDEX_URL", "https://pypi.org/simple").rstrip("/") + "/pip/"
+    if "PIP_INDEX_URL" not in os.environ:
+        sys.exit("there is no pip here; install it, or set PIP_INDEX_URL to a package index that has it")
+    page = os.environ["PIP_INDEX_URL"].rstrip("/") + "/pip/"
     try:
         with urllib.request.urlopen(page, timeout=60) as listing:
             links = re.findall(r'href="([^"#]*pip-([\d.]+)-py3-none-any\.whl)', listing.read().decode())
