@@ -100,7 +100,7 @@ func (o *outlet) serveProxy(conn net.Conn) {
 		return
 	}
 	line := string(first)
-	if serveLocally(conn, r, line) {
+	if o.serveLocally(conn, r, line) {
 		return
 	}
 	stream, err := o.session.Open()
@@ -117,7 +117,7 @@ func (o *outlet) serveProxy(conn net.Conn) {
 // serveLocally connects a request for a loopback port to a server in the
 // sandbox, if one listens there. NO_PROXY cannot do this, because it would also
 // hide a loopback port of the proxy's host that the operator has listed.
-func serveLocally(conn net.Conn, rest io.Reader, requestLine string) bool {
+func (o *outlet) serveLocally(conn net.Conn, rest io.Reader, requestLine string) bool {
 	fields := strings.Fields(requestLine)
 	if len(fields) != 3 {
 		return false
@@ -133,7 +133,7 @@ func serveLocally(conn net.Conn, rest io.Reader, requestLine string) bool {
 	}
 	host := strings.Replace(u.Hostname(), "localhost", "127.0.0.1", 1)
 	address, err := netip.ParseAddrPort(net.JoinHostPort(host, cmp.Or(u.Port(), "80")))
-	if err != nil || !address.Addr().IsLoopback() && !address.Addr().IsUnspecified() {
+	if err != nil || !address.Addr().IsLoopback() && !address.Addr().IsUnspecified() || o.listensOn(address.Port()) {
 		return false
 	}
 	server, err := net.DialTCP("tcp", nil, net.TCPAddrFromAddrPort(address))
@@ -148,6 +148,13 @@ func serveLocally(conn net.Conn, rest io.Reader, requestLine string) bool {
 	}
 	relay(conn, rest, halfCloser{server})
 	return true
+}
+
+// listensOn reports whether a port is one of the outlet's own, whose numbers may by chance be those of a server outside.
+func (o *outlet) listensOn(port uint16) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return int(port) == o.proxy || int(port) == o.tools
 }
 
 // halfCloser makes a socket close as a yamux stream does: for writing only.

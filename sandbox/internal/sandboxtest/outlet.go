@@ -78,6 +78,7 @@ get("http://127.0.0.1:8000/page")`)
 		b.equal(b.py("get('http://localhost:8000/page')"), "local")
 		proxy := b.sh("echo $https_proxy")
 		b.equal(b.py("print(os.environ['HTTP_PROXY'])"), proxy)
+		b.equal(b.py("get(os.environ['HTTP_PROXY'] + '/')"), "proxied "+proxy+"/")
 
 		disconnect()
 		b.equal(b.sh(`echo "[$HTTP_PROXY]"`), "[]")
