@@ -28,7 +28,7 @@ var ErrNothingToCredit = errors.New("there is no budget that this credit would r
 
 // Credit raises the account's limits of c's kind until their windows end, and
 // returns c as it is on record.
-func (l *Ledger) Credit(ctx context.Context, account Account, c Credit) (Credit, error) {
+func (l *Ledger) Credit(_ context.Context, account Account, c Credit) (Credit, error) {
 	if c.Amount <= 0 || c.Amount > int64(maxCost) {
 		return c, fmt.Errorf("budgets: a credit of %s is out of range", c.Unit.format(c.Amount))
 	}
@@ -44,9 +44,7 @@ func (l *Ledger) Credit(ctx context.Context, account Account, c Credit) (Credit,
 	if len(postings) == 0 {
 		return c, ErrNothingToCredit
 	}
-	ctx, cancel := l.step(ctx)
-	defer cancel()
-	if err := l.book.credit(ctx, now, creditKey(account.Key, c.Team), postings, encode(c)); err != nil {
+	if err := l.book.credit(l.step(), now, creditKey(account.Key, c.Team), postings, encode(c)); err != nil {
 		return c, unavailable(err)
 	}
 	return c, nil

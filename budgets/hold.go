@@ -38,12 +38,12 @@ func (r *Request) newHold(call Call, output int64, now time.Time) *Hold {
 // which it was held, and returns that cost. A configured price beats the cost
 // that the upstream reports, which beats the catalogue.
 //
-// Settle cannot fail, and works after ctx has ended: what the store does not
+// Settle cannot fail, and works after the context has ended: what the store does not
 // take now is written in the background. Only the first Settle or Release counts.
-func (h *Hold) Settle(ctx context.Context, u Usage) Money {
+func (h *Hold) Settle(_ context.Context, u Usage) Money {
 	u = h.Charged(u)
 	used := quantity{input: u.Input, cachedInput: u.CachedInput, output: u.Output, cost: h.model.cost(u), estimated: u.Estimated}
-	h.finish(ctx, outcome{used: used, made: true, cacheWrite: u.CacheWrite, reasoning: u.Reasoning, billed: u.CostUSD != nil})
+	h.finish(outcome{used: used, made: true, cacheWrite: u.CacheWrite, reasoning: u.Reasoning, billed: u.CostUSD != nil})
 	return h.cost
 }
 
@@ -57,9 +57,9 @@ func (h *Hold) Charged(u Usage) Usage {
 
 // Release gives the hold back, for a call that the upstream refused. The request
 // still counts against limits on requests.
-func (h *Hold) Release(ctx context.Context) { h.finish(ctx, outcome{}) }
+func (h *Hold) Release(_ context.Context) { h.finish(outcome{}) }
 
-func (h *Hold) finish(ctx context.Context, o outcome) {
+func (h *Hold) finish(o outcome) {
 	if h.done {
 		return
 	}
@@ -71,7 +71,7 @@ func (h *Hold) finish(ctx context.Context, o outcome) {
 	// One deadline for all levels, so that a silent store is waited for once.
 	deadline := time.Now().Add(l.timeout)
 	for _, s := range h.shares {
-		if counters, ok := l.settleBy(ctx, deadline, settlement{s.lease, o}); ok {
+		if counters, ok := l.settleBy(deadline, settlement{s.lease, o}); ok {
 			r.observe(s, counters, l.now())
 		}
 	}

@@ -24,6 +24,8 @@ type Ledger struct {
 	patience time.Duration
 	timeout  time.Duration
 
+	latestStep atomic.Pointer[step]
+
 	process string // makes ids unique among processes
 	serial  atomic.Uint64
 
@@ -58,7 +60,7 @@ func (l *Ledger) every(interval time.Duration, work func(context.Context) error)
 const flushEvery = 250 * time.Millisecond
 
 func (l *Ledger) flush(ctx context.Context) error {
-	return errors.Join(l.retrySettles(ctx), l.writeTallies(ctx))
+	return errors.Join(l.retrySettles(ctx), l.writeTallies())
 }
 
 // Close writes what is still unwritten. If that fails, the holds in question
@@ -71,9 +73,3 @@ func (l *Ledger) Close() error {
 }
 
 func (l *Ledger) newID() string { return l.process + strconv.FormatUint(l.serial.Add(1), 36) }
-
-// step bounds one write. It ignores the caller's cancellation, because a write
-// that is abandoned halfway leaves its outcome unknown.
-func (l *Ledger) step(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeout(context.WithoutCancel(ctx), l.timeout)
-}

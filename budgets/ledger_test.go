@@ -399,7 +399,7 @@ var contract = map[string]func(w *world){
 		const big = 1<<53 + 1
 		a, call := w.account(usd(big+300, Total)), Call{Model: cheap, Input: 300, NoOutput: true}
 		for left := int64(big); left > 0; left -= int64(maxCost) {
-			w.hold(a, call).finish(w.Context(), outcome{used: quantity{cost: min(Money(left), maxCost)}})
+			w.hold(a, call).finish(outcome{used: quantity{cost: min(Money(left), maxCost)}})
 		}
 		w.expect(a, big, 0)
 		w.mentions(refused[*ExhaustedError](w, a, Call{Model: cheap, Input: 301, NoOutput: true}), "$0.0000003 left")

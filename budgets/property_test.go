@@ -147,7 +147,7 @@ func (m *ledgerModel) settle(t *rapid.T) {
 	h := m.pick(t)
 	if h.outcome != nil { // as after a lost reply
 		for _, s := range h.shares {
-			if _, applied, err := m.write(m.Context(), settlement{s.lease, *h.outcome}); applied || err != nil {
+			if _, applied, err := m.write(settlement{s.lease, *h.outcome}); applied || err != nil {
 				t.Fatalf("a repeated settle gave %v, %v", applied, err)
 			}
 		}

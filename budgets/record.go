@@ -1,6 +1,7 @@
 package budgets
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -30,7 +31,7 @@ func decode(what string, data []byte, into any, format *int) error {
 }
 
 // Every call stores a lease and a row, so those two are written without reflection.
-// They are read by their fields' tags.
+// A lease is seldom read, and then by its fields' tags.
 
 func (l *lease) encode() {
 	l.Format = formatVersion
@@ -49,6 +50,64 @@ func (w *row) encode() {
 		text("key", w.Key).text("model", w.Model).number("in", w.Input).number("cached", w.CachedInput).number("written", w.CacheWrite).
 		number("out", w.Output).number("reasoning", w.Reasoning).number("cost", int64(w.Cost)).flag("estimated", w.Estimated).flag("void", w.Void)
 	w.record = string(append(r, '}'))
+}
+
+// decodeRow is as quick, because every row is read on its way to the archive.
+func decodeRow(stored string) (*row, error) {
+	w, s := &row{record: stored}, rawjson.NewScanner([]byte(stored))
+	_, err := s.Object(func(name []byte) error {
+		value, err := s.Skip()
+		return cmp.Or(err, w.set(name, value))
+	})
+	if w.Format > formatVersion {
+		return nil, newerFormat(w.Format)
+	}
+	if err := cmp.Or(err, s.End()); err != nil {
+		return nil, fmt.Errorf("the row of a call is damaged: %w", err)
+	}
+	return w, nil
+}
+
+func (w *row) set(name []byte, value rawjson.Value) (err error) {
+	number := func() (n int64) {
+		n, err = strconv.ParseInt(string(value), 10, 64)
+		return n
+	}
+	switch string(name) {
+	case "v":
+		w.Format = int(number())
+	case "id":
+		w.ID = value.Text()
+	case "state":
+		w.State = state(number())
+	case "tags":
+		w.Tags = tags(value.Text())
+	case "at":
+		w.At = number()
+	case "req":
+		w.Request = value.Text()
+	case "key":
+		w.Key = value.Text()
+	case "model":
+		w.Model = value.Text()
+	case "in":
+		w.Input = number()
+	case "cached":
+		w.CachedInput = number()
+	case "written":
+		w.CacheWrite = number()
+	case "out":
+		w.Output = number()
+	case "reasoning":
+		w.Reasoning = number()
+	case "cost":
+		w.Cost = Money(number())
+	case "estimated":
+		w.Estimated = value.True()
+	case "void":
+		w.Void = value.True()
+	}
+	return err
 }
 
 // A record is a JSON object in the making. It leaves out members that are zero.

@@ -68,9 +68,7 @@ func (l *Ledger) reap(ctx context.Context, keys ...string) error {
 			return err
 		}
 		for _, dead := range overdue {
-			step, cancel := l.step(ctx)
-			_, _, err := l.book.move(step, now, dead.lapse())
-			cancel()
+			_, _, err := l.book.move(l.step(), now, dead.lapse())
 			if err = cmp.Or(err, ctx.Err()); err != nil {
 				return err
 			}

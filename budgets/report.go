@@ -106,7 +106,7 @@ func (s *Sum) add(t totals, unpriced bool) {
 
 // catchUp writes what is known of the days but not yet stored: this process's tallies, and dead holds.
 func (l *Ledger) catchUp(ctx context.Context, days []string) error {
-	if err := l.writeTallies(ctx); err != nil {
+	if err := l.writeTallies(); err != nil {
 		return err
 	}
 	if err := l.reapDays(ctx, days); err != nil {

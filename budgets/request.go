@@ -44,12 +44,11 @@ func (r *Request) Bounded() bool { return r.account.limited(USD) || r.account.li
 // that was forgotten in full. Call it before the answer's last byte, or the
 // client's next request may find the place taken. Ending twice is harmless.
 func (r *Request) End() {
-	ctx := context.Background()
 	for _, h := range r.holds {
-		h.finish(ctx, outcome{used: h.worst, made: true})
+		h.finish(outcome{used: h.worst, made: true})
 	}
 	if r.slot != nil {
-		r.ledger.settle(ctx, settlement{lease: r.slot})
+		r.ledger.settle(settlement{lease: r.slot})
 	}
 	r.holds, r.slot = nil, nil
 }
@@ -77,13 +76,13 @@ func (r *Request) reserve(ctx context.Context, call Call) (*Hold, error) {
 	output, started := wanted, time.Now()
 	pause := retry.Backoff{First: 8 * time.Millisecond, Max: 256 * time.Millisecond}
 	for {
-		hold, refusal, err := r.try(ctx, call, output, last)
+		hold, refusal, err := r.try(call, output, last)
 		if hold != nil || err != nil {
 			return hold, err
 		}
 		if refusal.overdue {
 			last = nil
-			if err := r.reap(ctx, refusal.key); err != nil {
+			if err := r.reap(refusal.key); err != nil {
 				return nil, err
 			}
 			continue
@@ -127,10 +126,8 @@ func (r *Request) check(ctx context.Context, call Call) error {
 	return context.Cause(ctx)
 }
 
-func (r *Request) reap(ctx context.Context, key string) error {
-	ctx, cancel := r.ledger.step(ctx)
-	defer cancel()
-	if err := r.ledger.reap(ctx, key); err != nil {
+func (r *Request) reap(key string) error {
+	if err := r.ledger.reap(r.ledger.step(), key); err != nil {
 		return unavailable(err)
 	}
 	return nil
@@ -138,7 +135,7 @@ func (r *Request) reap(ctx context.Context, key string) error {
 
 // try asks the store once for a hold with the given output cap. last is the
 // refusal that the try before it met, if any.
-func (r *Request) try(ctx context.Context, call Call, output int64, last *refusal) (*Hold, *refusal, error) {
+func (r *Request) try(call Call, output int64, last *refusal) (*Hold, *refusal, error) {
 	now := r.ledger.now()
 	hold := r.newHold(call, output, now)
 	if len(r.limits) == 0 && r.account.Concurrent <= 0 {
@@ -149,12 +146,12 @@ func (r *Request) try(ctx context.Context, call Call, output int64, last *refusa
 	hold.shares = r.shares(hold, now)
 	for _, s := range hold.shares[1:] {
 		if last != nil && last.key == s.key {
-			if why, err := r.peek(ctx, now, s); why != nil || err != nil {
+			if why, err := r.peek(now, s); why != nil || err != nil {
 				return nil, why, err
 			}
 		}
 	}
-	if why, err := r.take(ctx, now, hold.shares); why != nil || err != nil {
+	if why, err := r.take(now, hold.shares); why != nil || err != nil {
 		return nil, why, err
 	}
 	r.slot = cmp.Or(r.slot, hold.shares[0].slot)

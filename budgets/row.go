@@ -36,21 +36,21 @@ func (r Row) Cursor() string { return fmt.Sprintf("%d-%s", r.Time.UnixMicro(), r
 // A row is a Row as it is stored. Rows are never changed. A call may have several,
 // by a repeated write or a late settle, and then one in its latest state counts.
 type row struct {
-	Format int    `json:"v"`
-	ID     string `json:"id"`
-	State  state  `json:"state"`
+	Format int
+	ID     string
+	State  state
 	attribution
-	Key   string `json:"key"`
-	Model string `json:"model"`
+	Key   string
+	Model string
 
-	Input       int64 `json:"in,omitempty"`
-	CachedInput int64 `json:"cached,omitempty"`
-	CacheWrite  int64 `json:"written,omitempty"`
-	Output      int64 `json:"out,omitempty"`
-	Reasoning   int64 `json:"reasoning,omitempty"`
-	Cost        Money `json:"cost,omitempty"`
-	Estimated   bool  `json:"estimated,omitempty"`
-	Void        bool  `json:"void,omitempty"` // a call that was charged on lapsing was never made
+	Input       int64
+	CachedInput int64
+	CacheWrite  int64
+	Output      int64
+	Reasoning   int64
+	Cost        Money
+	Estimated   bool
+	Void        bool // a call that was charged on lapsing was never made
 
 	record string // the stored form
 }
@@ -68,14 +68,6 @@ func (l *lease) newRow(to state, o outcome) *row {
 	r.Tags = l.line(o).tags
 	r.encode()
 	return r
-}
-
-func decodeRow(record string) (*row, error) {
-	r := &row{record: record}
-	if err := decode("the row of a call", []byte(record), r, &r.Format); err != nil {
-		return nil, err
-	}
-	return r, nil
 }
 
 func decodeRows(records []string) ([]*row, error) {

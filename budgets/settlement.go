@@ -14,18 +14,18 @@ type settlement struct {
 	outcome outcome
 }
 
-func (l *Ledger) settle(ctx context.Context, s settlement) {
-	l.settleBy(ctx, time.Now().Add(l.timeout), s)
+func (l *Ledger) settle(s settlement) {
+	l.settleBy(time.Now().Add(l.timeout), s)
 }
 
 // settleBy writes s now, and returns the counters after it, or else leaves it to the backlog.
-func (l *Ledger) settleBy(ctx context.Context, deadline time.Time, s settlement) ([]counter, bool) {
+func (l *Ledger) settleBy(deadline time.Time, s settlement) ([]counter, bool) {
 	l.live.remove(s.lease)
 	if time.Now().After(deadline) {
 		l.backlog.push(s)
 		return nil, false
 	}
-	counters, applied, err := l.write(ctx, s)
+	counters, applied, err := l.write(s)
 	if err != nil {
 		l.backlog.push(s)
 	}
@@ -33,9 +33,8 @@ func (l *Ledger) settleBy(ctx context.Context, deadline time.Time, s settlement)
 }
 
 // write applies s to its lease, whether that is open or has lapsed meanwhile.
-func (l *Ledger) write(ctx context.Context, s settlement) ([]counter, bool, error) {
-	ctx, cancel := l.step(ctx)
-	defer cancel()
+func (l *Ledger) write(s settlement) ([]counter, bool, error) {
+	ctx := l.step()
 	for _, from := range []state{stateOpen, stateLapsed} {
 		m := s.lease.settle(from, s.outcome)
 		counters, applied, err := l.book.move(ctx, l.now(), m)
@@ -82,7 +81,7 @@ func (l *Ledger) retrySettles(ctx context.Context) error {
 		if !ok {
 			break
 		}
-		if _, _, err := l.write(ctx, s); err != nil {
+		if _, _, err := l.write(s); err != nil {
 			l.backlog.push(s) // to the back, so that one dead shard does not hold up the others
 			return unavailable(fmt.Errorf("%d settles are unwritten: %w", l.backlog.len(), err))
 		}

@@ -1,7 +1,6 @@
 package budgets
 
 import (
-	"context"
 	"math"
 	"slices"
 	"time"
@@ -75,13 +74,11 @@ func (r *Request) postings(limits []Limit, worst quantity, now time.Time) (posti
 // take opens a hold's shares, the key's first, or after a refusal none of them.
 // A process that dies halfway has overcharged the lower levels, and no level has
 // paid for less than was spent.
-func (r *Request) take(ctx context.Context, now time.Time, shares []share) (*refusal, error) {
+func (r *Request) take(now time.Time, shares []share) (*refusal, error) {
 	l := r.ledger
 	before := make([][]counter, len(shares))
 	for i, s := range shares {
-		step, cancel := l.step(ctx)
-		result, err := l.book.open(step, now, s.leases())
-		cancel()
+		result, err := l.book.open(l.step(), now, s.leases())
 		if err != nil {
 			l.disown(s.leases(), err)
 			for _, taken := range shares[:i] {
@@ -91,7 +88,7 @@ func (r *Request) take(ctx context.Context, now time.Time, shares []share) (*ref
 		}
 		r.observe(s, result.counters, now)
 		if !result.ok {
-			r.giveBack(ctx, shares[:i])
+			r.giveBack(shares[:i])
 			return r.explain(s, result), nil
 		}
 		before[i] = result.counters
@@ -106,10 +103,10 @@ func (r *Request) take(ctx context.Context, now time.Time, shares []share) (*ref
 	return nil, nil
 }
 
-func (r *Request) giveBack(ctx context.Context, shares []share) {
+func (r *Request) giveBack(shares []share) {
 	for _, s := range shares {
 		for _, unused := range s.leases() {
-			r.ledger.settle(ctx, settlement{unused, outcome{void: true}})
+			r.ledger.settle(settlement{unused, outcome{void: true}})
 		}
 	}
 }
@@ -117,14 +114,12 @@ func (r *Request) giveBack(ctx context.Context, shares []share) {
 // peek returns the refusal that a share would meet, if any, without taking it.
 // So a crowd that waits for a team does not keep taking and giving back the
 // levels below it.
-func (r *Request) peek(ctx context.Context, now time.Time, s share) (*refusal, error) {
+func (r *Request) peek(now time.Time, s share) (*refusal, error) {
 	names := make([]counterName, len(s.lease.Postings))
 	for i, c := range s.lease.Postings {
 		names[i] = counterName{s.key, c.Counter}
 	}
-	ctx, cancel := r.ledger.step(ctx)
-	defer cancel()
-	counters, err := r.ledger.book.counters(ctx, names)
+	counters, err := r.ledger.book.counters(r.ledger.step(), names)
 	if err != nil {
 		return nil, unavailable(err)
 	}

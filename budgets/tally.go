@@ -1,7 +1,6 @@
 package budgets
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"sync"
@@ -64,16 +63,13 @@ func (ts *tallies) touch(t *tally) {
 	}
 }
 
-func (l *Ledger) writeTallies(ctx context.Context) error {
+func (l *Ledger) writeTallies() error {
 	ts := &l.tallies
 	ts.writing.Lock()
 	defer ts.writing.Unlock()
 	taken := ts.take(dayOf(l.now()))
 	for batch := range slices.Chunk(taken, batchSize) {
-		ctx, cancel := l.step(ctx)
-		err := l.book.putTallies(ctx, batch)
-		cancel()
-		if err != nil {
+		if err := l.book.putTallies(l.step(), batch); err != nil {
 			ts.giveBack(taken)
 			return unavailable(err)
 		}

@@ -24,12 +24,10 @@ type Answer struct {
 
 // Message returns the answer as a plain client will send it back.
 func (a Answer) Message() Message {
-	fields := rawjson.Object{{Name: "role", Value: rawjson.Quote("assistant")}, {Name: "content", Value: rawjson.Quote(a.Text)}}
-	if len(a.Calls) > 0 {
-		fields.Set("content", quoteOrNull(a.Text))
-		fields.Set("tool_calls", appendCalls(nil, a.Calls))
+	if len(a.Calls) == 0 {
+		return Assistant(a.Text)
 	}
-	return newMessage(fields.Value())
+	return NewMessage("assistant", quoteOrNull(a.Text), rawjson.Member{Name: "tool_calls", Value: appendCalls(nil, a.Calls)})
 }
 
 func (a Answer) choices() (envelope, []Choice) {

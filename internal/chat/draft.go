@@ -123,6 +123,10 @@ func (d *draft) choice() Choice {
 
 // message returns the choice as history, with all that the upstream said under its own keys.
 func (d *draft) message(c Choice) Message {
+	others := d.messageFields.object()
+	if d.parts == nil && c.Refusal == "" && len(others)+len(c.Calls) == 0 {
+		return Assistant(c.Text)
+	}
 	fields := rawjson.Object{{Name: "role", Value: rawjson.Value(`"assistant"`)}}
 	if d.parts != nil {
 		fields.Set("content", d.parts.value())
@@ -132,7 +136,7 @@ func (d *draft) message(c Choice) Message {
 	if c.Refusal != "" {
 		fields.Set("refusal", rawjson.Quote(c.Refusal))
 	}
-	for _, field := range d.messageFields.object() {
+	for _, field := range others {
 		switch {
 		case field.Value.Kind() == rawjson.None || field.Name == nativeField:
 		case field.Name == "audio": // history refers to a sound by its id

@@ -106,7 +106,10 @@ func (h *Handle) Unbind(name string) {
 }
 
 // Abort stops the run as an order would.
-func (h *Handle) Abort() { h.cancel(ErrAborted) }
+func (h *Handle) Abort() { h.Stop(ErrAborted) }
+
+// Stop cancels the run's context for any cause.
+func (h *Handle) Stop(cause error) { h.cancel(cause) }
 
 // End releases the handle and cancels its context. Ending twice is harmless.
 func (h *Handle) End() {

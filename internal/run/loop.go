@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/control"
@@ -68,8 +69,8 @@ func (r *Run) runLoop(ctx context.Context, earlier *record) (answer *Ended, err 
 	defer handle.End()
 	l.handle = handle
 	l.bind()
-	working, cancel := context.WithTimeoutCause(working, r.req.Key.Profile.Limits.RequestTimeout, errOutOfTime)
-	defer cancel()
+	timeout := time.AfterFunc(r.req.Key.Profile.Limits.RequestTimeout, func() { handle.Stop(errOutOfTime) })
+	defer timeout.Stop()
 
 	end, err := l.converse(working, earlier)
 	if cause := context.Cause(working); errors.Is(cause, control.ErrAborted) || errors.Is(cause, control.ErrPaused) {
