@@ -114,7 +114,20 @@ func (enc encoder) encode(r *record, scope event.Scope, e event.Event) error {
 	}
 	enc.text(r, "request", scope.Request)
 	enc.text(r, "session", scope.Session)
-	for name, value := range rawjson.Value(r.scratch.Bytes()).Members() {
+	enc.members(r, bytes.TrimSpace(r.scratch.Bytes()))
+	if duration, ok := durationOf(e); ok {
+		r.name("duration_ms")
+		r.body = strconv.AppendFloat(r.body, float64(duration.Microseconds())/1000, 'f', -1, 64)
+	}
+	return nil
+}
+
+func (enc encoder) members(r *record, object rawjson.Value) {
+	if enc.leavesAlone(object) {
+		r.body = append(append(r.body, ','), object[1:len(object)-1]...)
+		return
+	}
+	for name, value := range object.Members() {
 		if value.Kind() == rawjson.String {
 			enc.text(r, string(name), value.Text())
 		} else {
@@ -122,11 +135,20 @@ func (enc encoder) encode(r *record, scope event.Scope, e event.Event) error {
 			r.body = append(r.body, value...)
 		}
 	}
-	if duration, ok := durationOf(e); ok {
-		r.name("duration_ms")
-		r.body = strconv.AppendFloat(r.body, float64(duration.Microseconds())/1000, 'f', -1, 64)
+}
+
+// leavesAlone reports whether no text of an object needs to be escaped, cut, masked or left out, as in most events.
+func (enc encoder) leavesAlone(object rawjson.Value) bool {
+	if !enc.content || object.Empty() || len(object) > maxText {
+		return false
 	}
-	return nil
+	for _, c := range object {
+		if c == '\\' || c > '~' {
+			return false
+		}
+	}
+	_, secrets := enc.masker.Mask(string(object))
+	return secrets == 0
 }
 
 func (enc encoder) text(r *record, name, value string) {

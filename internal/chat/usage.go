@@ -151,19 +151,22 @@ func sum(a, b rawjson.Value) rawjson.Value {
 	case a.Kind() == rawjson.Number && b.Kind() == rawjson.Number && !math.IsInf(a.Float()+b.Float(), 0):
 		return rawjson.Float(a.Float() + b.Float())
 	case a.Kind() == rawjson.Map && b.Kind() == rawjson.Map:
-		total := a.Object()
-		for name, value := range b.Members() {
-			if len(total) < maxFields {
-				total.Set(string(name), sum(total.Get(string(name)), value))
-			}
-		}
-		return total.Value()
+		return sumMembers(a.Object(), b).Value()
 	}
 	return b.Or(a)
 }
 
+func sumMembers(total rawjson.Object, more rawjson.Value) rawjson.Object {
+	for name, value := range more.Members() {
+		if len(total) < maxFields {
+			total.Set(string(name), sum(total.Get(string(name)), value))
+		}
+	}
+	return total
+}
+
 func (u Usage) json() rawjson.Value {
-	fields := sum(rawjson.Build(), rawjson.Value(u.reported)).Object() // each name once, and no nulls
+	fields := sumMembers(make(rawjson.Object, 0, 6), rawjson.Value(u.reported)) // each name once, and no nulls
 	fields.Set("prompt_tokens", rawjson.Int(u.Input))
 	fields.Set("completion_tokens", rawjson.Int(u.Output))
 	fields.Set("total_tokens", rawjson.Int(u.Input+u.Output))

@@ -34,6 +34,9 @@ type span struct{ start, end int }
 // Mask returns text with each secret replaced, and how many there were. Its
 // cost does not grow with the number of secrets, and clean text is not copied.
 func (m *Masker) Mask(text string) (string, int) {
+	if len(text) < minLength {
+		return text, 0
+	}
 	spans := findShapes(nil, text)
 	if m != nil {
 		spans = m.known.Load().find(spans, text)
