@@ -173,7 +173,11 @@ func (p *process) Cause() error {
 		return err // at once, since the pool takes this sandbox for alive meanwhile
 	}
 	last, err := p.await(ctx, func(state pod) bool { return state.ending(p.Limits) != nil })
-	return cmp.Or(err, last.ending(p.Limits))
+	cause := cmp.Or(err, last.ending(p.Limits))
+	if fault := p.stream.fault.Load(); fault != nil && errors.Is(cause, errDisconnected) {
+		return fmt.Errorf("%w (%w)", cause, *fault)
+	}
+	return cause
 }
 
 // Close cannot fail: the pod ends with its stream, and what is not deleted now is swept later.

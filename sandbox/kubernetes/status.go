@@ -100,6 +100,8 @@ func (p pod) dismissal() error {
 	return nil
 }
 
+var errDisconnected = errors.New("the connection to its pod broke; the cluster's API server or its kubelet may have restarted")
+
 // ending returns why a pod's guest has ended, or nil while the cluster does not know.
 func (p pod) ending(limits sandbox.Limits) error {
 	if err := p.dismissal(); err != nil {
@@ -109,7 +111,7 @@ func (p pod) ending(limits sandbox.Limits) error {
 		switch ended := c.State.Terminated; {
 		case c.Name != sandboxContainer || ended == nil:
 		case ended.ExitCode == 0: // which it does when its input ends
-			return errors.New("the connection to its pod broke; the cluster's API server or its kubelet may have restarted")
+			return errDisconnected
 		case ended.Reason == "OOMKilled":
 			return launch.OutOfMemory(limits)
 		default:

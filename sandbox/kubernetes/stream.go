@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/gorilla/websocket"
 	upgrade "k8s.io/client-go/transport/websocket"
@@ -33,6 +34,7 @@ type stream struct {
 	conn      *websocket.Conn
 	output    io.Reader // the rest of the current message
 	lastWords launch.LastWords
+	fault     atomic.Pointer[error] // what ended reading
 
 	writing sync.Mutex
 	message []byte
@@ -70,6 +72,7 @@ func (s *stream) Read(p []byte) (int, error) {
 			}
 		}
 		if err := s.nextMessage(); err != nil {
+			s.fault.Store(new(s.lastWords.Explain(err.Error())))
 			return 0, err
 		}
 	}
