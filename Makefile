@@ -24,7 +24,7 @@ test-service:
 	scripts/try-service .tools/virtual-host
 
 lint:
-	go vet ./...
+	go vet -tags sdk ./...
 	golangci-lint run
 	ruff check --no-cache --line-length 120 --extend-select B,I,UP .
 	mypy --strict --cache-dir /dev/null sandbox/guest/*.py internal/packages/install.py

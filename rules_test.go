@@ -40,7 +40,7 @@ func imports(t *testing.T) map[string][]string {
 func TestImportsPointOneWay(t *testing.T) {
 	testSupport := regexp.MustCompile(`/testenv\b|test$`)
 	jsonLibrary := regexp.MustCompile(`\..*json(iter|parser|-iterator)?(/|$)`)
-	standsOutside := regexp.MustCompile(`^(internal/scripted|cmd/bench)$`) // they judge the proxy, so they share no parser with it
+	standsOutside := regexp.MustCompile(`^(internal/scripted|cmd/bench|e2e/sdk/go)$`) // they judge the proxy, so they share no parser with it
 	withoutHTTP := regexp.MustCompile(`^internal/(run|history|session)\b`)
 	httpPackage := regexp.MustCompile(`^net/http\b|labstack/echo|^toolgate/(proxy|internal/front)\b`)
 	for file, packages := range imports(t) {

@@ -13,11 +13,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/responses"
-	"github.com/tidwall/gjson"
-
 	"toolgate/internal/scripted"
 )
 
@@ -77,8 +72,7 @@ func TestTodaysClientsSpeakResponses(t *testing.T) {
 				case slices.Contains(node, name):
 					_ = json.Unmarshal([]byte(runSDK(t, target, keyFor(name), nodeCommand(t, "responses/frameworks.mjs", name))), &answers)
 				default:
-					sdk := openai.NewClient(option.WithBaseURL(via.URL+"/v1"), option.WithAPIKey(keyFor(name))).Responses
-					answers = append(converseInGo(t, sdk, false), converseInGo(t, sdk, true)...)
+					_ = json.Unmarshal([]byte(runSDK(t, target, keyFor(name), goClient(t, "responses"))), &answers)
 				}
 				const turns = "42, sunny in Oslo | 42, sunny in Oslo,43"
 				wantEqual(t, "the answers, unstreamed and streamed", strings.Join(answers, " | "), turns+" | "+turns)
@@ -86,39 +80,6 @@ func TestTodaysClientsSpeakResponses(t *testing.T) {
 			})
 		}
 	})
-}
-
-func converseInGo(t *testing.T, sdk responses.ResponseService, stream bool) (answers []string) {
-	request := responses.ResponseNewParams{Model: "gpt-5", Tools: []responses.ToolUnionParam{responses.ToolParamOfFunction("get_weather", object{"type": "object"}, false)}}
-	ask := func(input responses.ResponseNewParamsInputUnion) (answer *responses.Response) {
-		var err error
-		if request.Input = input; stream {
-			events := sdk.NewStreaming(t.Context(), request)
-			defer events.Close()
-			for events.Next() {
-				answer = new(events.Current().Response)
-			}
-			err = events.Err()
-		} else {
-			answer, err = sdk.New(t.Context(), request)
-		}
-		if err != nil {
-			t.Fatal(err)
-		}
-		request.PreviousResponseID = openai.String(answer.ID)
-		return answer
-	}
-	for _, prompt := range []string{"weather", "again"} {
-		answer := ask(responses.ResponseNewParamsInputUnion{OfString: openai.String(prompt)})
-		if last := answer.Output[len(answer.Output)-1]; last.Type == "function_call" {
-			call := last.AsFunctionCall()
-			result := &responses.ResponseInputItemFunctionCallOutputParam{CallID: openai.String(call.CallID)}
-			result.Output.OfString = openai.String("sunny in " + gjson.Get(call.Arguments, "city").Str)
-			answer = ask(responses.ResponseNewParamsInputUnion{OfInputItemList: responses.ResponseInputParam{{OfFunctionCallOutput: result}}})
-		}
-		answers = append(answers, answer.OutputText())
-	}
-	return answers
 }
 
 // coder has a coding agent run one command, through whichever shell that has.

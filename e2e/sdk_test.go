@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"maps"
 	"os"
 	"os/exec"
@@ -13,11 +11,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-
-	"github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/ssestream"
-	"github.com/tidwall/gjson"
 
 	"toolgate/internal/scripted"
 	"toolgate/internal/testenv"
@@ -116,7 +109,7 @@ func TestSDKs(t *testing.T) {
 		return func(t *testing.T) sdkReport { return report(t, nodeCommand(t, script, args...)) }
 	}
 
-	check("openai-go", func(t *testing.T) sdkReport { return driveGoSDK(t, p) }, nil)
+	check("openai-go", func(t *testing.T) sdkReport { return report(t, goClient(t, "chat")) }, nil)
 	check("python openai", python("openai_client.py"), sdkReport{"chunks": "I got 42.", "parsed": "[Answer(value=42), Answer(value=42)]"})
 	check("langchain", python("langchain_client.py"), nil)
 	check("node openai", node("openai_client.mjs"), nil)
@@ -135,69 +128,6 @@ func nodeCommand(t *testing.T, script string, args ...string) *exec.Cmd {
 	return cmd
 }
 
-type goSDK struct {
-	*testing.T
-	completions openai.ChatCompletionService
-}
-
-func driveGoSDK(t *testing.T, p *proxy) sdkReport {
-	sdk := goSDK{t, openai.NewClient(option.WithBaseURL(p.URL+"/v1"), option.WithAPIKey(sdkKey)).Chat.Completions}
-	report := sdkReport{
-		"unstreamed":        sdk.converse(sdk.unstreamed, "compute"),
-		"streamed":          sdk.converse(sdk.streamed, "compute"),
-		"own_tool":          sdk.converse(sdk.unstreamed, "weather"),
-		"own_tool_streamed": sdk.converse(sdk.streamed, "weather"),
-	}
-	_, err := sdk.completions.New(t.Context(), goSDKRequest("compute"), option.WithAPIKey("wrong"))
-	if refusal, ok := errors.AsType[*openai.Error](err); ok {
-		report["refusal"] = fmt.Sprint(refusal.StatusCode, " ", refusal.Code)
-	}
-	_, err = sdk.streamed(goSDKRequest("break"))
-	if broken, ok := errors.AsType[*ssestream.StreamError](err); ok {
-		report["broken_stream"] = gjson.GetBytes(broken.Event.Data, "error.code").String()
-	}
-	return report
-}
-
-func goSDKRequest(prompt string) openai.ChatCompletionNewParams {
-	return openai.ChatCompletionNewParams{
-		Model:    scripted.Model,
-		Messages: []openai.ChatCompletionMessageParamUnion{openai.UserMessage(prompt)},
-		Tools:    []openai.ChatCompletionToolUnionParam{openai.ChatCompletionFunctionTool(openai.FunctionDefinitionParam{Name: "get_weather"})},
-	}
-}
-
-func (s goSDK) unstreamed(request openai.ChatCompletionNewParams) (*openai.ChatCompletion, error) {
-	return s.completions.New(s.Context(), request)
-}
-
-func (s goSDK) streamed(request openai.ChatCompletionNewParams) (*openai.ChatCompletion, error) {
-	stream := s.completions.NewStreaming(s.Context(), request)
-	defer stream.Close()
-	var whole openai.ChatCompletionAccumulator
-	for stream.Next() {
-		if !whole.AddChunk(stream.Current()) {
-			s.Errorf("the accumulator refused %s", stream.Current().RawJSON())
-		}
-	}
-	return &whole.ChatCompletion, stream.Err()
-}
-
-// converse answers the calls of one round, if there are any, and returns the last text.
-func (s goSDK) converse(ask func(openai.ChatCompletionNewParams) (*openai.ChatCompletion, error), prompt string) string {
-	request := goSDKRequest(prompt)
-	answer, err := ask(request)
-	if err == nil && answer.Choices[0].FinishReason == "tool_calls" {
-		message := answer.Choices[0].Message
-		request.Messages = append(request.Messages, message.ToParam())
-		for _, call := range message.ToolCalls {
-			city := gjson.Get(call.Function.Arguments, "city").String()
-			request.Messages = append(request.Messages, openai.ToolMessage("sunny in "+city, call.ID))
-		}
-		answer, err = ask(request)
-	}
-	if err != nil {
-		s.Fatal(err)
-	}
-	return answer.Choices[0].Message.Content
+func goClient(t *testing.T, api string) *exec.Cmd {
+	return exec.CommandContext(t.Context(), installed(t, "go/client"), api)
 }
