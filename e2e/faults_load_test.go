@@ -193,6 +193,10 @@ func (w *worker) checkTurn(from thread, id string, got outcome) thread {
 		w.count("turns told of a dead sandbox", 1)
 		return next
 	}
+	if strings.Contains(got.report.Get("notices").Raw, "not saved, and are lost if the sandbox is replaced: marks") {
+		w.count("turns told that the disk had no room for their file", 1)
+		return next
+	}
 	next.marks = strings.Split(marks, ",")[1:]
 	if len(next.marks) <= len(from.marks) || !slices.Equal(next.marks[:len(from.marks)], from.marks) {
 		w.t.Errorf("turn %s lost files: it found %v, and the turn before left %v", id, next.marks, from.marks)

@@ -11,6 +11,7 @@ import (
 	"toolgate/internal/blob"
 	"toolgate/internal/chat"
 	"toolgate/internal/disk"
+	"toolgate/internal/store"
 	"toolgate/internal/store/storetest"
 )
 
@@ -48,6 +49,19 @@ func fill(t *testing.T, key string, replicas ...*Guard) (mib int, refusal *chat.
 		if err := g.Blobs().Put(t.Context(), fmt.Sprint(blob.KeyPrefix(key), mib), bytes.NewReader(make([]byte, 1<<20)), 1<<20); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+type fullStore struct{ store.Store }
+
+func (fullStore) Space(context.Context) (disk.Space, error) { return disk.Space{Total: 1 << 20}, nil }
+
+func TestAFullRedisRefusesNewWorkButLeavesNoFileOutOfACheckpoint(t *testing.T) {
+	o := options(t, 1<<30, 0, true)
+	o.Records = fullStore{o.Records}
+	g := New(o)
+	if err, room := g.Admit(t.Context(), "k", 0), g.RoomForCheckpoint(t.Context(), "k", 1<<20); err == nil || room < 1<<20 {
+		t.Errorf("new work got %v, and a checkpoint %d bytes", err, room)
 	}
 }
 

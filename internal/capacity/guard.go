@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"math"
 	"net/http"
+	"slices"
 	"sync"
 	"time"
 
@@ -152,19 +153,28 @@ func (l Level) refusal() *chat.Error {
 // A refusal is a *chat.Error: 413 storage_full, or 503 if a store is full.
 func (g *Guard) Admit(ctx context.Context, key string, bytes int64) error {
 	bytes = max(bytes, 1)
-	if room, refusal := g.Room(ctx, key, bytes); room < bytes {
+	levels := g.Levels(ctx)
+	if refusal := g.checkFull(ctx, levels); refusal != nil {
+		return refusal
+	}
+	if room, refusal := g.room(ctx, levels, key, bytes); room < bytes {
 		return refusal
 	}
 	return nil
 }
 
-// Room returns how many more bytes a key may store, and the refusal that more would
+// RoomForCheckpoint returns how many more bytes of files a key may save. The work
+// was admitted and is done, and files go to the blobs, so no other store counts.
+func (g *Guard) RoomForCheckpoint(ctx context.Context, key string, want int64) int64 {
+	blobs := slices.DeleteFunc(g.Levels(ctx), func(l Level) bool { return l.Store != "blobs" })
+	room, _ := g.room(ctx, blobs, key, want)
+	return room
+}
+
+// room returns how many more bytes a key may store, and the refusal that more would
 // get. Below want the figure is exact, and above it may be too low.
-func (g *Guard) Room(ctx context.Context, key string, want int64) (int64, error) {
-	levels, limit := g.Levels(ctx), g.opts.Limit(key)
-	if refusal := g.checkFull(ctx, levels); refusal != nil {
-		return 0, refusal
-	}
+func (g *Guard) room(ctx context.Context, levels []Level, key string, want int64) (int64, error) {
+	limit := g.opts.Limit(key)
 	// A key's usage matters only if it has a limit, or could be crowding others out.
 	most := usage{Bytes: math.MaxInt32 << 20, Blobs: math.MaxInt32}
 	if room, refusal := g.roomGiven(levels, 0, most); limit == 0 && room >= want {

@@ -20,9 +20,9 @@ const saveTimeout = 10 * time.Minute
 // checkpoint saves what has happened since the sandbox was handed out.
 func (l *live) checkpoint(ctx context.Context, cause workspace.Cause) (changed bool, err error) {
 	if !l.used || l.sb == nil {
-		return false, nil
+		return false, l.lost
 	}
-	changed, l.used, l.rewound = l.rewound, false, false
+	changed, l.used, l.rewound, l.lost = l.rewound, false, false, nil
 	defer l.releaseIfRecalled()
 	if l.unsaved {
 		cause = workspace.Outside // so that no rollback undoes what may be someone else's
@@ -33,6 +33,8 @@ func (l *live) checkpoint(ctx context.Context, cause workspace.Cause) (changed b
 		return true, fmt.Errorf("%w, and are lost if the sandbox is replaced: %w", ErrNotSaved, err)
 	case errors.Is(err, sandbox.ErrGone):
 		return false, fmt.Errorf("%w, because the sandbox died; the next one has the files as they were before this round", ErrNotSaved)
+	case err != nil: // and the sandbox has gone with it, so a second try must not seem to succeed
+		l.lost = fmt.Errorf("%w, because the storage failed", ErrNotSaved)
 	}
 	return changed || saved != nil, err
 }

@@ -142,6 +142,19 @@ func TestADeadSandboxIsReplaced(t *testing.T) {
 	})
 }
 
+func TestACheckpointThatFailedDoesNotSucceedWhenItIsTriedAgain(t *testing.T) {
+	onBothStores(t, func(t *testing.T, w *world) {
+		r := w.client().ask(w.replica(), "q")
+		r.run("echo 1 > f")
+		w.store.down.Store(true)
+		_, first := r.Checkpoint(t.Context())
+		w.store.down.Store(false)
+		if _, second := r.Checkpoint(t.Context()); !errors.Is(first, store.ErrUnavailable) || !errors.Is(second, ErrNotSaved) {
+			t.Errorf("got %v, and then %v", first, second)
+		}
+	})
+}
+
 func TestPuttingAwaySavesBackgroundWork(t *testing.T) {
 	onBothStores(t, func(t *testing.T, w *world) {
 		s := w.replicaWith(sandbox.Options{Max: 1})

@@ -28,6 +28,7 @@ type live struct {
 	recalled  bool           // the pool wants it back after that
 	rewound   bool           // a rollback changed files since then
 	unsaved   bool           // the mount could not be saved before this round
+	lost      error          // the last checkpoint failed, and so did not save what sb had
 	start     string         // the checkpoint before the first round
 	written   workspace.Tree // what rounds have changed
 	forModel  []string       // the notices that it has yet to be given
@@ -60,8 +61,7 @@ func (s *Sessions) workspace(r *record, commit func(context.Context, workspace.T
 	}
 	if s.opts.Guard != nil {
 		o.Room = func(ctx context.Context) int64 {
-			room, _ := s.opts.Guard.Room(ctx, r.Key, s.opts.Quota)
-			return room
+			return s.opts.Guard.RoomForCheckpoint(ctx, r.Key, s.opts.Quota)
 		}
 	}
 	return workspace.New(r.Timeline, o)

@@ -96,6 +96,7 @@ type spiedStore struct {
 	store.Store
 	reads, writes atomic.Int64
 	loseReply     atomic.Bool // of the next Swap, which still happens
+	down          atomic.Bool // for Swap
 
 	mu      sync.Mutex
 	written map[[2]string]bool
@@ -123,6 +124,9 @@ func (s *spiedStore) Put(ctx context.Context, space, name string, value []byte, 
 }
 
 func (s *spiedStore) Swap(ctx context.Context, space, name string, old, next []byte, ttl time.Duration) (bool, error) {
+	if s.down.Load() {
+		return false, store.ErrUnavailable
+	}
 	s.note(space, name)
 	swapped, err := s.Store.Swap(ctx, space, name, old, next, ttl)
 	if s.loseReply.Swap(false) {
