@@ -6,6 +6,7 @@ import contextlib
 import importlib
 import os
 import sys
+import time
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
@@ -48,6 +49,9 @@ class Imports:
         thread = threading.Thread(target=load, name="preload")
         thread.start()
         thread.join()
+        # To the system the thread lives a little longer, and much longer where it waits for a core.
+        while os.path.exists(f"/proc/self/task/{thread.native_id}"):
+            time.sleep(0.001)
         sys.path.insert(0, here)
 
         new = [name for name in sys.modules if name not in before]
