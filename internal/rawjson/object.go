@@ -13,14 +13,33 @@ type Member struct {
 
 // Object opens v for editing. The values still point into v.
 func (v Value) Object() Object {
-	o := make(Object, 0, 16) // on the stack, so that the result is allocated once
+	// These are on the stack, so that the members are allocated once, and so are their names.
+	values, names, ends := make([]Value, 0, 16), make([]byte, 0, 256), make([]int, 0, 16)
 	for name, value := range v.Members() {
-		o = append(o, Member{string(name), value})
+		values, names = append(values, value), append(names, name...)
+		ends = append(ends, len(names))
 	}
-	if len(o) == 0 {
+	if len(values) == 0 {
 		return nil
 	}
-	return append(make(Object, 0, len(o)+2), o...)
+	o, all, start := make(Object, len(values), len(values)+2), string(names), 0
+	for i, end := range ends {
+		o[i], start = Member{all[start:end], values[i]}, end
+	}
+	return o
+}
+
+// Reopen is Object for one of many like values. It takes over the memory of earlier, and the names that are the same.
+func (v Value) Reopen(earlier Object) Object {
+	o := earlier[:0]
+	for name, value := range v.Members() {
+		if i := len(o); i < len(earlier) && earlier[i].Name == string(name) {
+			o = append(o, Member{earlier[i].Name, value})
+		} else {
+			o = append(o, Member{string(name), value})
+		}
+	}
+	return o
 }
 
 // With returns a copy of the object v with one member set, or removed if value is nil.
@@ -79,7 +98,13 @@ func (o Object) AppendMembers(dst []byte) []byte {
 
 // AppendName starts a member of an object that is being written at the end of dst.
 func AppendName(dst []byte, name string) []byte {
-	return append(AppendQuote(AppendComma(dst), name), ':')
+	dst = AppendComma(dst)
+	for i := range len(name) {
+		if c := name[i]; c < '_' || c > 'z' {
+			return append(AppendQuote(dst, name), ':')
+		}
+	}
+	return append(append(append(dst, '"'), name...), '"', ':')
 }
 
 // AppendComma appends a comma, unless dst has just opened an object or an array.

@@ -3,6 +3,8 @@ package rawjson
 import (
 	"bytes"
 	"encoding/json"
+	"math"
+	"reflect"
 	"strings"
 	"testing"
 	"unicode/utf8"
@@ -11,7 +13,7 @@ import (
 var samples = []string{
 	``, ` `, `null`, `nul`, `true `, `-0`, `-`, `01`, `1.`, `1.5e+3`, `1e`, `"a`, `"\x"`, `"\u12g4"`, "\"a\nb\"", `"\ud83d\ude00 \ud83d \/"`,
 	`"0123456789abcdef\"0123456789 é \\"`, `"!#$ !#$ !#$ ]][[ ]]"`, `[]`, `[,]`, `[1,]`, `[1 2]`, `{"a":1,}`, `{"a" 1}`, `{a:1}`, "{}\x00",
-	`{"a":{"b":[1,"two",null]},"\u0061":false}`, `{} {}`, "\"\xff\"",
+	`{"a":{"b":[1,"two",null]},"\u0061":false}`, `{} {}`, "\"\xff\"", `999999999`, `9999999999`, `{ "a" : [ ] , "c" : { } }`, `[}`, `{"a":[`,
 }
 
 // FuzzAgainstStandardLibrary holds the scanner and the string codec to encoding/json's results.
@@ -27,6 +29,20 @@ func FuzzAgainstStandardLibrary(f *testing.F) {
 		var want string
 		if value.Kind() == String && utf8.Valid(data) && (json.Unmarshal(data, &want) != nil || value.Text() != want) {
 			t.Fatalf("Text = %q, want %q", value.Text(), want)
+		}
+		var members map[string]json.RawMessage
+		if opened := Value(data).Object(); value.Kind() == Map && data[0] == '{' && utf8.Valid(data) && json.Unmarshal(data, &members) == nil {
+			got := map[string]json.RawMessage{}
+			for _, m := range opened {
+				got[m.Name] = json.RawMessage(m.Value)
+			}
+			if !reflect.DeepEqual(got, members) || !bytes.Equal(value.Reopen(Value(`{"a":0,"b":0}`).Object()).Value(), opened.Value()) {
+				t.Fatalf("Object = %s", opened.Value())
+			}
+		}
+		var number float64
+		if value.Kind() == Number && json.Unmarshal(data, &number) == nil && value.Int() != int(max(math.MinInt32, min(number, math.MaxInt32))) {
+			t.Fatalf("Int = %d", value.Int())
 		}
 		quoted := Quote(string(data))
 		if err := json.Unmarshal(quoted, &want); err != nil || want != string(bytes.Runes(data)) || !utf8.Valid(quoted) {

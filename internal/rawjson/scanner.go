@@ -7,7 +7,6 @@
 package rawjson
 
 import (
-	"bytes"
 	"encoding/binary"
 	"fmt"
 	"math/bits"
@@ -16,119 +15,172 @@ import (
 // MaxDepth is how deeply arrays and objects may nest.
 const MaxDepth = 200
 
-// A Scanner validates a document while its caller walks it.
+// A Scanner validates a document while its caller walks it. After a fault it is of no more use.
+//
+// Its own steps take a place in the data and return a later one. A fault is
+// noted, and leads to the end of the data, so that no step need check for it.
 type Scanner struct {
 	data  []byte
 	pos   int
 	depth int
+	err   error // the first fault
 }
 
 // NewScanner returns a scanner at the start of data.
 func NewScanner(data []byte) Scanner { return Scanner{data: data} }
 
 // Peek returns the kind of the next value, judged by its first byte.
-func (s *Scanner) Peek() Kind { return kindOf(s.next()) }
+func (s *Scanner) Peek() Kind {
+	_, first := token(s.data, s.pos)
+	return kindOf(first)
+}
 
 // Skip consumes the next value and returns it.
 func (s *Scanner) Skip() (Value, error) {
-	switch s.next() {
-	case '{':
-		return s.Object(nil)
-	case '[':
-		return s.Array(nil)
-	case '"':
-		return s.text()
-	case 't':
-		return s.word("true")
-	case 'f':
-		return s.word("false")
-	case 'n':
-		return s.word("null")
-	}
-	return s.number()
+	start, _ := token(s.data, s.pos)
+	s.pos = s.value(start, s.depth)
+	return s.since(start), s.err
 }
 
 // Object consumes an object and returns it. For each member it calls visit,
-// which must consume the value, with the decoded name. A nil visit skips.
+// which must consume the value, with the decoded name.
 func (s *Scanner) Object(visit func(name []byte) error) (Value, error) {
-	return s.sequence('{', '}', func() error {
-		name, err := s.text()
-		if err != nil {
-			return err
+	return s.sequence('{', func() error {
+		var name []byte
+		if name, s.pos = s.name(s.pos); s.err != nil {
+			return s.err
 		}
-		if !s.accept(':') {
-			return s.expected("':'")
-		}
-		if visit == nil {
-			_, err = s.Skip()
-			return err
-		}
-		if bytes.IndexByte(name, '\\') >= 0 {
-			return visit(name.AppendText(nil))
-		}
-		return visit(name.Escaped())
+		return visit(name)
 	})
 }
 
 // Array is to arrays what Object is to objects.
-func (s *Scanner) Array(visit func() error) (Value, error) {
-	if visit != nil {
-		return s.sequence('[', ']', visit)
-	}
-	return s.sequence('[', ']', func() error {
-		_, err := s.Skip()
-		return err
-	})
-}
+func (s *Scanner) Array(visit func() error) (Value, error) { return s.sequence('[', visit) }
 
 // End checks that only white space is left.
 func (s *Scanner) End() error {
-	s.next()
-	if s.pos < len(s.data) {
-		return s.expected("the end")
+	if i, _ := token(s.data, s.pos); i < len(s.data) {
+		s.expected(i, "the end")
 	}
-	return nil
+	return s.err
 }
 
-func (s *Scanner) sequence(opener, closer byte, element func() error) (Value, error) {
-	if !s.accept(opener) {
-		return nil, s.expected(fmt.Sprintf("%q", opener))
+func (s *Scanner) sequence(opener byte, element func() error) (Value, error) {
+	start, first := token(s.data, s.pos)
+	if first != opener {
+		s.expected(start, fmt.Sprintf("%q", opener))
+		return nil, s.err
 	}
-	start := s.pos - 1
+	s.pos = s.enter(start, s.depth)
 	s.depth++
-	if s.depth > MaxDepth {
-		return nil, fmt.Errorf("nested more than %d deep at byte %d", MaxDepth, start)
-	}
-	for first := true; !s.accept(closer); first = false {
-		if !first && !s.accept(',') {
-			return nil, s.expected(fmt.Sprintf("',' or %q", closer))
-		}
+	for s.more(opener) {
 		if err := element(); err != nil {
 			return nil, err
 		}
 	}
 	s.depth--
-	return s.since(start), nil
+	return s.since(start), s.err
 }
 
-func (s *Scanner) text() (Value, error) {
-	if !s.accept('"') {
-		return nil, s.expected("a string")
+// more goes on to the next element of an object or an array, or else past its end.
+func (s *Scanner) more(opener byte) (more bool) {
+	s.pos, more = s.following(s.pos, opener)
+	return more
+}
+
+// element consumes the next member of an object, or element of an array. It returns no value after the last, or a fault.
+func (s *Scanner) element(opener byte) (name []byte, value Value) {
+	i, more := s.following(s.pos, opener)
+	if !more {
+		return nil, nil
 	}
-	data, start := s.data, s.pos-1
-	for i := s.pos; ; {
+	if opener == '{' {
+		name, i = s.name(i)
+	}
+	start, _ := token(s.data, i)
+	s.pos = s.value(start, 1)
+	return name, s.since(start)
+}
+
+func (s *Scanner) value(i, depth int) int {
+	i, first := token(s.data, i)
+	switch first {
+	case '"':
+		return s.text(i)
+	case '{', '[':
+		i, more := s.following(s.enter(i, depth), first)
+		for more {
+			if first == '{' {
+				_, i = s.name(i)
+			}
+			i, more = s.following(s.value(i, depth+1), first)
+		}
+		return i
+	case 't':
+		return s.word(i, "true")
+	case 'f':
+		return s.word(i, "false")
+	case 'n':
+		return s.word(i, "null")
+	}
+	return s.number(i)
+}
+
+func (s *Scanner) enter(i, depth int) int {
+	if depth < MaxDepth {
+		return i + 1
+	}
+	return s.tooDeep(i)
+}
+
+// following takes the place just after an opener or an element. It returns that of the next element, or else the sequence's end.
+func (s *Scanner) following(after int, opener byte) (next int, more bool) {
+	closer := opener + 2 // in ASCII, for both
+	switch i, c := token(s.data, after); {
+	case c == closer:
+		return i + 1, false
+	case s.data[after-1] == opener && s.err == nil:
+		return i, true
+	case c == ',':
+		return i + 1, true
+	default:
+		return s.expected(i, "',' or '"+string(closer)+"'"), false
+	}
+}
+
+// name returns a member's name, decoded, and the place after its colon.
+func (s *Scanner) name(i int) (name []byte, next int) {
+	data := s.data
+	start, first := token(data, i)
+	if first != '"' {
+		return nil, s.expected(start, "a string")
+	}
+	end := plainEnd(data, start+1)
+	if at(data, end) == '"' {
+		name, end = data[start+1:end:end], end+1
+	} else {
+		end = s.text(start)
+		name = Value(data[start:end]).AppendText(nil)
+	}
+	colon, c := token(data, end)
+	if c != ':' {
+		return nil, s.expected(colon, "':'")
+	}
+	return name, colon + 1
+}
+
+func (s *Scanner) text(quote int) int {
+	for data, i := s.data, quote+1; ; {
 		i = plainEnd(data, i)
 		switch rest := data[i:]; {
+		case len(rest) > 0 && rest[0] == '"':
+			return i + 1
 		case isShortEscape(rest):
 			i += 2
-		case len(rest) > 0 && rest[0] == '"':
-			s.pos = i + 1
-			return s.since(start), nil
 		case hexEscape(rest) >= 0:
 			i += 6
 		default:
-			s.pos = i
-			return nil, s.expected("a valid escape or the end of the string")
+			return s.expected(i, "a valid escape or the end of the string")
 		}
 	}
 }
@@ -157,73 +209,83 @@ func special(word uint64) uint64 {
 	return ((word ^ ones*2 - ones*0x21) | (word ^ ones*'\\' - ones)) &^ word & highs
 }
 
-func (s *Scanner) word(word string) (Value, error) {
-	start := s.pos
-	if end := start + len(word); end > len(s.data) || string(s.data[start:end]) != word {
-		return nil, s.expected(word)
+func (s *Scanner) word(i int, word string) int {
+	if end := i + len(word); end <= len(s.data) && string(s.data[i:end]) == word {
+		return end
 	}
-	s.pos += len(word)
-	return s.since(start), nil
+	return s.expected(i, word)
 }
 
-func (s *Scanner) number() (Value, error) {
-	start := s.pos
-	s.either('-', '-')
-	if !s.either('0', '0') && !s.digits() {
-		return nil, s.expected("a value")
+func (s *Scanner) number(i int) int {
+	if at(s.data, i) == '-' {
+		i++
 	}
-	if s.either('.', '.') && !s.digits() {
-		return nil, s.expected("a digit")
+	if at(s.data, i) == '0' {
+		i++
+	} else {
+		i = s.digits(i, "a value")
 	}
-	if s.either('e', 'E') {
-		s.either('+', '-')
-		if !s.digits() {
-			return nil, s.expected("a digit")
+	if at(s.data, i) == '.' {
+		i = s.digits(i+1, "a digit")
+	}
+	if at(s.data, i)|0x20 == 'e' {
+		if sign := at(s.data, i+1); sign == '+' || sign == '-' {
+			i++
 		}
+		i = s.digits(i+1, "a digit")
 	}
-	return s.since(start), nil
+	return i
 }
 
-func (s *Scanner) digits() bool {
-	start := s.pos
-	for s.pos < len(s.data) && s.data[s.pos]-'0' <= 9 {
-		s.pos++
+func (s *Scanner) digits(start int, orElse string) int {
+	i := start
+	for at(s.data, i)-'0' <= 9 {
+		i++
 	}
-	return s.pos > start
+	if i == start {
+		return s.expected(i, orElse)
+	}
+	return i
 }
 
-func (s *Scanner) either(a, b byte) bool {
-	if s.pos == len(s.data) || s.data[s.pos] != a && s.data[s.pos] != b {
-		return false
-	}
-	s.pos++
-	return true
-}
-
-// next skips white space and returns the byte that follows, or 0 at the end.
-func (s *Scanner) next() byte {
-	for ; s.pos < len(s.data); s.pos++ {
-		if c := s.data[s.pos]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			return c
-		}
+// at returns 0 beyond the end.
+func at(data []byte, i int) byte {
+	if i < len(data) {
+		return data[i]
 	}
 	return 0
 }
 
-func (s *Scanner) accept(c byte) bool {
-	if s.next() != c {
-		return false
+// token skips white space, and returns the byte that follows with its place. At the end that is 0.
+func token(data []byte, i int) (int, byte) {
+	for ; i < len(data); i++ {
+		if c := data[i]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+			return i, c
+		}
 	}
-	s.pos++
-	return true
+	return i, 0
 }
 
 // since has no spare capacity, so that appending to a value never overwrites its neighbour.
-func (s *Scanner) since(start int) Value { return s.data[start:s.pos:s.pos] }
-
-func (s *Scanner) expected(what string) error {
-	if s.pos >= len(s.data) {
-		return fmt.Errorf("expected %s, but the input ends at byte %d", what, s.pos)
+func (s *Scanner) since(start int) Value {
+	if s.err != nil {
+		return nil
 	}
-	return fmt.Errorf("expected %s at byte %d, found %q", what, s.pos, s.data[s.pos])
+	return s.data[start:s.pos:s.pos]
+}
+
+func (s *Scanner) expected(i int, what string) int {
+	switch {
+	case s.err != nil:
+	case i >= len(s.data):
+		s.err = fmt.Errorf("expected %s, but the input ends at byte %d", what, i)
+	default:
+		s.err = fmt.Errorf("expected %s at byte %d, found %q", what, i, s.data[i])
+	}
+	return len(s.data)
+}
+
+func (s *Scanner) tooDeep(i int) int {
+	s.err = fmt.Errorf("nested more than %d deep at byte %d", MaxDepth, i)
+	return len(s.data)
 }

@@ -20,12 +20,14 @@ func (v Value) Escaped() []byte {
 }
 
 // Text returns a string's contents, or "" for other kinds.
-func (v Value) Text() string {
+func (v Value) Text() string { return string(v.text()) } // inlined, so that comparing it allocates nothing
+
+func (v Value) text() []byte {
 	text := v.Escaped()
 	if bytes.IndexByte(text, '\\') >= 0 {
-		text = Unescape(nil, text)
+		return Unescape(nil, text)
 	}
-	return string(text)
+	return text
 }
 
 // AppendText appends what Text returns.

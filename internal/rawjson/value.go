@@ -2,7 +2,6 @@ package rawjson
 
 import (
 	"bytes"
-	"errors"
 	"iter"
 	"strconv"
 )
@@ -97,7 +96,16 @@ func (v Value) Float() float64 {
 }
 
 // Int returns a number's whole part, clamped to the range of int32 so that sums cannot overflow.
-func (v Value) Int() int { return int(max(-1<<31, min(v.Float(), 1<<31-1))) }
+func (v Value) Int() int {
+	n := 0
+	for i, c := range v {
+		if c-'0' > 9 || i == 9 {
+			return int(max(-1<<31, min(v.Float(), 1<<31-1)))
+		}
+		n = 10*n + int(c-'0')
+	}
+	return n
+}
 
 // Or returns v, or other if v is Empty.
 func (v Value) Or(other Value) Value {
@@ -130,38 +138,24 @@ func (v Value) First() Value {
 	return nil
 }
 
-var errStop = errors.New("the caller has seen enough")
-
 // Members yields an object's decoded names and its values, in order.
 func (v Value) Members() iter.Seq2[[]byte, Value] {
 	return func(yield func([]byte, Value) bool) {
-		if v.Kind() != Map {
-			return
-		}
-		s := NewScanner(v)
-		_, _ = s.Object(func(name []byte) error {
-			value, err := s.Skip()
-			if err == nil && !yield(name, value) {
-				return errStop
+		for s := (Scanner{data: v, pos: 1}); at(v, 0) == '{'; {
+			if name, value := s.element('{'); value == nil || !yield(name, value) {
+				return
 			}
-			return err
-		})
+		}
 	}
 }
 
 // Items yields an array's elements.
 func (v Value) Items() iter.Seq[Value] {
 	return func(yield func(Value) bool) {
-		if v.Kind() != List {
-			return
-		}
-		s := NewScanner(v)
-		_, _ = s.Array(func() error {
-			value, err := s.Skip()
-			if err == nil && !yield(value) {
-				return errStop
+		for s := (Scanner{data: v, pos: 1}); at(v, 0) == '['; {
+			if _, value := s.element('['); value == nil || !yield(value) {
+				return
 			}
-			return err
-		})
+		}
 	}
 }
