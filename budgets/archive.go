@@ -83,20 +83,20 @@ func (l *Ledger) tidy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	var old []string
 	for _, day := range l.days(time.Time{}, now) {
 		switch {
 		case day <= l.tidying.closed || day == today:
-		case day >= dayOf(now.Add(-closeAfter)):
-			err = l.moveRows(ctx, day, 1)
+		case day < dayOf(now.Add(-closeAfter)):
+			old = append(old, day)
 		default:
-			err = l.closeDay(ctx, day)
-			if err == nil {
-				l.tidying.closed = day
+			if err := l.moveRows(ctx, day, 1); err != nil {
+				return err
 			}
 		}
-		if err != nil {
-			return err
-		}
+	}
+	if err := l.closeDays(ctx, old, closed); err != nil {
+		return err
 	}
 	for _, day := range closed {
 		if day < dayOf(now.Add(-reportKeep)) {
@@ -164,17 +164,39 @@ type storedSum struct {
 	Totals totals `json:"totals"`
 }
 
-// closeDay moves all of a day to the archive, but for its sums by key and model.
-func (l *Ledger) closeDay(ctx context.Context, day string) error {
-	days := []string{day}
+// closeDays looks at the days together, since a new process has hundreds, of which few need closing.
+func (l *Ledger) closeDays(ctx context.Context, days, closed []string) error {
+	if len(days) == 0 {
+		return nil
+	}
 	if err := l.reapDays(ctx, days); err != nil {
 		return err
 	}
+	used, tagged := map[string]bool{}, map[string]bool{}
+	err := l.book.report(ctx, days, func(at line, _ totals) {
+		used[at.day], tagged[at.day] = true, tagged[at.day] || at.tags != at.tags.anonymous()
+	})
+	if err != nil {
+		return err
+	}
+	for _, day := range days {
+		if tagged[day] || used[day] && !slices.Contains(closed, day) {
+			if err := l.closeDay(ctx, day); err != nil {
+				return err
+			}
+		}
+		l.tidying.closed = day
+	}
+	return nil
+}
+
+// closeDay moves all of a day to the archive, but for its sums by key and model.
+func (l *Ledger) closeDay(ctx context.Context, day string) error {
 	if err := l.moveRows(ctx, day, 1); err != nil {
 		return err
 	}
 	full, plain := sums{}, sums{}
-	err := l.book.report(ctx, days, func(at line, t totals) {
+	err := l.book.report(ctx, []string{day}, func(at line, t totals) {
 		full.add(at, t)
 		at.tags = at.tags.anonymous()
 		plain.add(at, t)

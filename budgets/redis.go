@@ -8,6 +8,7 @@ import (
 	"net"
 	"net/url"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/redis/go-redis/v9"
@@ -75,8 +76,9 @@ func (b *redisBook) open(ctx context.Context, now time.Time, leases []*lease) (o
 		b.announced.forget() // Redis may come back empty
 		return opened{}, markDoubtful(err)
 	}
-	counters, err := parseCounters(reply[1:])
-	return opened{ok: reply[0] == "ok", overdue: reply[0] == "overdue", counters: counters}, err
+	verdict, before, _ := strings.Cut(reply, " ")
+	counters, err := parseCounters(before, len(keys)-1)
+	return opened{ok: verdict == "ok", overdue: verdict == "overdue", counters: counters}, err
 }
 
 // timeToLive is that of a posting's counter, in milliseconds, or 0 for ever.
@@ -127,7 +129,7 @@ func (b *redisBook) move(ctx context.Context, now time.Time, m move) ([]counter,
 	if err != nil {
 		return nil, false, err
 	}
-	counters, err := parseCounters(reply)
+	counters, err := parseCounters(reply, len(l.Postings))
 	return counters, err == nil, err
 }
 
@@ -173,11 +175,17 @@ func (b *redisBook) counters(ctx context.Context, names []counterName) ([]counte
 	if err != nil {
 		return nil, err
 	}
-	var values []any
+	var words []string
 	for _, reply := range replies {
-		values = append(values, reply.Val()...)
+		for _, value := range reply.Val() {
+			text, present := value.(string)
+			if !present {
+				text = "0"
+			}
+			words = append(words, text)
+		}
 	}
-	return parseCounters(values)
+	return parseCounters(strings.Join(words, " "), len(names))
 }
 
 func (b *redisBook) credit(ctx context.Context, now time.Time, key string, postings []posting, record string) error {
@@ -202,18 +210,20 @@ func (b *redisBook) close() error {
 	return nil
 }
 
-// parseCounters reads used, spent and credit for each counter. A missing value is zero.
-func parseCounters(values []any) ([]counter, error) {
-	counters := make([]counter, len(values)/3)
+// parseCounters reads three words for each of n counters: used, spent and credit.
+func parseCounters(words string, n int) (counters []counter, err error) {
+	counters = make([]counter, n)
 	for i := range counters {
-		for j, into := range [...]*int64{&counters[i].used, &counters[i].spent, &counters[i].credit} {
-			text, present := values[3*i+j].(string)
-			n, err := strconv.ParseInt(text, 10, 64)
-			if present && err != nil {
+		for _, into := range [...]*int64{&counters[i].used, &counters[i].spent, &counters[i].credit} {
+			var word string
+			word, words, _ = strings.Cut(words, " ")
+			if *into, err = strconv.ParseInt(word, 10, 64); err != nil {
 				return nil, fmt.Errorf("a counter is damaged: %w", err)
 			}
-			*into = n
 		}
+	}
+	if words != "" {
+		return nil, errors.New("a counter is damaged: it has a space")
 	}
 	return counters, nil
 }

@@ -46,29 +46,29 @@ func (b *batcher) close() {
 	b.sender.Wait()
 }
 
-// run returns the script's reply, which must be a list. ctx must end by its
+// run returns the script's reply, which must be a string. ctx must end by its
 // deadline alone, because other callers' scripts may be sent under it.
-func (b *batcher) run(ctx context.Context, script *redis.Script, keys []string, args []any) ([]any, error) {
+func (b *batcher) run(ctx context.Context, script *redis.Script, keys []string, args []any) (string, error) {
 	if b.queue != nil {
 		reply, err := b.await(&scriptRun{ctx, script, keys, args, make(chan *redis.Cmd, 1)})
 		if err == nil || !redis.HasErrorPrefix(err, "NOSCRIPT") {
 			return reply, err
 		}
 	}
-	return script.Run(ctx, b.client, keys, args...).Slice()
+	return script.Run(ctx, b.client, keys, args...).Text()
 }
 
-func (b *batcher) await(r *scriptRun) ([]any, error) {
+func (b *batcher) await(r *scriptRun) (string, error) {
 	select {
 	case b.queue <- r:
 	case <-r.ctx.Done():
-		return nil, context.Cause(r.ctx)
+		return "", context.Cause(r.ctx)
 	}
 	select {
 	case cmd := <-r.reply:
-		return cmd.Slice()
+		return cmd.Text()
 	case <-r.ctx.Done():
-		return nil, context.Cause(r.ctx)
+		return "", context.Cause(r.ctx)
 	}
 }
 

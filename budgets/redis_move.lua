@@ -6,8 +6,8 @@
 --       that of a lapsed lease, the row's time, the row (or ""), then for each
 --       counter what to add to used and to spent, then the report's fields, each
 --       with what to add.
--- Returns nil if the lease is not there to be moved, else each counter's used,
--- spent and credit from before.
+-- Returns nil if the lease is not there to be moved, else words: each counter's
+-- used, spent and credit from before.
 
 local from, lapsed, report, rows = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local lease, now, counters = ARGV[1], tonumber(ARGV[2]), #KEYS - 4
@@ -39,4 +39,4 @@ if ARGV[6] ~= '' then
   redis.call('ZADD', rows, ARGV[5], ARGV[6])
   redis.call('PEXPIRE', rows, ARGV[3])
 end
-return reply
+return table.concat(reply, ' ')

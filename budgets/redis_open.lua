@@ -3,7 +3,7 @@
 -- KEYS: the key's open leases, then the counters.
 -- ARGV: now, the leases' deadline, then for each counter its room, the amount and
 --       its time to live (0: for ever), then the leases.
--- Returns "ok", "full" or "overdue", then each counter's used, spent and credit from before.
+-- Returns words: "ok", "full" or "overdue", then each counter's used, spent and credit from before.
 
 -- Lua's numbers are doubles, so amounts stay decimal strings and Redis does the
 -- adding. They are compared in two halves, each of which a double holds exactly.
@@ -31,12 +31,12 @@ for i = 1, counters do
 end
 
 -- A client may send a command again after losing the reply.
-if redis.call('ZSCORE', KEYS[1], ARGV[leases]) then return reply end
+if redis.call('ZSCORE', KEYS[1], ARGV[leases]) then return table.concat(reply, ' ') end
 
 if full then
   local overdue = redis.call('ZCOUNT', KEYS[1], '-inf', ARGV[1]) > 0
   reply[1] = overdue and 'overdue' or 'full'
-  return reply
+  return table.concat(reply, ' ')
 end
 
 for i = leases, #ARGV do
@@ -48,4 +48,4 @@ for i = 1, counters do
     redis.call('PEXPIRE', KEYS[i + 1], ARGV[3 * i + 2])
   end
 end
-return reply
+return table.concat(reply, ' ')
