@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -114,6 +115,37 @@ func TestRecord(t *testing.T) {
 	})
 	if _, err := time.Parse(time.RFC3339, record["ts"].(string)); err != nil {
 		t.Error(err)
+	}
+}
+
+func TestACallIsWrittenAsItsTagsSay(t *testing.T) {
+	var full event.LLMCall
+	n := 0
+	var fill func(reflect.Value)
+	fill = func(v reflect.Value) {
+		switch n++; {
+		case v.CanInt():
+			v.SetInt(int64(n))
+		case v.CanFloat():
+			v.SetFloat(float64(n) / 8)
+		case v.Kind() == reflect.Bool:
+			v.SetBool(true)
+		case v.Kind() == reflect.String:
+			v.SetString(fmt.Sprintln(n, password))
+		default:
+			for _, field := range v.Fields() {
+				fill(field)
+			}
+		}
+	}
+	fill(reflect.ValueOf(&full).Elem())
+	enc := encoder{secret.NewMasker([]string{password}), true}
+	for _, call := range []event.LLMCall{{}, {Estimated: true}, full} {
+		var got, want record
+		enc.call(&got, &call)
+		if must(t, enc.members(&want, call)); string(got.body) != string(want.body) {
+			t.Errorf("got  %s\nwant %s", got.body, want.body)
+		}
 	}
 }
 

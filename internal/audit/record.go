@@ -1,7 +1,6 @@
 package audit
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -30,9 +29,8 @@ const (
 // A record is a line on its way to the trail. All but its time and its link are
 // encoded before the chain is locked.
 type record struct {
-	body    []byte
-	line    []byte
-	scratch bytes.Buffer
+	body []byte
+	line []byte
 }
 
 var records = sync.Pool{New: func() any { return new(record) }}
@@ -40,7 +38,7 @@ var records = sync.Pool{New: func() any { return new(record) }}
 func newRecord() *record { return records.Get().(*record) }
 
 func (r *record) release() {
-	if r.scratch.Cap() <= 128<<10 {
+	if cap(r.body) <= 128<<10 {
 		records.Put(r)
 	}
 }
@@ -57,7 +55,25 @@ func (r *record) finish(now time.Time, prev hash) []byte {
 }
 
 func (r *record) name(name string) {
-	r.body = append(append(append(r.body, `,"`...), name...), `":`...)
+	if n := len(r.body); n == 0 || r.body[n-1] != '{' {
+		r.body = append(r.body, ',')
+	}
+	r.body = append(append(append(r.body, '"'), name...), `":`...)
+}
+
+func (r *record) raw(name, value string) {
+	r.name(name)
+	r.body = append(r.body, value...)
+}
+
+func (r *record) int(name string, value int64) {
+	r.name(name)
+	r.body = strconv.AppendInt(r.body, value, 10)
+}
+
+func (r *record) float(name string, value float64) {
+	r.name(name)
+	r.body = strconv.AppendFloat(r.body, value, 'f', -1, 64)
 }
 
 func (r *record) text(name, value string) {
@@ -90,8 +106,7 @@ func appendString(dst []byte, text string) []byte {
 // digest stands in for a text that is cut or left out.
 func (r *record) digest(name, value string) {
 	sum := sha256.Sum256([]byte(value))
-	r.name(name + "_bytes")
-	r.body = strconv.AppendInt(r.body, int64(len(value)), 10)
+	r.int(name+"_bytes", int64(len(value)))
 	r.text(name+"_sha256", hex.EncodeToString(sum[:]))
 }
 
@@ -102,10 +117,6 @@ type encoder struct {
 }
 
 func (enc encoder) encode(r *record, scope event.Scope, e event.Event) error {
-	r.scratch.Reset()
-	if err := json.NewEncoder(&r.scratch).Encode(e); err != nil {
-		return fmt.Errorf("encoding the audit record %s: %w", e.Name(), err)
-	}
 	r.body = r.body[:0]
 	r.text("event", e.Name())
 	r.text("key", scope.Key)
@@ -114,41 +125,30 @@ func (enc encoder) encode(r *record, scope event.Scope, e event.Event) error {
 	}
 	enc.text(r, "request", scope.Request)
 	enc.text(r, "session", scope.Session)
-	enc.members(r, bytes.TrimSpace(r.scratch.Bytes()))
+	if call, ok := e.(event.LLMCall); ok {
+		enc.call(r, &call)
+	} else if err := enc.members(r, e); err != nil {
+		return err
+	}
 	if duration, ok := durationOf(e); ok {
-		r.name("duration_ms")
-		r.body = strconv.AppendFloat(r.body, float64(duration.Microseconds())/1000, 'f', -1, 64)
+		r.float("duration_ms", float64(duration.Microseconds())/1000)
 	}
 	return nil
 }
 
-func (enc encoder) members(r *record, object rawjson.Value) {
-	if enc.leavesAlone(object) {
-		r.body = append(append(r.body, ','), object[1:len(object)-1]...)
-		return
+func (enc encoder) members(r *record, e event.Event) error {
+	object, err := json.Marshal(e)
+	if err != nil {
+		return fmt.Errorf("encoding the audit record %s: %w", e.Name(), err)
 	}
-	for name, value := range object.Members() {
+	for name, value := range rawjson.Value(object).Members() {
 		if value.Kind() == rawjson.String {
 			enc.text(r, string(name), value.Text())
 		} else {
-			r.name(string(name))
-			r.body = append(r.body, value...)
+			r.raw(string(name), string(value))
 		}
 	}
-}
-
-// leavesAlone reports whether no text of an object needs to be escaped, cut, masked or left out, as in most events.
-func (enc encoder) leavesAlone(object rawjson.Value) bool {
-	if !enc.content || object.Empty() || len(object) > maxText {
-		return false
-	}
-	for _, c := range object {
-		if c == '\\' || c > '~' {
-			return false
-		}
-	}
-	_, secrets := enc.masker.Mask(string(object))
-	return secrets == 0
+	return nil
 }
 
 func (enc encoder) text(r *record, name, value string) {
