@@ -24,6 +24,7 @@ import (
 	"toolgate/internal/run"
 	"toolgate/internal/secret"
 	"toolgate/internal/session"
+	"toolgate/internal/socket"
 	"toolgate/internal/store"
 	"toolgate/internal/upstream"
 	"toolgate/toolexec"
@@ -129,7 +130,7 @@ func (s *Server) Reload(cfg *config.Config, router *upstream.Router) {
 // Serve answers requests on l until Shutdown.
 func (s *Server) Serve(l net.Listener) error {
 	s.runner.Watch()
-	if err := s.http.Serve(l); !errors.Is(err, http.ErrServerClosed) {
+	if err := s.http.Serve(socket.Listener(l)); !errors.Is(err, http.ErrServerClosed) {
 		return err
 	}
 	return nil

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+
+	"toolgate/internal/socket"
 )
 
 // replyTimeout bounds each command, from the wait for a connection to the
@@ -156,7 +158,7 @@ func nodeDialer(config *tls.Config, timeout time.Duration) func(context.Context,
 // deadline is the hook that applies replyTimeout.
 type deadline struct{}
 
-func (deadline) DialHook(next redis.DialHook) redis.DialHook { return next }
+func (deadline) DialHook(next redis.DialHook) redis.DialHook { return socket.Dialer(next) }
 
 func (deadline) ProcessHook(next redis.ProcessHook) redis.ProcessHook {
 	return func(ctx context.Context, cmd redis.Cmder) error {
