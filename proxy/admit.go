@@ -64,6 +64,7 @@ func (s *Server) authenticated(h front.Handler) front.Handler {
 		if err := s.admit(x); err != nil {
 			return err
 		}
+		x.Summary.Started = true
 		_ = s.opts.Events.Emit(x.Ctx(), x.Scope, event.RequestStart{
 			Route:       x.Summary.Route,
 			Traceparent: x.Request().Header.Get("Traceparent"),

@@ -9,9 +9,9 @@ type RequestStart struct {
 	Tracestate  string
 }
 
-// RequestEnd closes every API request but the health checks. One that was
-// refused before authentication has no RequestStart.
+// RequestEnd closes every API request but the health checks.
 type RequestEnd struct {
+	Started    bool // it had a RequestStart, unlike one that was refused at the door
 	Route      string
 	Model      string // as the client named it
 	Served     bool   // an upstream answered for Model, so the name is a real one

@@ -9,7 +9,6 @@ import (
 	"context"
 	"net/http"
 	"strconv"
-	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -26,7 +25,6 @@ type Metrics struct {
 	registry *prometheus.Registry
 	models   servedModels
 	teamsOf  func(key string) []config.Team // may be nil
-	started  sync.Map                       // the ids of requests that inFlight counts
 
 	requests, upstreamCalls, tokens, cost, toolCalls *prometheus.CounterVec
 	stops, withdrawn, decisions, teamCost, unpriced  *prometheus.CounterVec
@@ -103,7 +101,6 @@ func (m *Metrics) Handler() http.Handler {
 func (m *Metrics) Emit(_ context.Context, scope event.Scope, e event.Event) error {
 	switch e := e.(type) {
 	case event.RequestStart:
-		m.started.Store(scope.Request, nil)
 		m.inFlight.Inc()
 	case event.RequestEnd:
 		m.requestEnded(scope, e)
@@ -128,7 +125,7 @@ func (m *Metrics) Emit(_ context.Context, scope event.Scope, e event.Event) erro
 }
 
 func (m *Metrics) requestEnded(scope event.Scope, e event.RequestEnd) {
-	if _, started := m.started.LoadAndDelete(scope.Request); started {
+	if e.Started {
 		m.inFlight.Dec()
 	}
 	model := m.models.label(e.Model, e.Served)

@@ -52,7 +52,7 @@ func TestEventsAreCounted(t *testing.T) {
 		event.PermissionDecision{Call: bash, Verdict: "allow"},
 		event.SandboxAcquired{Source: "warm", Duration: time.Second},
 		event.ToolResult{Call: bash, Outcome: "ok", Duration: 2 * time.Second},
-		event.RequestEnd{Model: "m+tools", Served: true, Status: 200, Duration: 4 * time.Second, FirstToken: time.Second, Iterations: 3, Stopped: "loop"},
+		event.RequestEnd{Started: true, Model: "m+tools", Served: true, Status: 200, Duration: 4 * time.Second, FirstToken: time.Second, Iterations: 3, Stopped: "loop"},
 	)
 	expect(t, m,
 		`requests_in_flight 1`,
@@ -145,7 +145,7 @@ func BenchmarkPlainRequest(b *testing.B) {
 	events := []event.Event{
 		event.RequestStart{},
 		event.LLMCall{Upstream: "u", Model: "m", Outcome: "ok", Tokens: event.Tokens{Input: 100, Output: 30}},
-		event.RequestEnd{Model: "m", Served: true, Status: 200},
+		event.RequestEnd{Started: true, Model: "m", Served: true, Status: 200},
 	}
 	b.ReportAllocs()
 	for b.Loop() {

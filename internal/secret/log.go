@@ -19,16 +19,29 @@ func (h handler) Enabled(ctx context.Context, level slog.Level) bool {
 }
 
 func (h handler) Handle(ctx context.Context, record slog.Record) error {
-	message, _ := h.masker.Mask(record.Message)
+	message, found := h.masker.Mask(record.Message)
+	clean := found == 0
+	for attr := range record.Attrs {
+		clean = clean && h.isClean(attr.Value)
+	}
+	if clean {
+		return h.next.Handle(ctx, record)
+	}
 	masked := slog.NewRecord(record.Time, record.Level, message, record.PC)
-	var room [16]slog.Attr
-	attrs := room[:0]
-	record.Attrs(func(attr slog.Attr) bool {
-		attrs = append(attrs, h.mask(attr))
-		return true
-	})
-	masked.AddAttrs(attrs...)
+	for attr := range record.Attrs {
+		masked.AddAttrs(h.mask(attr))
+	}
 	return h.next.Handle(ctx, masked)
+}
+
+// isClean reports whether a value is a number, or text without a secret, as those of a request's line are.
+func (h handler) isClean(value slog.Value) bool {
+	kind := value.Kind()
+	if kind != slog.KindString {
+		return kind == slog.KindInt64 || kind == slog.KindFloat64
+	}
+	_, found := h.masker.Mask(value.String())
+	return found == 0
 }
 
 func (h handler) WithAttrs(attrs []slog.Attr) slog.Handler {
