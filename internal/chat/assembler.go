@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"maps"
-	"slices"
 
 	"toolgate/internal/rawjson"
 )
@@ -13,18 +11,20 @@ import (
 // An Assembler builds a Reply from an upstream's chunks, or from its one
 // completion, in any dialect. Any field may be missing, empty or null.
 type Assembler struct {
-	// OnDelta, if set, gets each piece that can be shown at once.
-	OnDelta func(Delta) error
+	// OnDelta, if set, gets each piece that can be shown at once. It may change that, but not keep it.
+	OnDelta func(*Delta) error
 	// N is how many choices were asked for. If it is one, then whatever their
 	// numbers they are parts of one answer, as when calls come apart from the text.
 	N int
 
 	envelope envelope
-	choices  map[int]*draft
+	choices  []*draft // by number; nil for one that has not begun
 	usage    []byte
 	kept     int
 
-	chunkFields, choiceFields, messageFields rawjson.Object // reused from chunk to chunk
+	// These are reused from chunk to chunk.
+	delta                     Delta
+	chunkFields, choiceFields rawjson.Object
 }
 
 // ReportedError is a failure that an upstream reported after it had sent status 200.
@@ -150,8 +150,8 @@ func (a *Assembler) addChoice(choice rawjson.Value, index int) error {
 
 // ensureDraft returns the draft of a choice, and begins it if need be.
 func (a *Assembler) ensureDraft(index int) *draft {
-	if a.choices == nil {
-		a.choices = map[int]*draft{}
+	for len(a.choices) <= index {
+		a.choices = append(a.choices, nil)
 	}
 	if a.choices[index] == nil {
 		a.choices[index] = &draft{index: index}
@@ -160,12 +160,13 @@ func (a *Assembler) ensureDraft(index int) *draft {
 }
 
 func (a *Assembler) addDelta(d *draft, delta rawjson.Value, whole bool) error {
-	out := Delta{Choice: d.index, envelope: a.envelope, messageFields: a.messageFields[:0]}
-	if err := d.add(delta, whole, &out); err != nil {
+	out := &a.delta
+	*out = Delta{Choice: d.index, envelope: a.envelope, messageFields: out.messageFields[:0]}
+	if err := d.add(delta, whole, out); err != nil {
 		return err
 	}
 	a.kept += len(delta)
-	a.messageFields, out.envelope.fields = out.messageFields, a.chunkFields
+	out.envelope.fields = a.chunkFields
 
 	// A choice's fields go out with its delta, or else wait for the end.
 	if a.OnDelta != nil && (!out.Empty() || a.choiceFields.Get("logprobs") != nil) {
@@ -185,7 +186,7 @@ func (a *Assembler) Begun() bool { return len(a.choices) > 0 }
 // Finished reports whether each choice has had its finish reason.
 func (a *Assembler) Finished() bool {
 	for _, d := range a.choices {
-		if d.finish == "" {
+		if d != nil && d.finish == "" {
 			return false
 		}
 	}
@@ -203,7 +204,9 @@ func (a *Assembler) Usage() Usage {
 func (a *Assembler) Written() int {
 	n := 0
 	for _, d := range a.choices {
-		n += d.written
+		if d != nil {
+			n += d.written
+		}
 	}
 	return n
 }
@@ -214,10 +217,8 @@ func (a *Assembler) Reply() *Reply {
 	first := a.ensureDraft(0)
 	r.Choice = first.choice()
 	r.Message = first.message(r.Choice)
-	if len(a.choices) > 1 {
-		for index := range slices.Max(slices.Collect(maps.Keys(a.choices))) {
-			r.others = append(r.others, a.ensureDraft(index+1).choice())
-		}
+	for index := 1; index < len(a.choices); index++ {
+		r.others = append(r.others, a.ensureDraft(index).choice())
 	}
 	return r
 }

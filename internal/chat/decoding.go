@@ -16,9 +16,15 @@ func (a *Assembler) Begin(id, model, created rawjson.Value) {
 	keepFirst(&a.envelope.created, created)
 }
 
+// NewDelta returns an empty delta for AddDelta, in the memory of the one before.
+func (a *Assembler) NewDelta() *Delta {
+	a.delta = Delta{}
+	return &a.delta
+}
+
 // AddDelta takes in a delta's Content, Reasoning and Refusal, and passes it to
 // OnDelta, also if it only has an Event.
-func (a *Assembler) AddDelta(delta Delta) error {
+func (a *Assembler) AddDelta(delta *Delta) error {
 	size := len(delta.Content) + len(delta.Reasoning) + len(delta.Refusal)
 	if size > 0 {
 		d := a.ensureDraft(0)

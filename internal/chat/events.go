@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync"
 	"unicode/utf8"
 
 	"toolgate/internal/rawjson"
@@ -25,13 +26,18 @@ var (
 	errDone     = errors.New("[DONE]")
 )
 
+var readBuffers = sync.Pool{New: func() any { return new([readBufferSize]byte) }}
+
 // ReadEvents calls handle with each JSON object in an upstream's response, be it
 // a stream of events or one document: what comes is not always what was asked
 // for, nor what Content-Type says. An object lasts only during the call, and
 // is UTF-8 with no line break. The result tells whether the end was marked, by
 // [DONE] or by the end of the document.
 func ReadEvents(r io.Reader, handle func(rawjson.Value) error) (ended bool, err error) {
-	e := eventReader{source: r, handle: handle, buffer: make([]byte, 0, readBufferSize)}
+	buffer := readBuffers.Get().(*[readBufferSize]byte)
+	defer readBuffers.Put(buffer)
+	defer clear(buffer[:]) // so that keeping an object by mistake shows at once, and never another caller's
+	e := eventReader{source: r, handle: handle, buffer: buffer[:0]}
 	if first := e.firstByte(); first == '{' || first == '[' {
 		err = e.readDocument()
 		return err == nil, err

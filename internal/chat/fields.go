@@ -34,6 +34,9 @@ func (k FieldKinds) Check(name string, kind rawjson.Kind) error {
 
 // Fold returns the name in lower case that such a server would take a name for.
 func Fold(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < '_' || r > 'z' }) { // as with nearly all
+		return name
+	}
 	return strings.Map(func(r rune) rune { return unicode.ToLower(unicode.ToUpper(r)) }, name)
 }
 

@@ -20,7 +20,7 @@ func (m Message) Signatures() (found []rawjson.Value) {
 }
 
 func appendSignatures(found []rawjson.Value, v rawjson.Value, depth int) []rawjson.Value {
-	if depth > maxJoinDepth {
+	if kind := v.Kind(); depth > maxJoinDepth || kind != rawjson.Map && kind != rawjson.List {
 		return found
 	}
 	for name, value := range v.Members() {

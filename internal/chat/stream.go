@@ -28,12 +28,12 @@ func NewStream(w io.Writer, model string, includeUsage bool) *Stream {
 }
 
 // Delta sends a piece of the answer, unless it is empty.
-func (s *Stream) Delta(d Delta) error {
+func (s *Stream) Delta(d *Delta) error {
 	if d.Empty() {
 		return nil
 	}
 	return s.write(func(dst []byte) []byte {
-		dst = s.openDelta(dst, d.envelope, d.Choice)
+		dst = s.openDelta(dst, &d.envelope, d.Choice)
 		dst = appendUnlessEmpty(dst, cmp.Or(d.reasoningKey, "reasoning_content"), d.Reasoning)
 		dst = appendUnlessEmpty(dst, "content", d.Content)
 		dst = appendUnlessEmpty(dst, "refusal", d.Refusal)
@@ -44,7 +44,7 @@ func (s *Stream) Delta(d Delta) error {
 
 // Heartbeat sends a chunk with empty content, to keep a silent connection open.
 func (s *Stream) Heartbeat() error {
-	return s.write(func(dst []byte) []byte { return s.appendBlank(dst, envelope{}, 0) })
+	return s.write(func(dst []byte) []byte { return s.appendBlank(dst, &envelope{}, 0) })
 }
 
 // Finish ends the stream with the answer's calls, finish reason and usage. It
@@ -54,12 +54,12 @@ func (s *Stream) Finish(a Answer) error {
 	return s.write(func(dst []byte) []byte {
 		for i, choice := range choices {
 			if !s.begun[choice.index] {
-				dst = s.appendBlank(dst, envelope, choice.index)
+				dst = s.appendBlank(dst, &envelope, choice.index)
 			}
 			for n, call := range choice.Calls {
 				dst = s.appendCall(dst, choice.index, n, call)
 			}
-			dst = closeDelta(s.openDelta(dst, envelope, choice.index), choice.choiceFields, choice.finishReason())
+			dst = closeDelta(s.openDelta(dst, &envelope, choice.index), choice.choiceFields, choice.finishReason())
 			if i == len(choices)-1 {
 				dst = a.appendExtras(dst, envelope)
 			}
@@ -89,18 +89,18 @@ func (s *Stream) write(render func([]byte) []byte) error {
 	return err
 }
 
-func (s *Stream) appendBlank(dst []byte, e envelope, choice int) []byte {
+func (s *Stream) appendBlank(dst []byte, e *envelope, choice int) []byte {
 	dst = append(rawjson.AppendName(s.openDelta(dst, e, choice), "content"), `""`...)
 	return append(closeDelta(dst, nil, ""), endChunk...)
 }
 
 func (s *Stream) appendCall(dst []byte, choice, n int, call Call) []byte {
-	dst = append(rawjson.AppendName(s.openDelta(dst, envelope{}, choice), "tool_calls"), `[{"index":`...)
+	dst = append(rawjson.AppendName(s.openDelta(dst, &envelope{}, choice), "tool_calls"), `[{"index":`...)
 	dst = append(call.object().AppendMembers(strconv.AppendInt(dst, int64(n), 10)), "}]"...)
 	return append(closeDelta(dst, nil, ""), endChunk...)
 }
 
-func (s *Stream) openDelta(dst []byte, e envelope, choice int) []byte {
+func (s *Stream) openDelta(dst []byte, e *envelope, choice int) []byte {
 	if s.head == nil {
 		s.head = e.appendHead(append(make([]byte, 0, 160), "data: "...), "chat.completion.chunk", s.model)
 	}

@@ -14,9 +14,7 @@ func (x *Exchange) Answer(req *run.Request, encoder Encoder) error {
 	x.Summary.Stream, x.Summary.Stopped = req.Chat.Stream, done.Report.Stopped
 	x.Summary.Iterations, x.Summary.ToolCalls = done.Report.Iterations, len(done.Report.ToolCalls)
 	x.NoteSpending(done.Spent)
-	if !x.relay.firstText.IsZero() {
-		x.Summary.FirstToken = x.relay.firstText.Sub(x.began)
-	}
+	x.Summary.FirstToken = x.relay.firstText
 	return err
 }
 

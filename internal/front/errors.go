@@ -42,8 +42,8 @@ func (x *Exchange) fail(err error) {
 	switch {
 	case !x.Response().Committed:
 		x.sendError(&e)
-	case x.relay != nil && !x.relay.last.IsZero():
-		_ = x.relay.encoder.Fail(&e)
+	case x.relay != nil && x.relay.timer != nil: // a stream
+		_ = x.relay.flush(x.relay.encoder.Fail(&e))
 	}
 }
 

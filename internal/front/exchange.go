@@ -40,13 +40,14 @@ type Exchange struct {
 	Scope   event.Scope
 	Summary event.RequestEnd
 
-	began   time.Time
-	share   *share // of what is in flight
-	body    []byte
-	run     *run.Run
-	relay   *relay
-	written time.Time // when the latest write began
-	renewed time.Time // when the deadline for writing was last set
+	response *echo.Response
+	began    time.Time
+	share    *share // of what is in flight
+	body     []byte
+	run      *run.Run
+	relay    *relay
+	written  time.Duration // its age when the latest write began
+	renewAt  time.Duration // and when the deadline for writing is to be set again
 }
 
 // plain stands for no front in particular, and so for OpenAI's forms.
@@ -54,7 +55,7 @@ var plain Front
 
 // NewExchange begins one. The caller must End it.
 func NewExchange(c echo.Context, settings *Settings, runner *run.Runner) *Exchange {
-	x := &Exchange{Context: c, Settings: settings, Runner: runner, Front: &plain, began: time.Now()}
+	x := &Exchange{Context: c, Settings: settings, Runner: runner, Front: &plain, response: c.Response(), began: time.Now()}
 	x.Scope.Request = "req_" + rand.Text()
 	x.Summary.Route = c.Path()
 	x.Header().Set("X-Request-Id", x.Scope.Request)
@@ -72,7 +73,7 @@ func (x *Exchange) End(err error) {
 	}
 	x.share.leave()
 	x.Summary.Status = cmp.Or(x.Summary.Status, x.Response().Status)
-	x.Summary.Duration = time.Since(x.began)
+	x.Summary.Duration = x.age()
 	_ = x.Runner.Events.Emit(x.Ctx(), x.Scope, x.Summary)
 	if x.run != nil {
 		delivered := err == nil && x.Ctx().Err() == nil
@@ -83,8 +84,13 @@ func (x *Exchange) End(err error) {
 	}
 }
 
+func (x *Exchange) age() time.Duration { return time.Since(x.began) }
+
 // Ctx ends when the client leaves.
 func (x *Exchange) Ctx() context.Context { return x.Request().Context() }
+
+// Response is echo's, which each event of a stream needs several times.
+func (x *Exchange) Response() *echo.Response { return x.response }
 
 // Header is that of the response.
 func (x *Exchange) Header() http.Header { return x.Response().Header() }

@@ -1,6 +1,7 @@
 package front
 
 import (
+	"cmp"
 	"sync"
 	"time"
 
@@ -26,10 +27,10 @@ type relay struct {
 	mu        sync.Mutex
 	encoder   Encoder
 	timer     *time.Timer // nil unless it is a stream
-	last      time.Time   // of the stream's latest event
 	running   int         // calls
+	unsent    bool        // the encoder has written events that have not left
 	stopped   bool
-	firstText time.Time
+	firstText time.Duration // the exchange's age then
 }
 
 // Relay returns the client that writes a run's events through encoder, for as long
@@ -49,7 +50,7 @@ func (x *Exchange) Relay(encoder Encoder, stream bool) run.Client {
 func (x *Exchange) Heartbeat() error {
 	x.relay.mu.Lock()
 	defer x.relay.mu.Unlock()
-	return x.relay.encoder.Heartbeat()
+	return x.relay.flush(x.relay.encoder.Heartbeat())
 }
 
 // ShowsProgress reports whether a stream gets tool activity as reasoning.
@@ -62,13 +63,13 @@ func (r *relay) Send(e run.Event) error {
 	defer r.mu.Unlock()
 	switch e := e.(type) {
 	case *run.Delta:
-		if r.firstText.IsZero() && e.Content != "" {
-			r.firstText = time.Now()
+		if r.firstText == 0 && e.Content != "" {
+			r.firstText = r.x.age()
 		}
-		return r.encoder.Send(e)
+		return r.flush(r.encoder.Send(e))
 	case *run.CallStarted:
 		r.running++
-		if r.timer != nil && r.last.IsZero() {
+		if r.timer != nil && !r.x.Response().Committed {
 			r.timer.Reset(firstHeartbeat)
 		}
 	case *run.CallEnded:
@@ -81,12 +82,21 @@ func (r *relay) Send(e run.Event) error {
 	}
 	if r.progress {
 		if line := progressOf(e, r.x.Runner.Masker); line != "" {
-			if err := r.encoder.Send(&run.Delta{Delta: chat.Delta{Reasoning: line}}); err != nil {
+			if err := r.encoder.Send(&run.Delta{Delta: &chat.Delta{Reasoning: line}}); err != nil {
 				return err
 			}
 		}
 	}
-	return r.encoder.Send(e)
+	return r.flush(r.encoder.Send(e))
+}
+
+// flush sends what the encoder has written. err is the encoder's, and comes before its own.
+func (r *relay) flush(err error) error {
+	if !r.unsent {
+		return err
+	}
+	r.unsent = false
+	return cmp.Or(err, r.x.flush())
 }
 
 func (r *relay) setHeaders(e run.Event) {
@@ -120,17 +130,12 @@ func (r *relay) beat() {
 	if r.stopped {
 		return
 	}
-	if r.silence() >= heartbeatEvery || r.last.IsZero() && r.running > 0 {
-		if r.encoder.Heartbeat() != nil {
+	if r.silence() >= heartbeatEvery || !r.x.Response().Committed && r.running > 0 {
+		if r.flush(r.encoder.Heartbeat()) != nil {
 			return
 		}
 	}
 	r.timer.Reset(max(heartbeatEvery-r.silence(), firstHeartbeat))
 }
 
-func (r *relay) silence() time.Duration {
-	if r.last.IsZero() {
-		return time.Since(r.x.began)
-	}
-	return time.Since(r.last)
-}
+func (r *relay) silence() time.Duration { return r.x.age() - r.x.written }

@@ -48,7 +48,7 @@ func newExchange() (*Exchange, *httptest.ResponseRecorder) {
 
 func TestWhenAStreamBeginsAndBeats(t *testing.T) {
 	const s = time.Second
-	text, started, ended := &run.Delta{}, &run.CallStarted{}, &run.CallEnded{}
+	text, started, ended := &run.Delta{Delta: &chat.Delta{}}, &run.CallStarted{}, &run.CallEnded{}
 	for name, tc := range map[string]struct {
 		script []any
 		status int

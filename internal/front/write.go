@@ -68,7 +68,8 @@ func ServeFile(w http.ResponseWriter, name string, size int64, content io.Reader
 	return err
 }
 
-// Events returns the writer of server-sent events, for an Encoder. The first write begins the stream.
+// Events returns the writer of server-sent events, for an Encoder. The first write begins
+// the stream. What is written leaves together, when the Encoder's method returns.
 func (x *Exchange) Events() io.Writer { return (*eventWriter)(x) }
 
 type eventWriter Exchange
@@ -80,9 +81,8 @@ func (w *eventWriter) Write(p []byte) (int, error) {
 		x.Header().Set("Cache-Control", "no-cache")
 		x.Header().Set("X-Accel-Buffering", "no")
 	}
-	n, err := x.Write(p)
-	x.relay.last = x.written
-	return n, err
+	x.relay.unsent = true
+	return x.write(p)
 }
 
 // Write sends part of the response at once.
@@ -97,10 +97,10 @@ func (x *Exchange) Write(p []byte) (int, error) {
 // write gives up on a client that does not read. Nothing is queued for a slow
 // one: whoever writes waits for it.
 func (x *Exchange) write(p []byte) (int, error) {
-	x.written = time.Now()
-	if x.written.Sub(x.renewed) > time.Second { // not for each event of a stream
-		x.renewed = x.written
-		_ = http.NewResponseController(x.Response()).SetWriteDeadline(x.written.Add(writeTimeout))
+	x.written = x.age()
+	if x.written >= x.renewAt {
+		x.renewAt = x.written + time.Second // not for each event of a stream
+		_ = http.NewResponseController(x.Response().Writer).SetWriteDeadline(x.began.Add(x.written + writeTimeout))
 	}
 	n, err := x.Response().Write(p)
 	if err != nil {

@@ -140,7 +140,7 @@ func (r *Run) catchUp(ctx context.Context, rec *record) (sent map[sentCall]int, 
 	for _, e := range events {
 		switch e := e.(type) {
 		case *Delta:
-			r.text.note(&e.Delta)
+			r.text.note(e.Delta)
 		case *CallStarted:
 			sent[sentCall{e.ID, false}]++
 		case *CallEnded:

@@ -30,7 +30,7 @@ type Balances struct{ All []budgets.Balance }
 
 // Delta is a piece of text, reasoning or refusal, the model's or the proxy's.
 // Only a request for a stream gets any, and their Content adds up to the answer's text.
-type Delta struct{ chat.Delta }
+type Delta struct{ *chat.Delta }
 
 // Replied ends each of the model's replies. Its text is for the client only as
 // far as a Delta or the answer has it.

@@ -60,7 +60,7 @@ func (l *loop) compose(ctx context.Context, end *ending, answer *chat.Answer) er
 	if refusal == "" {
 		return nil
 	}
-	return l.write(chat.Delta{Refusal: refusal})
+	return l.write(&chat.Delta{Refusal: refusal})
 }
 
 func (l *loop) outputs(ctx context.Context) (files []File) {

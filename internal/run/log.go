@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"toolgate/internal/chat"
 	"toolgate/internal/rawjson"
 )
 
@@ -45,7 +46,7 @@ func encodeEvent(e Event) encoded {
 }
 
 func decodeEvent(data rawjson.Value) (Event, error) {
-	for _, e := range []Event{&Delta{}, &Replied{}, &CallStarted{}, &CallEnded{}, &RoundEnded{}, &Paused{}, &Ended{}, &Failed{}} {
+	for _, e := range []Event{&Delta{new(chat.Delta)}, &Replied{}, &CallStarted{}, &CallEnded{}, &RoundEnded{}, &Paused{}, &Ended{}, &Failed{}} {
 		if fields := data.Get(e.name()); fields.Kind() != rawjson.None {
 			return e, json.Unmarshal(fields, e)
 		}

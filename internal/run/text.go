@@ -34,13 +34,13 @@ func (t *text) paragraphBreak() string {
 // relay returns the function that passes one round's deltas on, or nil if its
 // text waits for the end of the turn. A client that parses the whole content as
 // JSON must not get an earlier round's narration.
-func (l *loop) relay() func(chat.Delta) error {
+func (l *loop) relay() func(*chat.Delta) error {
 	if !l.req.Chat.Stream || l.req.Chat.WantsJSON && (!l.tools.Empty() || l.text.withheld) {
 		l.text.withheld = true
 		return nil
 	}
 	first := true
-	return func(d chat.Delta) error {
+	return func(d *chat.Delta) error {
 		switch {
 		case l.links == nil || d.Choice != 0:
 		case d.Content == "":
@@ -65,7 +65,7 @@ func (l *loop) flushLink() error {
 	if l.links == nil || len(l.links.target) == 0 {
 		return nil
 	}
-	return l.write(chat.Delta{Content: l.links.flush()})
+	return l.write(&chat.Delta{Content: l.links.flush()})
 }
 
 // say adds a paragraph to the answer.
@@ -73,11 +73,11 @@ func (l *loop) say(paragraph string) error {
 	if paragraph == "" {
 		return nil
 	}
-	return l.write(chat.Delta{Content: l.text.paragraphBreak() + paragraph})
+	return l.write(&chat.Delta{Content: l.text.paragraphBreak() + paragraph})
 }
 
-func (l *loop) write(d chat.Delta) error {
-	l.text.note(&d)
+func (l *loop) write(d *chat.Delta) error {
+	l.text.note(d)
 	if !l.req.Chat.Stream {
 		return nil
 	}

@@ -161,7 +161,7 @@ func (w *world) Complete(ctx context.Context, call upstream.Call) (upstream.Resu
 	}
 	call.Meter.Settle(context.WithoutCancel(ctx), outcome)
 	if err == nil && call.OnDelta != nil && reply.Text != "" {
-		err = call.OnDelta(chat.Delta{Content: reply.Text})
+		err = call.OnDelta(&chat.Delta{Content: reply.Text})
 	}
 	return upstream.Result{Reply: reply, Upstream: "u", Model: "m"}, err
 }

@@ -120,7 +120,7 @@ func (t *transfer) run(ctx context.Context) (*chat.Reply, *failure) {
 	return reply, nil
 }
 
-func (t *transfer) pass(d chat.Delta) error {
+func (t *transfer) pass(d *chat.Delta) error {
 	t.sent, t.sentText = t.sent || d.Shown || !d.Empty(), t.sentText || d.Content != ""
 	t.clientErr = t.OnDelta(d)
 	return t.clientErr

@@ -1,26 +1,16 @@
 package upstream
 
 import (
-	"bytes"
 	"io"
 	"net"
 	"net/http"
 	"sync"
 )
 
-// smallBody is the most of a request's body that may stay in memory while its answer streams.
-const smallBody = 8 << 10
-
-// setBody gives a request a body of about size bytes, which render appends.
-func setBody(request *http.Request, size int, render func([]byte) []byte) {
-	if size <= smallBody { // net/http sends a bytes.Reader in one write with the header
-		data := render(nil)
-		request.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(data)), nil }
-		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(data)), int64(len(data))
-		return
-	}
-	body := newLargeBody(render)
-	request.GetBody = func() (io.ReadCloser, error) { return newLargeBody(render), nil }
+// setBody gives a request the body that render appends.
+func setBody(request *http.Request, render func([]byte) []byte) {
+	body := newPooledBody(render)
+	request.GetBody = func() (io.ReadCloser, error) { return newPooledBody(render), nil }
 	request.Body, request.ContentLength = body, int64(len(body.unread))
 }
 
@@ -39,22 +29,22 @@ func setPieces(request *http.Request, render func() [][]byte) {
 
 var bodyBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
-// A largeBody gives its memory back once it has been sent, since net/http holds
+// A pooledBody gives its memory back once it has been sent, since net/http holds
 // on to a request for as long as its answer streams.
-type largeBody struct {
+type pooledBody struct {
 	mu     sync.Mutex // net/http may close a body while it reads it
 	buffer *[]byte
 	unread []byte
 	err    error
 }
 
-func newLargeBody(render func([]byte) []byte) *largeBody {
+func newPooledBody(render func([]byte) []byte) *pooledBody {
 	buffer := bodyBuffers.Get().(*[]byte)
 	*buffer = render((*buffer)[:0])
-	return &largeBody{buffer: buffer, unread: *buffer}
+	return &pooledBody{buffer: buffer, unread: *buffer}
 }
 
-func (b *largeBody) Read(p []byte) (int, error) {
+func (b *pooledBody) Read(p []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err != nil {
@@ -68,7 +58,7 @@ func (b *largeBody) Read(p []byte) (int, error) {
 	return n, nil
 }
 
-func (b *largeBody) Close() error {
+func (b *pooledBody) Close() error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.err == nil {
@@ -77,7 +67,7 @@ func (b *largeBody) Close() error {
 	return nil
 }
 
-func (b *largeBody) release(err error) {
+func (b *pooledBody) release(err error) {
 	if cap(*b.buffer) <= hugeBody {
 		bodyBuffers.Put(b.buffer)
 	}

@@ -22,8 +22,8 @@ type Call struct {
 	WithoutTools func() []chat.Message
 
 	Caller
-	OnDelta func(chat.Delta) error // for streams; its error ends Complete unchanged
-	Meter   Meter                  // may be nil
+	OnDelta func(*chat.Delta) error // for streams; may change the delta, and its error ends Complete unchanged
+	Meter   Meter                   // may be nil
 }
 
 // Caller is who asks, and what may go upstream of its own HTTP request.

@@ -49,7 +49,7 @@ func (in incoming) broken(err error) *failure {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok {
 		err = wrapper.Err // the address may hold a secret
 	}
-	return &failure{endpoint: in.endpoint, cause: cmp.Or(context.Cause(in.ctx), err), taken: true}
+	return &failure{endpoint: in.endpoint, cause: cmp.Or(context.Cause(in.body.ctx), err), taken: true}
 }
 
 // says reports whether the error's words include any of the phrases, which are in lower case.

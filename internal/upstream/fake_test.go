@@ -103,7 +103,7 @@ func ask(t testing.TB, fields string) Call {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Call{Request: r, OwnTools: len(r.Tools), OnDelta: func(chat.Delta) error { return nil }}
+	return Call{Request: r, OwnTools: len(r.Tools), OnDelta: func(*chat.Delta) error { return nil }}
 }
 
 type meter struct {

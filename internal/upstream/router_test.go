@@ -121,7 +121,7 @@ func TestNeitherASlowClientNorALingeringServerIsATimeout(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := &network{replies: map[string][]answer{"a": {{body: firstChunk + strings.Repeat("\n", 9000) + "data: [DONE]\n\n", hang: true}}}}
 		call, start := ask(t, `,"stream":true`), time.Now()
-		call.OnDelta = func(chat.Delta) error { time.Sleep(time.Hour); return nil }
+		call.OnDelta = func(*chat.Delta) error { time.Sleep(time.Hour); return nil }
 		if _, err := newRouter(t, n, server("a")).Complete(t.Context(), call); err != nil || time.Since(start) > time.Hour+time.Second {
 			t.Errorf("after %v: %v", time.Since(start), err)
 		}
@@ -132,9 +132,9 @@ func TestTheCallersOwnErrorsComeBackUnchanged(t *testing.T) {
 	own := errors.New("the caller's")
 	for name, arrange := range map[string]func(*Call, *meter, context.CancelCauseFunc){
 		"hold":  func(_ *Call, m *meter, _ context.CancelCauseFunc) { m.err = own },
-		"delta": func(c *Call, _ *meter, _ context.CancelCauseFunc) { c.OnDelta = func(chat.Delta) error { return own } },
+		"delta": func(c *Call, _ *meter, _ context.CancelCauseFunc) { c.OnDelta = func(*chat.Delta) error { return own } },
 		"cancel": func(c *Call, _ *meter, cancel context.CancelCauseFunc) {
-			c.OnDelta = func(chat.Delta) error { cancel(own); return nil }
+			c.OnDelta = func(*chat.Delta) error { cancel(own); return nil }
 		},
 	} {
 		n := &network{replies: map[string][]answer{"a": {{body: firstChunk, hang: true}}}}

@@ -9,7 +9,6 @@ import (
 	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"toolgate/internal/chat"
 	"toolgate/internal/upstream/codec"
@@ -45,20 +44,18 @@ type outgoing struct {
 type incoming struct {
 	*http.Response
 	body     *watchedBody
-	ctx      context.Context // ends with errTimeout, or with the caller's
 	endpoint *endpoint
 }
 
 // send makes one request. A stream may be silent for the upstream's timeout; anything else has five times that in all.
 func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) {
-	in := incoming{body: &watchedBody{}, endpoint: e}
 	limit := 5 * e.Timeout
 	if out.stream {
-		limit, in.body.silence = e.Timeout, e.Timeout
+		limit = e.Timeout
 	}
 	var sent atomic.Bool
-	ctx, cancel := context.WithCancelCause(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}))
-	in.ctx, in.body.cancel, in.body.timer = ctx, cancel, time.AfterFunc(limit, func() { cancel(errTimeout) })
+	in := incoming{endpoint: e, body: watch(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Store(true) }}), limit, out.stream)}
+	ctx = in.body.ctx
 
 	request, err := http.NewRequestWithContext(ctx, out.method, e.origin+out.target, nil)
 	if err == nil {
@@ -123,7 +120,7 @@ func (e *endpoint) prepare(request *http.Request, out outgoing) {
 		if out.size > hugeBody && out.pieces != nil {
 			setPieces(request, out.pieces)
 		} else {
-			setBody(request, out.size, out.render)
+			setBody(request, out.render)
 		}
 	}
 }

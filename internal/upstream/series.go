@@ -81,7 +81,7 @@ func (s *series) run(ctx context.Context) error {
 			return s.accept(ctx, p, reply)
 		}
 		if err == nil && s.sentText { // the next attempt's text follows what the last one said
-			s.sentText, err = false, s.OnDelta(chat.Delta{Content: "\n\n"})
+			s.sentText, err = false, s.OnDelta(&chat.Delta{Content: "\n\n"})
 		}
 		if err != nil {
 			return err

@@ -48,11 +48,11 @@ func (p *plan) describeTools() error {
 // A textAnswer takes the calls out of an answer's text.
 type textAnswer struct {
 	*texttools.Reader
-	pass  func(chat.Delta) error // nil if the answer is not streamed
+	pass  func(*chat.Delta) error // nil if the answer is not streamed
 	shown strings.Builder
 }
 
-func (a *textAnswer) add(d chat.Delta) error {
+func (a *textAnswer) add(d *chat.Delta) error {
 	d.Content, d.Event, d.Shown = a.Add(d.Content), chat.Verbatim{}, false
 	a.shown.WriteString(d.Content)
 	if a.pass == nil || d.Empty() {
@@ -71,5 +71,5 @@ func (a *textAnswer) end(reply *chat.Reply) error {
 	if a.pass == nil || rest == "" {
 		return nil
 	}
-	return a.pass(chat.Delta{Content: rest})
+	return a.pass(&chat.Delta{Content: rest})
 }

@@ -7,29 +7,32 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"toolgate/internal/chat"
+	"toolgate/internal/socket"
+	"toolgate/internal/upstream/cleartext"
 )
 
 func newClient(transport http.RoundTripper) *http.Client {
 	if transport == nil {
-		transport = &http.Transport{
+		transport = &cleartext.Transport{Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+			DialContext:         socket.Dialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
 			TLSHandshakeTimeout: 10 * time.Second,
 			ForceAttemptHTTP2:   true,
 			// A burst of thousands of streams must find its connections again.
 			MaxIdleConnsPerHost:    8192,
 			IdleConnTimeout:        60 * time.Second,
 			MaxResponseHeaderBytes: 256 << 10,
-			WriteBufferSize:        smallBody,
 			DisableCompression:     true, // see decompress
 			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 256 << 10},
-		}
+		}}
 	}
 	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
 }
@@ -51,18 +54,48 @@ const maxTransfer = 1 << 30
 
 // A watchedBody is a response's body with limits on time and size.
 type watchedBody struct {
-	source  io.Reader
-	closer  io.Closer
-	cancel  context.CancelCauseFunc
-	timer   *time.Timer
-	silence time.Duration // the longest wait for one read; 0 leaves the timer running
-	read    int64
+	source io.Reader
+	closer io.Closer
+	read   int64
+
+	ctx    context.Context // of the request; ends with errTimeout, or with the caller's
+	cancel context.CancelCauseFunc
+	timer  *time.Timer
+
+	limit   time.Duration
+	stream  bool // the limit is on each wait, and not on the whole
+	began   time.Time
+	waiting atomic.Int64 // when the latest wait began, counted from began; notWaiting between a stream's reads
+}
+
+const notWaiting = -1
+
+// watch begins the wait for a response.
+func watch(ctx context.Context, limit time.Duration, stream bool) *watchedBody {
+	b := &watchedBody{limit: limit, stream: stream, began: time.Now()}
+	b.ctx, b.cancel = context.WithCancelCause(ctx)
+	b.timer = time.AfterFunc(math.MaxInt64, b.check) // which reads b.timer
+	b.timer.Reset(limit)
+	return b
+}
+
+// check looks at the clock, rather than have every read reset the timer.
+func (b *watchedBody) check() {
+	left := b.limit
+	if since := b.waiting.Load(); since != notWaiting {
+		left -= time.Since(b.began) - time.Duration(since)
+	}
+	if left > 0 && b.ctx.Err() == nil {
+		b.timer.Reset(left)
+	} else {
+		b.cancel(errTimeout)
+	}
 }
 
 func (b *watchedBody) Read(p []byte) (int, error) {
-	if b.silence > 0 { // time spent on a slow client is not the upstream's silence
-		b.timer.Reset(b.silence)
-		defer b.timer.Stop()
+	if b.stream { // time spent on a slow client is not the upstream's silence
+		b.waiting.Store(int64(time.Since(b.began)))
+		defer b.waiting.Store(notWaiting)
 	}
 	n, err := b.source.Read(p)
 	b.read += int64(n)
@@ -74,8 +107,7 @@ func (b *watchedBody) Read(p []byte) (int, error) {
 
 // drain reads the end of a stream that has said [DONE], so that its connection can be used again.
 func (b *watchedBody) drain() {
-	b.silence = 0
-	b.timer.Reset(100 * time.Millisecond)
+	defer time.AfterFunc(100*time.Millisecond, func() { b.cancel(errTimeout) }).Stop()
 	_, _ = io.CopyN(io.Discard, b, 4<<10)
 }
 

@@ -17,6 +17,7 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
+	"toolgate/internal/upstream/cleartext"
 )
 
 func at(url string, models ...string) config.Upstream {
@@ -40,7 +41,7 @@ func TestConnectionsAreReusedAfterABurstOfStreams(t *testing.T) {
 		client := newClient(nil)
 		if s.EnableHTTP2 = protocol == 2; s.EnableHTTP2 {
 			s.StartTLS()
-			client.Transport.(*http.Transport).TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
+			client.Transport.(*cleartext.Transport).TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
 		} else {
 			s.Start()
 		}
@@ -107,7 +108,7 @@ func TestAnOpenStreamDoesNotPinItsRequest(t *testing.T) {
 	}
 	call := ask(t, `,"stream":true,"padding":"`+strings.Repeat("x", size)+`"`)
 	before, during := heap(), int64(0)
-	call.OnDelta = func(chat.Delta) error { during = heap(); return nil }
+	call.OnDelta = func(*chat.Delta) error { during = heap(); return nil }
 	if _, err := newRouter(t, nil, at(s.URL, "*")).Complete(t.Context(), call); err != nil || during-before > size/2 {
 		t.Errorf("the heap grew by %d bytes: %v", during-before, err)
 	}

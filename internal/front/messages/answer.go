@@ -3,8 +3,9 @@ package messages
 import (
 	"cmp"
 	"crypto/sha256"
-	"fmt"
+	"encoding/hex"
 	"slices"
+	"strconv"
 	"strings"
 
 	"toolgate/internal/chat"
@@ -24,7 +25,8 @@ type ids struct {
 
 func (i *ids) mint(prefix string) string {
 	i.made++
-	return fmt.Sprintf("%s%.12x", prefix, sha256.Sum256(fmt.Append(nil, i.run, prefix, i.made)))
+	sum := sha256.Sum256([]byte(i.run + prefix + strconv.Itoa(i.made)))
+	return prefix + hex.EncodeToString(sum[:12])
 }
 
 // envelope returns a message of the proxy's, without content and usage.

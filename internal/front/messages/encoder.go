@@ -30,7 +30,7 @@ func newEncoder(x *front.Exchange, r *request) *encoder {
 func (e *encoder) Send(event run.Event) error {
 	switch event := event.(type) {
 	case *run.Delta:
-		return e.write(e.appendDelta(e.buffer, &event.Delta))
+		return e.write(e.appendDelta(e.buffer, event.Delta))
 	case *run.Started:
 		e.id = (&ids{run: event.ID}).mint("msg_")
 	}

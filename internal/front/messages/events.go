@@ -137,10 +137,19 @@ func (e *events) appendBlock(dst []byte, block rawjson.Value) []byte {
 
 // appendRelayed passes on an upstream's event, whose text the run gives as content.
 func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) []byte {
-	kind, theirs := string(event.Get("type").Escaped()), -1
-	if index := event.Get("index"); index != nil {
-		theirs = index.Int()
+	var name, delta rawjson.Value
+	theirs := -1
+	for member, value := range event.Members() {
+		switch string(member) {
+		case "type":
+			name = value
+		case "index":
+			theirs = value.Int()
+		case "delta":
+			delta = value
+		}
 	}
+	kind := string(name.Escaped())
 	switch kind {
 	case "message_start":
 		e.start = bytes.Clone(event)
@@ -164,8 +173,8 @@ func (e *events) appendRelayed(dst []byte, event rawjson.Value, content string) 
 		delete(e.relayed, theirs)
 	}
 	// The run may change the text, as by a blank line between rounds, and knows a conversation again by the outcome.
-	if text := event.Get("delta", "text"); text != nil && string(text.Escaped()) != content && text.Text() != content {
-		event = event.With("delta", event.Get("delta").With("text", rawjson.Quote(content)))
+	if text := delta.Get("text"); text != nil && text.Text() != content {
+		event = event.With("delta", delta.With("text", rawjson.Quote(content)))
 	}
 	return appendEvent(e.appendStart(dst), kind, event)
 }

@@ -80,7 +80,7 @@ func (a *answer) take(event run.Event) {
 			a.envelope.Set("id", rawjson.Quote(responsePrefix+a.token))
 		}
 	case *run.Delta:
-		a.takeDelta(&e.Delta)
+		a.takeDelta(e.Delta)
 	case *run.Replied:
 		a.begin()
 		a.takeReply(e.Reply)

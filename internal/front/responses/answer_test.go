@@ -37,7 +37,7 @@ func relayed(t *testing.T, reword func(string) string, postscript string, attemp
 	}})
 	var reply *chat.Reply
 	for _, attempt := range attempts {
-		decoder := upstream.Codec{}.NewDecoder(codec.Call{Request: inner.Request}, &chat.Assembler{OnDelta: func(d chat.Delta) error {
+		decoder := upstream.Codec{}.NewDecoder(codec.Call{Request: inner.Request}, &chat.Assembler{OnDelta: func(d *chat.Delta) error {
 			d.Content = reword(d.Content)
 			a.take(&run.Delta{Delta: d})
 			return nil
@@ -50,7 +50,7 @@ func relayed(t *testing.T, reword func(string) string, postscript string, attemp
 		reply = decoder.Reply()
 	}
 	a.take(&run.Replied{Reply: reply})
-	a.take(&run.Delta{Delta: chat.Delta{Content: reword(postscript)}})
+	a.take(&run.Delta{Delta: &chat.Delta{Content: reword(postscript)}})
 	a.take(&run.Ended{Answer: chat.Answer{Reply: reply, Text: reply.Text, Calls: reply.Calls}})
 	a.sendLast(a.response())
 	return got

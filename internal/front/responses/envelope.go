@@ -2,7 +2,6 @@ package responses
 
 import (
 	"net/http"
-	"slices"
 	"time"
 
 	"toolgate/internal/chat"
@@ -66,7 +65,7 @@ func (e envelope) id() string { return e.Get("id").Text() }
 
 // with returns the whole response.
 func (e envelope) with(items []rawjson.Value) rawjson.Value {
-	return append(slices.Clip(e.Object), rawjson.Member{Name: "output", Value: rawjson.Array(items...)}).Value()
+	return append(e.Object, rawjson.Member{Name: "output", Value: rawjson.Array(items...)}).Value() // as a rule into spare room
 }
 
 // adopt takes from an upstream's response what only that knows.

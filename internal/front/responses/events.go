@@ -38,10 +38,16 @@ func (e *events) send(kind string, at rawjson.Object, pairs ...any) {
 
 // relay sends an upstream's event of any type.
 func (e *events) relay(kind string, event rawjson.Object) {
-	if e != nil {
-		event.Delete("type", "sequence_number")
-		e.end(event.AppendMembers(e.beginAs("", kind)))
+	if e == nil {
+		return
 	}
+	frame := e.beginAs("", kind)
+	for _, m := range event {
+		if m.Name != "type" && m.Name != "sequence_number" {
+			frame = append(rawjson.AppendName(frame, m.Name), m.Value...)
+		}
+	}
+	e.end(frame)
 }
 
 // appendMembers adds an object's members to one that is being written. Line

@@ -19,6 +19,7 @@ import (
 type relay struct {
 	*output
 
+	event   rawjson.Object // the latest, for its memory
 	pending []openItem
 	passed  int  // of the round's items, in the order in which they were done
 	waiting bool // for the round's end
@@ -42,8 +43,8 @@ type openItem struct {
 
 // pass takes in a delta that has an event.
 func (r *relay) pass(d *chat.Delta, raw rawjson.Value) {
-	event := raw.Object()
-	kind := event.Get("type").Text()
+	r.event = raw.Reopen(r.event)
+	event, kind := r.event, r.event.Get("type").Text()
 	switch {
 	case kind == "response.created": // also that of a second attempt
 		r.reset()
@@ -141,8 +142,9 @@ func (r *relay) release(followed bool) {
 
 // forward passes on an event of any other type, known or not.
 func (r *relay) forward(d *chat.Delta, kind string, event rawjson.Object) {
-	at := r.find(event.Get("item_id"), event.Get("output_index"))
-	switch ofItem := event.Get("item_id") != nil || event.Get("output_index") != nil || !d.Empty(); {
+	id, theirIndex := event.Get("item_id"), event.Get("output_index")
+	at := r.find(id, theirIndex)
+	switch ofItem := id != nil || theirIndex != nil || !d.Empty(); {
 	case ofItem && at < 0:
 		r.spoke = r.spoke || d.Content != "" || d.Refusal != ""
 		r.say(d)
@@ -166,7 +168,7 @@ func (o *openItem) reword(event *rawjson.Object, kind, content string) {
 			content = strings.TrimLeft(content, "\n") // an item needs no break before it
 		}
 		o.said = append(o.said, content...)
-		if content != string(theirs.Escaped()) && content != theirs.Text() {
+		if content != theirs.Text() {
 			o.reworded = true
 			event.Set("delta", rawjson.Quote(content))
 		}

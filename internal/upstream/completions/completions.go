@@ -30,8 +30,12 @@ func (Codec) Protocol() *codec.Protocol { return &protocol }
 // Encode asks for the usage of every stream, whether or not the client wants to see it.
 func (Codec) Encode(call codec.Call) (codec.Encoding, error) {
 	final := func() *chat.Request {
+		marks := takesMarks(call)
+		if !marks && !call.Stream && call.Fields().Get("stream_options") == nil {
+			return call.Request
+		}
 		request := call.Clone()
-		if takesMarks(call) {
+		if marks {
 			request.Messages = withMarks(request)
 		}
 		if call.Stream && !call.Has(noStreamOptions) {

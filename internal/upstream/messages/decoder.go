@@ -49,21 +49,21 @@ func (d *decoder) Add(event rawjson.Value) error {
 			}
 		}
 	}
-	var out chat.Delta
+	out := d.assembler.NewDelta()
 	var err error
 	b := d.find(index)
 	switch string(kind.Escaped()) {
 	case "message":
 		return d.addMessage(event)
 	case "message_start":
-		err = d.note(event.Get("message"))
+		err = d.note(event.Get("message").Object())
 	case "content_block_start":
-		b, err = d.open(index.Int(), event.Get("content_block"), &out)
+		b, err = d.open(index.Int(), event.Get("content_block"), out)
 	case "content_block_delta":
 		if b == nil {
 			return fmt.Errorf("%w: it continues a block that it never started", chat.ErrMalformed)
 		}
-		b.add(delta, &out)
+		b.add(delta, out)
 		err = d.assembler.Keep(len(delta))
 	case "message_delta":
 		err = d.end(event, delta)
@@ -91,17 +91,19 @@ func (d *decoder) find(index rawjson.Value) *block {
 }
 
 // note takes in fields of the message.
-func (d *decoder) note(fields rawjson.Value) error {
-	for name, value := range fields.Members() {
-		switch key := string(name); {
-		case key == "usage":
-			d.assembler.AddUsage(withAllIterations(value))
-		case key != "content" && key != "toolgate" && len(d.envelope) < maxFields:
-			d.envelope.Set(key, bytes.Clone(value))
+func (d *decoder) note(fields rawjson.Object) error {
+	size := 0
+	for _, field := range fields {
+		switch {
+		case field.Name == "usage":
+			d.assembler.AddUsage(withAllIterations(field.Value))
+		case field.Name != "content" && field.Name != "toolgate" && len(d.envelope) < maxFields:
+			d.envelope.Set(field.Name, bytes.Clone(field.Value))
+			size += len(field.Name) + len(field.Value)
 		}
 	}
 	d.assembler.Begin(d.envelope.Get("id"), d.envelope.Get("model"), nil)
-	return d.assembler.Keep(len(fields))
+	return d.assembler.Keep(size)
 }
 
 // withAllIterations returns usage with what the vendor's own further calls took,
@@ -126,14 +128,12 @@ func withAllIterations(usage rawjson.Value) rawjson.Value {
 
 func (d *decoder) addMessage(message rawjson.Value) error {
 	fields := message.Object()
-	content := fields.Get("content")
-	fields.Delete("content")
-	if err := d.note(fields.Value()); err != nil {
+	if err := d.note(fields); err != nil {
 		return err
 	}
-	for raw := range content.Items() {
-		var out chat.Delta
-		if _, err := d.open(len(d.blocks), raw, &out); err != nil {
+	for raw := range fields.Get("content").Items() {
+		out := d.assembler.NewDelta()
+		if _, err := d.open(len(d.blocks), raw, out); err != nil {
 			return err
 		}
 		if err := d.assembler.AddDelta(out); err != nil {
@@ -166,14 +166,14 @@ func (d *decoder) open(index int, raw rawjson.Value, out *chat.Delta) (*block, e
 // add joins the strings of a delta to the block's of the same name, whatever its type.
 func (b *block) add(delta rawjson.Value, out *chat.Delta) {
 	for name, value := range delta.Members() {
-		switch key := string(name); key {
+		switch string(name) {
 		case "type":
 		case "partial_json":
 			b.input = append(b.input, value.Escaped()...)
 		case "citation":
 			b.extend("citations", rawjson.Array(value))
 		case "signature":
-			b.fields.Set(key, bytes.Clone(value))
+			b.fields.Set("signature", bytes.Clone(value))
 		case "text":
 			out.Content = value.Text()
 			b.extend("text", value)
@@ -182,7 +182,7 @@ func (b *block) add(delta rawjson.Value, out *chat.Delta) {
 			b.extend("thinking", value)
 		default:
 			if value.Kind() == rawjson.String && len(b.fields) < maxFields {
-				b.extend(key, value)
+				b.extend(string(name), value)
 			}
 		}
 	}
@@ -203,7 +203,7 @@ func (b *block) extend(name string, more rawjson.Value) {
 func (d *decoder) end(event, delta rawjson.Value) error {
 	beside := event.Object()
 	beside.Delete("type", "delta")
-	if err := d.note(append(beside, delta.Object()...).Value()); err != nil || delta.Get("stop_reason").Empty() || d.assembler.Finished() {
+	if err := d.note(append(beside, delta.Object()...)); err != nil || delta.Get("stop_reason").Empty() || d.assembler.Finished() {
 		return err
 	}
 	return d.finish()

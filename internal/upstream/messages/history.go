@@ -270,10 +270,10 @@ func (m *message) mark() {
 		return
 	}
 	blocks[len(blocks)-1] = blocks[len(blocks)-1].With(cachemark.Field, cachemark.Mark)
-	if m.raw != nil {
+	if m.raw != nil && !m.plain {
 		m.raw = m.raw.With("content", rawjson.Array(blocks...))
 	} else {
-		m.blocks = blocks
+		m.raw, m.blocks = nil, blocks
 	}
 }
 

@@ -70,7 +70,7 @@ func (c *claude) parse(model, fields string) *chat.Request {
 }
 
 func (c *claude) try(request *chat.Request) (upstream.Result, error) {
-	return c.router.Complete(c.Context(), upstream.Call{Request: request, OwnTools: len(request.Tools), OnDelta: func(chat.Delta) error { return nil }})
+	return c.router.Complete(c.Context(), upstream.Call{Request: request, OwnTools: len(request.Tools), OnDelta: func(*chat.Delta) error { return nil }})
 }
 
 func (c *claude) ask(request *chat.Request) upstream.Result {

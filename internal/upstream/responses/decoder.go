@@ -21,7 +21,7 @@ type decoder struct {
 }
 
 func (d *decoder) Add(event rawjson.Value) error {
-	var delta chat.Delta
+	delta := d.assembler.NewDelta()
 	if d.client == chat.Responses {
 		delta.Event = chat.Verbatim{API: chat.Responses, JSON: event}
 	}
@@ -51,7 +51,7 @@ func (d *decoder) begin(response rawjson.Object) {
 }
 
 // addItem takes in a finished item, and adds to delta what of it was not streamed.
-func (d *decoder) addItem(raw rawjson.Value, delta chat.Delta) error {
+func (d *decoder) addItem(raw rawjson.Value, delta *chat.Delta) error {
 	if raw.Kind() != rawjson.Map {
 		return nil
 	}
@@ -97,7 +97,7 @@ func (d *decoder) finish(response rawjson.Object) error {
 	}
 	items := slices.Collect(output.Items())
 	for _, raw := range items[min(len(d.items), len(items)):] {
-		if err := d.addItem(raw, chat.Delta{}); err != nil {
+		if err := d.addItem(raw, d.assembler.NewDelta()); err != nil {
 			return err
 		}
 	}

@@ -41,8 +41,8 @@ func check(call codec.Call) (dropped []string, err error) {
 	return dropped, nil
 }
 
-// countedFields are all that the count route takes besides the model and the input.
-var countedFields = []string{"instructions", "tools", "tool_choice", "parallel_tool_calls", "reasoning", "text", "truncation", "personality"}
+// countedFields are all that the count route takes besides the model, the input and the tools.
+var countedFields = []string{"instructions", "tool_choice", "parallel_tool_calls", "reasoning", "text", "truncation", "personality"}
 
 // appendRequest appends the call as a request. Nothing is stored at the vendor, where every key would share it.
 func appendRequest(dst []byte, call codec.Call) []byte {
@@ -54,7 +54,7 @@ func appendRequest(dst []byte, call codec.Call) []byte {
 	}
 	fields.Set("store", rawjson.Boolean(false))
 	fields.Set("include", include(fields.Get("include"), !call.Has(noEncryptedReasoning)))
-	fields.Set("tools", tools(call))
+	fields.Delete("tools")
 	if call.MaxOutput > 0 {
 		fields.Set("max_output_tokens", rawjson.Int(max(call.MaxOutput, 16))) // the least that it takes
 	}
@@ -74,7 +74,11 @@ func appendRequest(dst []byte, call codec.Call) []byte {
 	if call.Count {
 		fields = slices.DeleteFunc(fields, func(m rawjson.Member) bool { return !slices.Contains(countedFields, m.Name) })
 	}
-	return append(fields.AppendMembers(append(in.json, ']')), '}')
+	dst = append(in.json, ']')
+	if list := tools(call); len(list) > 0 {
+		dst = rawjson.AppendArray(rawjson.AppendName(dst, "tools"), list)
+	}
+	return append(fields.AppendMembers(dst), '}')
 }
 
 // ownFields are the client's own, but for what the proxy has changed.
@@ -121,10 +125,10 @@ func include(list rawjson.Value, encrypted bool) rawjson.Value {
 	return rawjson.Array(names...).Or(nil)
 }
 
-// tools returns the list of tools, or nil. A tool of this API's client has no
+// tools returns the definitions of the tools. A tool of this API's client has no
 // Native if it was declared in an item, or in the namespace of the one before it.
-func tools(call codec.Call) rawjson.Value {
-	var list []rawjson.Value
+func tools(call codec.Call) []rawjson.Value {
+	list := make([]rawjson.Value, 0, len(call.Tools))
 	for i, tool := range call.Tools {
 		switch clients := i < len(call.Tools)-call.OwnTools; {
 		case clients && call.API() == chat.Responses:
@@ -135,7 +139,7 @@ func tools(call codec.Call) rawjson.Value {
 			list = append(list, tool.In(chat.Responses, responsesTool))
 		}
 	}
-	return rawjson.Array(list...).Or(nil)
+	return list
 }
 
 // unnest turns chat's {"type": T, T: {...}} into the flat form of the Responses API.

@@ -47,7 +47,7 @@ func (v *vendor) ask(stream bool, messages ...chat.Message) *chat.Reply {
 		v.Fatal(err)
 	}
 	request.Messages = append(request.Messages, messages...)
-	result, err := v.router.Complete(v.Context(), upstream.Call{Request: request, OnDelta: func(chat.Delta) error { return nil }})
+	result, err := v.router.Complete(v.Context(), upstream.Call{Request: request, OnDelta: func(*chat.Delta) error { return nil }})
 	if err != nil {
 		v.Fatal(err)
 	}
