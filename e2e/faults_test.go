@@ -85,8 +85,7 @@ const (
 func startStorm(t *testing.T) *storm {
 	f := &storm{t: t, engine: sandboxenv.StartEngine(t), counts: map[string]int{}, billed: map[string]int64{}, retried: map[string]bool{}}
 	sandboxenv.NeedNative(t)
-	// Without an fsync to wait for, Redis writes before it replies, and a kill loses nothing.
-	f.redis, f.disk = testenv.Redis(t, "--appendfsync", "no"), smallDisk(t, diskSize)
+	f.redis, f.disk = testenv.Redis(t), smallDisk(t, diskSize)
 
 	imported, err := f.engine.ImageImport(t.Context(), image.ImportSource{Source: bytes.NewReader(sandboxenv.ShellLayer(t)), SourceName: "-"}, "shell", image.ImportOptions{})
 	if err != nil {

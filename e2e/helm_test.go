@@ -54,7 +54,7 @@ func TestClusterServesFromTheHelmChart(t *testing.T) {
 	t.Run("the only way out is policy.egress", func(t *testing.T) {
 		k = k.on(r.replica(0).In(t)).say("$ " + fetching(r.witness+"/allowed")).wants("seen")
 		k = k.say("$ " + fetching("http://"+r.node+":1/")).wants("403")
-		k = k.say("$ unset http_proxy HTTP_PROXY; " + strings.Replace(fetching(r.witness+"/direct"), "60", "1", 1)).wants("timed out")
+		k = k.say("$ unset http_proxy HTTP_PROXY; " + strings.Replace(fetching(r.witness+"/direct"), "timeout=60", "timeout=1", 1)).wants("timed out")
 		wantEqual(t, "the count of direct calls", r.count("/direct"), 0)
 	})
 	t.Run("lost pods lose no checkpoint", func(t *testing.T) {

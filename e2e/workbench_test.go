@@ -204,7 +204,7 @@ keys:
 	offline := talk{via: p.As(strangerKey)}
 	offline.say("$ python3 -c 'import tiny_module as m; print(m.version)'; touch /opt/toolgate/x").wants("1\n", "Read-only file system")
 	offline.say(">>> import other_module").wants("other_module is not installed", "standard library", "toolgate sandbox install")
-	wantContains(t, p.Log(), "wanted=other_module")
+	testenv.Eventually(t, "the wish to be logged", func() bool { return strings.Contains(p.Log(), "wanted=other_module") })
 
 	online := talk{via: p.As(talkerKey)}.say("$ python3 -m pip install -q --index-url " + index.URL + " tiny==2; echo status $?").wants("status 0")
 	testenv.Eventually(t, "the sandboxes to be put away", func() bool {

@@ -237,7 +237,9 @@ func TestAnIdleSessionExpiresAndIsCollected(t *testing.T) {
 		o.TTL = 50 * time.Millisecond
 		s := must(New(t.Context(), o))
 		defer s.Close()
+		s.stop() // a sweep that began within the turn could outlast so short a life
 		c, _ := w.client().turn(s, "q", "echo 1 > f")
+		defer must(New(t.Context(), o)).Close()
 		testenv.Eventually(t, "the session to go", func() bool { return len(w.store.left(t.Context())) == 0 })
 		same(t, "blobs", w.stored(), "")
 		c.ask(s, "more").wantHistory("q re:q more")

@@ -36,7 +36,8 @@ func (r *RedisServer) URL() string { return "redis://" + r.Addr }
 func (r *RedisServer) Start() {
 	r.t.Helper()
 	host, port, _ := net.SplitHostPort(r.Addr)
-	args := []string{"--bind", host, "--port", port, "--dir", r.Dir, "--save", "", "--appendonly", "yes"}
+	// Without an fsync to wait for, Redis writes before it replies, and a kill loses nothing.
+	args := []string{"--bind", host, "--port", port, "--dir", r.Dir, "--save", "", "--appendonly", "yes", "--appendfsync", "no"}
 	r.cmd = exec.Command(Need(r.t, "redis-server"), append(args, r.args...)...)
 	if err := r.cmd.Start(); err != nil {
 		r.t.Fatal(err)

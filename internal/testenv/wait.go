@@ -19,7 +19,9 @@ func Eventually(t testing.TB, what string, done func() bool) {
 	}
 }
 
-// FreeAddr returns a loopback address that nothing listened on a moment ago.
+// FreeAddr returns a loopback address on which nothing listens. Until the test
+// ends, a connection keeps the system from giving its port to anyone who asks for
+// any port. A server that names it, with SO_REUSEADDR as is usual, still gets it.
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -27,5 +29,15 @@ func FreeAddr(t testing.TB) string {
 		t.Fatal(err)
 	}
 	defer listener.Close()
+	near, err := net.Dial("tcp", listener.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { near.Close() })
+	far, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { far.Close() })
 	return listener.Addr().String()
 }

@@ -35,10 +35,10 @@ const busyWriter = `
 import os
 pairs = [[os.open(f"{size}{side}", os.O_CREAT | os.O_RDWR) for side in "ab"] for size in ("small", "large")]
 for f in pairs[1]: os.pwrite(f, os.urandom(4 << 20), 0)
-open("/tmp/started", "w").close()
 for n in range(1, 10**9):
     for pair in pairs:
         for f in pair: os.pwrite(f, b"%09d\n" % n, 0)
+    if n == 1: open("/tmp/started", "w").close()
 `
 
 func TestFilesThatAreBeingWrittenAreSavedAsOfOneMoment(t *testing.T) {

@@ -26,7 +26,7 @@ import (
 
 const (
 	engineTimeout = time.Minute
-	causeTimeout  = 3 * time.Second
+	causeTimeout  = 8 * time.Second
 )
 
 // A process is a container, attached to.
