@@ -211,15 +211,16 @@ func (b *redisBook) close() error {
 }
 
 // parseCounters reads three words for each of n counters: used, spent and credit.
-func parseCounters(words string, n int) (counters []counter, err error) {
-	counters = make([]counter, n)
+func parseCounters(words string, n int) ([]counter, error) {
+	counters := make([]counter, n)
 	for i := range counters {
 		for _, into := range [...]*int64{&counters[i].used, &counters[i].spent, &counters[i].credit} {
-			var word string
-			word, words, _ = strings.Cut(words, " ")
-			if *into, err = strconv.ParseInt(word, 10, 64); err != nil {
+			word, rest, _ := strings.Cut(words, " ")
+			value, err := strconv.ParseInt(word, 10, 64)
+			if err != nil {
 				return nil, fmt.Errorf("a counter is damaged: %w", err)
 			}
+			*into, words = value, rest
 		}
 	}
 	if words != "" {

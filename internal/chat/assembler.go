@@ -161,12 +161,11 @@ func (a *Assembler) ensureDraft(index int) *draft {
 
 func (a *Assembler) addDelta(d *draft, delta rawjson.Value, whole bool) error {
 	out := &a.delta
-	*out = Delta{Choice: d.index, envelope: a.envelope, messageFields: out.messageFields[:0]}
+	*out = Delta{Choice: d.index, head: &a.envelope, chunkFields: a.chunkFields, messageFields: out.messageFields[:0]}
 	if err := d.add(delta, whole, out); err != nil {
 		return err
 	}
 	a.kept += len(delta)
-	out.envelope.fields = a.chunkFields
 
 	// A choice's fields go out with its delta, or else wait for the end.
 	if a.OnDelta != nil && (!out.Empty() || a.choiceFields.Get("logprobs") != nil) {

@@ -18,7 +18,7 @@ func (a *Assembler) Begin(id, model, created rawjson.Value) {
 
 // NewDelta returns an empty delta for AddDelta, in the memory of the one before.
 func (a *Assembler) NewDelta() *Delta {
-	a.delta = Delta{}
+	a.delta = Delta{head: &a.envelope}
 	return &a.delta
 }
 
@@ -38,7 +38,6 @@ func (a *Assembler) AddDelta(delta *Delta) error {
 	if err := a.Keep(size); err != nil || a.OnDelta == nil || size == 0 && delta.Event.JSON == nil {
 		return err
 	}
-	delta.envelope = envelope{id: a.envelope.id, model: a.envelope.model, created: a.envelope.created}
 	return a.OnDelta(delta)
 }
 

@@ -78,7 +78,8 @@ type Delta struct {
 	reasoningKey  string // by default reasoning_content
 	messageFields rawjson.Object
 	choiceFields  rawjson.Object
-	envelope      envelope
+	chunkFields   rawjson.Object
+	head          *envelope // for its id, model and time; may be nil
 }
 
 // Empty reports whether the delta says nothing in the inner form.

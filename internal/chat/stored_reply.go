@@ -1,6 +1,7 @@
 package chat
 
 import (
+	"cmp"
 	"encoding/json"
 
 	"toolgate/internal/rawjson"
@@ -67,7 +68,9 @@ type storedDelta struct {
 
 // MarshalJSON writes the stored form.
 func (d *Delta) MarshalJSON() ([]byte, error) {
-	return json.Marshal(storedDelta{plainDelta(*d), d.reasoningKey, d.messageFields, d.choiceFields, d.envelope.stored()})
+	head := cmp.Or(d.head, &envelope{}).stored()
+	head.Fields = d.chunkFields
+	return json.Marshal(storedDelta{plainDelta(*d), d.reasoningKey, d.messageFields, d.choiceFields, head})
 }
 
 // UnmarshalJSON reads the stored form.
@@ -75,7 +78,8 @@ func (d *Delta) UnmarshalJSON(raw []byte) error {
 	var s storedDelta
 	err := json.Unmarshal(raw, &s)
 	*d = Delta(s.plainDelta)
-	d.reasoningKey, d.messageFields, d.choiceFields, d.envelope = s.ReasoningKey, s.MessageFields, s.ChoiceFields, s.Head.envelope()
+	d.reasoningKey, d.messageFields, d.choiceFields = s.ReasoningKey, s.MessageFields, s.ChoiceFields
+	d.head, d.chunkFields = new(s.Head.envelope()), s.Head.Fields
 	return err
 }
 

@@ -33,18 +33,18 @@ func (s *Stream) Delta(d *Delta) error {
 		return nil
 	}
 	return s.write(func(dst []byte) []byte {
-		dst = s.openDelta(dst, &d.envelope, d.Choice)
+		dst = s.openDelta(dst, d.head, d.Choice)
 		dst = appendUnlessEmpty(dst, cmp.Or(d.reasoningKey, "reasoning_content"), d.Reasoning)
 		dst = appendUnlessEmpty(dst, "content", d.Content)
 		dst = appendUnlessEmpty(dst, "refusal", d.Refusal)
 		dst = closeDelta(d.messageFields.AppendMembers(dst), d.choiceFields, "")
-		return append(d.envelope.fields.AppendMembers(dst), endChunk...)
+		return append(d.chunkFields.AppendMembers(dst), endChunk...)
 	})
 }
 
 // Heartbeat sends a chunk with empty content, to keep a silent connection open.
 func (s *Stream) Heartbeat() error {
-	return s.write(func(dst []byte) []byte { return s.appendBlank(dst, &envelope{}, 0) })
+	return s.write(func(dst []byte) []byte { return s.appendBlank(dst, nil, 0) })
 }
 
 // Finish ends the stream with the answer's calls, finish reason and usage. It
@@ -95,14 +95,14 @@ func (s *Stream) appendBlank(dst []byte, e *envelope, choice int) []byte {
 }
 
 func (s *Stream) appendCall(dst []byte, choice, n int, call Call) []byte {
-	dst = append(rawjson.AppendName(s.openDelta(dst, &envelope{}, choice), "tool_calls"), `[{"index":`...)
+	dst = append(rawjson.AppendName(s.openDelta(dst, nil, choice), "tool_calls"), `[{"index":`...)
 	dst = append(call.object().AppendMembers(strconv.AppendInt(dst, int64(n), 10)), "}]"...)
 	return append(closeDelta(dst, nil, ""), endChunk...)
 }
 
 func (s *Stream) openDelta(dst []byte, e *envelope, choice int) []byte {
 	if s.head == nil {
-		s.head = e.appendHead(append(make([]byte, 0, 160), "data: "...), "chat.completion.chunk", s.model)
+		s.head = cmp.Or(e, &envelope{}).appendHead(append(make([]byte, 0, 160), "data: "...), "chat.completion.chunk", s.model)
 	}
 	dst = append(append(dst, s.head...), `,"choices":[{"index":`...)
 	dst = append(strconv.AppendInt(dst, int64(choice), 10), `,"delta":{`...)

@@ -46,10 +46,11 @@ func (s *Scanner) Skip() (Value, error) {
 // which must consume the value, with the decoded name.
 func (s *Scanner) Object(visit func(name []byte) error) (Value, error) {
 	return s.sequence('{', func() error {
-		var name []byte
-		if name, s.pos = s.name(s.pos); s.err != nil {
+		name, next := s.name(s.pos)
+		if s.err != nil {
 			return s.err
 		}
+		s.pos = next
 		return visit(name)
 	})
 }

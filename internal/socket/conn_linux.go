@@ -7,7 +7,6 @@ import (
 	"os"
 	"sync"
 	"syscall"
-	"unsafe"
 )
 
 // maxSize keeps an unannounced call short, since the garbage collector must wait for it.
@@ -47,8 +46,7 @@ func Quiet(c net.Conn) bool {
 	}
 	var errno syscall.Errno
 	err := own.in.await(func(fd uintptr) bool {
-		var one byte
-		_, _, errno = syscall.RawSyscall(syscall.SYS_READ, fd, uintptr(unsafe.Pointer(&one)), 1)
+		_, errno = transfer(syscall.SYS_READ, fd, make([]byte, 1))
 		return true
 	})
 	return err == nil && errno == syscall.EAGAIN
@@ -105,12 +103,11 @@ func (d *direction) move(c net.Conn, p []byte) (int, error) {
 // call reads once or writes all, unless the socket is not ready for that.
 func (d *direction) call(fd uintptr) (done bool) {
 	for {
-		rest := d.data[d.moved:]
-		var n uintptr
-		n, _, d.errno = syscall.RawSyscall(d.trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)))
+		var n int
+		n, d.errno = transfer(d.trap, fd, d.data[d.moved:])
 		switch d.errno {
 		case 0:
-			d.moved += int(n)
+			d.moved += n
 			if d.trap == syscall.SYS_READ || d.moved == len(d.data) {
 				return true
 			}

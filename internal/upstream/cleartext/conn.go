@@ -51,7 +51,7 @@ func (c *conn) close() { _ = c.Close() }
 func (c *conn) exchange(request *http.Request) (*http.Response, error) {
 	b := &body{conn: c, ctx: request.Context(), stop: context.AfterFunc(request.Context(), c.close)}
 	c.sent.Store(false)
-	if size := request.ContentLength; request.Body == nil || size > 0 && size <= smallBody {
+	if request.ContentLength <= smallBody {
 		c.write(request)
 	} else {
 		go c.write(request)
@@ -123,11 +123,13 @@ func (b *body) Read(p []byte) (int, error) {
 func (b *body) explain(err error) error { return cmp.Or(context.Cause(b.ctx), err) }
 
 func (b *body) Close() error {
-	switch c := b.conn; {
-	case b.closed.Swap(true):
-	case b.stop() && b.ended.Load() && !b.last && c.sent.Load() && c.reader.Buffered() == 0:
+	if b.closed.Swap(true) {
+		return nil
+	}
+	c, uncancelled := b.conn, b.stop()
+	if uncancelled && b.ended.Load() && !b.last && c.sent.Load() && c.reader.Buffered() == 0 {
 		c.owner.keep(c)
-	default:
+	} else {
 		c.close()
 	}
 	return nil

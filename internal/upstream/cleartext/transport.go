@@ -1,54 +1,64 @@
-// Package cleartext reaches HTTP servers that have no TLS, as a model server on
-// the same machine or in the same cluster has not.
+// Package cleartext posts to HTTP servers without TLS, such as a model server on
+// the same machine or in the same cluster.
 //
 // An http.Transport keeps two goroutines for each such connection, and passes
-// every request through both. This transport writes and reads on the caller's.
+// every request through both. This transport keeps none, and reads on the caller's.
 // All of HTTP is still net/http's: here are only the pool and the cancelling.
 package cleartext
 
 import (
 	"cmp"
 	"context"
+	"maps"
 	"net"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+	"unicode"
 
 	"toolgate/internal/socket"
 )
 
+// sweeps is how often idle connections are looked at within their timeout.
+const sweeps = 12
+
 // A Transport is safe for concurrent use.
 type Transport struct {
-	// Transport takes what needs TLS or a proxy. For the rest it gives DialContext,
+	// Transport takes every request that is not plain. For the others it gives DialContext,
 	// MaxIdleConnsPerHost, IdleConnTimeout and MaxResponseHeaderBytes, which must all be set.
 	*http.Transport
 
 	mu   sync.Mutex
-	idle map[string][]*conn // by host, the latest last
+	idle map[string][]*conn // by host, the latest last; nil while no sweep is due
 }
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !socket.CanPeek || request.URL.Scheme != "http" || t.proxied(request) {
+	if !socket.CanPeek || !t.isPlain(request) {
 		return t.Transport.RoundTrip(request)
 	}
 	c, err := t.connect(request)
 	if err != nil {
-		if request.Body != nil {
-			_ = request.Body.Close()
-		}
+		_ = request.Body.Close()
 		return nil, err
 	}
 	return c.exchange(request)
 }
 
-func (t *Transport) proxied(request *http.Request) bool {
-	if t.Proxy == nil {
+// isPlain reports whether a request needs no TLS, no proxy and no punycode. One
+// without a body is not plain either: net/http repeats that if its connection was stale.
+func (t *Transport) isPlain(request *http.Request) bool {
+	url := request.URL
+	if url.Scheme != "http" || request.ContentLength <= 0 || strings.ContainsFunc(url.Host, func(r rune) bool { return r > unicode.MaxASCII }) {
 		return false
 	}
+	if t.Proxy == nil {
+		return true
+	}
 	proxy, err := t.Proxy(request)
-	return proxy != nil || err != nil
+	return proxy == nil && err == nil
 }
 
 func (t *Transport) connect(request *http.Request) (*conn, error) {
@@ -93,18 +103,19 @@ func (t *Transport) keep(c *conn) {
 	}
 	if t.idle == nil {
 		t.idle = map[string][]*conn{}
-		time.AfterFunc(t.IdleConnTimeout, t.expire)
+		time.AfterFunc(t.IdleConnTimeout/sweeps, t.sweep)
 	}
 	c.idleSince = time.Now()
 	t.idle[c.host] = append(t.idle[c.host], c)
 }
 
-// expire closes what has been idle for too long, and comes again for as long as anything is idle.
-func (t *Transport) expire() {
+// sweep closes what has been idle for too long, or has been closed by its server.
+func (t *Transport) sweep() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if next := t.closeIdle(t.IdleConnTimeout); next > 0 {
-		time.AfterFunc(next, t.expire)
+	t.closeIdle(func(c *conn) bool { return time.Since(c.idleSince) >= t.IdleConnTimeout || !socket.Quiet(c.Conn) })
+	if len(t.idle) > 0 {
+		time.AfterFunc(t.IdleConnTimeout/sweeps, t.sweep)
 	} else {
 		t.idle = nil
 	}
@@ -115,21 +126,20 @@ func (t *Transport) CloseIdleConnections() {
 	t.Transport.CloseIdleConnections()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.closeIdle(0)
+	t.closeIdle(func(*conn) bool { return true })
 }
 
-// closeIdle closes the connections that have been idle for so long. It returns when the next will have, or 0 if none is left.
-func (t *Transport) closeIdle(limit time.Duration) (next time.Duration) {
+func (t *Transport) closeIdle(unwanted func(*conn) bool) {
 	for host, idle := range t.idle {
-		t.idle[host] = slices.DeleteFunc(idle, func(c *conn) bool {
-			left := limit - time.Since(c.idleSince)
-			if left <= 0 {
+		var kept []*conn
+		for _, c := range idle {
+			if unwanted(c) {
 				c.close()
-			} else if next == 0 || left < next {
-				next = left
+			} else {
+				kept = append(kept, c)
 			}
-			return left <= 0
-		})
+		}
+		t.idle[host] = kept
 	}
-	return next
+	maps.DeleteFunc(t.idle, func(_ string, idle []*conn) bool { return idle == nil })
 }

@@ -110,7 +110,7 @@ func TestOnlyAConnectionThatWasLeftCleanIsUsedAgain(t *testing.T) {
 	}
 }
 
-func TestAConnectionThatTheServerHasClosedIsNotUsed(t *testing.T) {
+func TestAConnectionThatTheServerHasClosedIsDropped(t *testing.T) {
 	s := newServer(t, func(c net.Conn, request *http.Request) {
 		says(fine)(c, request)
 		c.Close()
@@ -120,6 +120,9 @@ func TestAConnectionThatTheServerHasClosedIsNotUsed(t *testing.T) {
 			t.Fatal(got)
 		}
 		_, _ = s.idle[s.address][0].Read(make([]byte, 1)) // until the news is here
+	}
+	if s.sweep(); s.idle != nil {
+		t.Error("a sweep has kept it")
 	}
 }
 

@@ -97,10 +97,12 @@ func (d *decoder) note(fields rawjson.Object) error {
 		switch {
 		case field.Name == "usage":
 			d.assembler.AddUsage(withAllIterations(field.Value))
-		case field.Name != "content" && field.Name != "toolgate" && len(d.envelope) < maxFields:
+		case field.Name == "content" || field.Name == "toolgate" || len(d.envelope) == maxFields:
+			continue
+		default:
 			d.envelope.Set(field.Name, bytes.Clone(field.Value))
-			size += len(field.Name) + len(field.Value)
 		}
+		size += len(field.Name) + len(field.Value)
 	}
 	d.assembler.Begin(d.envelope.Get("id"), d.envelope.Get("model"), nil)
 	return d.assembler.Keep(size)
