@@ -5,7 +5,12 @@ import "strconv"
 // Build returns the object whose names and values alternate in pairs. A value
 // is a Value, a string, a bool, an int or an int64. Nil Values are left out.
 func Build(pairs ...any) Value {
-	out := append(make(Value, 0, 12*len(pairs)+2), '{') // enough for short names and values
+	size := 12*len(pairs) + 2 // enough for short names and texts, and for numbers
+	for _, pair := range pairs {
+		raw, _ := pair.(Value)
+		size += len(raw)
+	}
+	out := append(make(Value, 0, size), '{')
 	for i := 0; i < len(pairs); i += 2 {
 		name := pairs[i].(string)
 		switch value := pairs[i+1].(type) {

@@ -55,7 +55,7 @@ func (w *encoder) Send(e run.Event) error {
 		if w.Stream != nil {
 			return w.Finish(answer)
 		}
-		return w.x.SendBody(http.StatusOK, chat.AppendCompletion(make([]byte, 0, 1024+len(answer.Text)), answer))
+		return w.x.SendBody(http.StatusOK, chat.AppendCompletion(make([]byte, 0, 512+len(answer.Text)), answer))
 	}
 	return nil
 }

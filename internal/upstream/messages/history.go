@@ -28,7 +28,7 @@ type history struct {
 type message struct {
 	role    string
 	raw     rawjson.Value   // the client's own, as it came; if nil, it is made of blocks
-	plain   bool            // raw has only a string, and so no marks
+	plain   rawjson.Value   // raw's content, if raw has nothing but that string, and so no marks
 	blocks  []rawjson.Value // a string stands for a block of text
 	results int             // the first so many blocks, since results must lead
 }
@@ -40,7 +40,7 @@ func (h *history) read(call codec.Call) error {
 		var err error
 		switch {
 		case native.Items != nil && m.IsPlain() && h.hidden == nil:
-			h.messages = append(h.messages, message{role: m.Role, raw: m.Raw, plain: true})
+			h.messages = append(h.messages, message{role: m.Role, raw: m.Raw, plain: m.Content()})
 		case m.Role == "assistant":
 			h.addAnswer(m, native)
 		case native.Items != nil:
@@ -265,15 +265,19 @@ func (m *message) content() []rawjson.Value {
 
 // mark puts a cache mark on the last block, if that can take one.
 func (m *message) mark() {
+	if m.plain != nil && !blank(m.plain) {
+		m.raw, m.blocks = nil, []rawjson.Value{rawjson.Build("type", "text", "text", m.plain, cachemark.Field, cachemark.Mark)}
+		return
+	}
 	blocks := m.content()
 	if len(blocks) == 0 || isThinking(blocks[len(blocks)-1]) {
 		return
 	}
 	blocks[len(blocks)-1] = blocks[len(blocks)-1].With(cachemark.Field, cachemark.Mark)
-	if m.raw != nil && !m.plain {
+	if m.raw != nil {
 		m.raw = m.raw.With("content", rawjson.Array(blocks...))
 	} else {
-		m.raw, m.blocks = nil, blocks
+		m.blocks = blocks
 	}
 }
 

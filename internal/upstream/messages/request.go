@@ -134,7 +134,7 @@ func (r *request) mark() {
 		prompt.Tool(tool)
 	}
 	for _, m := range r.history.messages {
-		if m.raw != nil && !m.plain {
+		if m.raw != nil && m.plain == nil {
 			prompt.Message(m.role, m.raw)
 		} else {
 			prompt.Message(m.role, m.blocks...)
