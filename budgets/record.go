@@ -35,21 +35,21 @@ func decode(what string, data []byte, into any, format *int) error {
 
 func (l *lease) encode() {
 	l.Format = formatVersion
-	r := append(make(record, 0, 512), '{').number("v", formatVersion).text("id", l.ID).text("day", l.Day).text("model", l.Model).
-		number("in", l.Input).number("out", l.Output).number("cost", int64(l.Cost)).attribution(l.attribution).flag("slot", l.Unreported)
-	r = append(r.name("claims"), '[')
+	r := rawjson.NewRecord(512).Int("v", formatVersion).Text("id", l.ID).Text("day", l.Day).Text("model", l.Model).
+		Int("in", l.Input).Int("out", l.Output).Int("cost", int64(l.Cost))
+	r = append(rawjson.AppendName(l.addTo(r).Flag("slot", l.Unreported), "claims"), '[')
 	for _, c := range l.Postings {
 		r = append(rawjson.AppendComma(r), '{')
-		r = append(r.text("c", c.Counter).text("u", string(c.Unit)).number("n", c.Amount), '}')
+		r = append(r.Text("c", c.Counter).Text("u", string(c.Unit)).Int("n", c.Amount), '}')
 	}
 	l.record = string(append(r, "]}"...))
 }
 
 func (w *row) encode() {
-	r := append(make(record, 0, 512), '{').number("v", int64(w.Format)).text("id", w.ID).number("state", int64(w.State)).attribution(w.attribution).
-		text("key", w.Key).text("model", w.Model).number("in", w.Input).number("cached", w.CachedInput).number("written", w.CacheWrite).
-		number("out", w.Output).number("reasoning", w.Reasoning).number("cost", int64(w.Cost)).flag("estimated", w.Estimated).flag("void", w.Void)
-	w.record = string(append(r, '}'))
+	r := rawjson.NewRecord(512).Int("v", int64(w.Format)).Text("id", w.ID).Int("state", int64(w.State))
+	r = w.addTo(r).Text("key", w.Key).Text("model", w.Model).Int("in", w.Input).Int("cached", w.CachedInput).Int("written", w.CacheWrite).
+		Int("out", w.Output).Int("reasoning", w.Reasoning).Int("cost", int64(w.Cost)).Flag("estimated", w.Estimated).Flag("void", w.Void)
+	w.record = string(r.Value())
 }
 
 // decodeRow is as quick, because every row is read on its way to the archive.
@@ -110,34 +110,6 @@ func (w *row) set(name []byte, value rawjson.Value) (err error) {
 	return err
 }
 
-// A record is a JSON object in the making. It leaves out members that are zero.
-type record []byte
-
-func (r record) name(name string) record {
-	return append(append(append(rawjson.AppendComma(r), '"'), name...), `":`...)
-}
-
-func (r record) text(name, value string) record {
-	if value == "" {
-		return r
-	}
-	return rawjson.AppendQuote(r.name(name), value)
-}
-
-func (r record) number(name string, n int64) record {
-	if n == 0 {
-		return r
-	}
-	return strconv.AppendInt(r.name(name), n, 10)
-}
-
-func (r record) flag(name string, set bool) record {
-	if !set {
-		return r
-	}
-	return append(r.name(name), "true"...)
-}
-
-func (r record) attribution(o attribution) record {
-	return r.text("tags", string(o.Tags)).number("at", o.At).text("req", o.Request)
+func (o attribution) addTo(r rawjson.Record) rawjson.Record {
+	return r.Text("tags", string(o.Tags)).Int("at", o.At).Text("req", o.Request)
 }

@@ -69,7 +69,7 @@ func (x *Exchange) sendError(e *chat.Error) {
 func (x *Exchange) afterWork(e *chat.Error, done run.Summary) {
 	e.Status, e.RetryAfter = http.StatusFailedDependency, 0
 	done.Report.CostUSD, done.Report.Unpriced = done.Spent.Cost.Dollars(), done.Spent.Unpriced
-	e.Toolgate = ReportJSON(&done.Report)
+	e.Toolgate = done.Report.JSON()
 	if id := done.Report.Session; id != "" {
 		e.Message += fmt.Sprintf(" (Tools have run, in the session %s. The same request, sent again within ten minutes, continues from there.)", id)
 		x.setSession(id)

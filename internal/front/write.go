@@ -115,9 +115,3 @@ func (x *Exchange) flush() error {
 	}
 	return nil
 }
-
-// ReportJSON returns a report as the toolgate field.
-func ReportJSON(report *run.Report) []byte {
-	field, _ := json.Marshal(report) // it has only strings and finite numbers
-	return field
-}

@@ -71,6 +71,9 @@ func (o *Object) Set(name string, value []byte) {
 			return
 		}
 	}
+	if *o == nil {
+		*o = make(Object, 0, 4) // rather than grow to that in three steps
+	}
 	*o = append(*o, Member{name, value})
 }
 

@@ -63,7 +63,7 @@ func (r *Run) create(ctx context.Context, stored storedRequest) (*record, error)
 		return nil, err
 	}
 	handle.End()
-	if r.req.Once != "" {
+	if r.keyed {
 		// A repeat must store nothing, nor put off the sweep that would take its run up.
 		if recorded, err := r.isRecorded(ctx); recorded || err != nil {
 			return nil, err

@@ -41,7 +41,7 @@ func (r *Run) follow(ctx context.Context, id string) (rec *record, err error) {
 func (r *Run) join(rec *record, holder string, joined bool) (*record, error) {
 	now := time.Now()
 	switch {
-	case rec == nil && r.req.Once != "":
+	case rec == nil && r.keyed:
 		rec = r.newRecord()
 	case rec == nil, !joined && !rec.Lasting && (rec.Aborted || rec.awaitedUntil().After(now)):
 		return nil, errNotJoinable

@@ -120,7 +120,7 @@ func (j *journal) leave() {
 
 // patience is how long the run goes on without a client. To leave a stream is to press Stop.
 func (j *journal) patience() time.Duration {
-	if j.run.req.Chat.Stream {
+	if j.run.stream {
 		return 0
 	}
 	return j.run.req.Key.Profile.Limits.RetryWait
@@ -161,7 +161,7 @@ func (j *journal) renew() error {
 
 func (j *journal) schedule() {
 	next := renewEvery
-	if j.run.background && j.run.req.Chat.Stream {
+	if j.run.background && j.run.stream {
 		next = flushEvery
 	}
 	if wait := time.Until(j.deadline()); !j.left.IsZero() && wait > 0 {
@@ -234,7 +234,7 @@ func (j *journal) release(ended bool) error {
 		if ended {
 			j.round = parcel{}
 		}
-		if r := j.run; r.req.Once != "" {
+		if r := j.run; r.keyed {
 			r.runner.onces.add(r.scope.Key, time.Now())
 		}
 		return j.write(func(rec *record) {

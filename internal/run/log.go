@@ -59,7 +59,7 @@ func (l *eventLog) add(r *Run, e Event) {
 	if _, isBalances := e.(*Balances); isBalances {
 		return
 	}
-	if r.req.Chat.Stream {
+	if r.stream {
 		if !r.lasting() {
 			return
 		}

@@ -174,7 +174,7 @@ func (l *loop) begin(ctx context.Context) error {
 // close ends the turn. After a failure that a repeat may continue from, the sandbox stays.
 func (l *loop) close(err error) {
 	l.report.Session = l.turn.ID()
-	if err == nil || l.req.Chat.Stream && errors.Is(err, ErrClientGone) {
+	if err == nil || l.stream && errors.Is(err, ErrClientGone) {
 		l.turn.Close(l.report.Stopped)
 	} else {
 		l.turn.Suspend()

@@ -124,7 +124,7 @@ func (r *Run) rejoin(connection context.Context) (*record, error) {
 	}
 	defer handle.End()
 
-	if r.req.Once != "" {
+	if r.keyed {
 		if err := r.admitOnce(ctx); err != nil {
 			return nil, err
 		}

@@ -1,16 +1,18 @@
 package run
 
 import (
+	"encoding/json"
 	"fmt"
 	"slices"
 
 	"toolgate/internal/history"
+	"toolgate/internal/rawjson"
 )
 
 // maxName is how many characters of a tool's name a report has. A model can make one up.
 const maxName = 120
 
-// A Report tells what happened in a run. As JSON it is an answer's toolgate field.
+// A Report tells what happened in a run.
 type Report struct {
 	Session       string         `json:"session,omitempty"`
 	Iterations    int            `json:"iterations,omitempty"`
@@ -37,6 +39,22 @@ type File struct {
 	URL  string `json:"url"`
 
 	version string
+}
+
+// JSON returns the toolgate field, as the tags describe it.
+func (r *Report) JSON() rawjson.Value {
+	out := rawjson.NewRecord(64).Text("session", r.Session).Int("iterations", int64(r.Iterations)).Float("cost_usd", r.CostUSD).
+		Flag("estimated", r.Estimated).Flag("unpriced", r.Unpriced).Int("context_tokens", r.ContextTokens)
+	out = withList(withList(withList(out, "tool_calls", r.ToolCalls), "files", r.Files), "notices", r.Notices)
+	return out.Text("stopped", r.Stopped).Value()
+}
+
+func withList[T any](r rawjson.Record, name string, list []T) rawjson.Record {
+	if len(list) == 0 {
+		return r
+	}
+	items, _ := json.Marshal(list) // they have only strings and whole numbers
+	return append(rawjson.AppendName(r, name), items...)
 }
 
 // notice adds those of texts that the report does not have yet.

@@ -21,6 +21,8 @@ type Run struct {
 	meter *Meter
 	text  text
 
+	stream     bool // its client takes deltas
+	keyed      bool // its request has an idempotency key
 	background bool // it has no connection, and any replica may take it up
 
 	mu     sync.Mutex // held while an event is sent
@@ -47,7 +49,7 @@ type Summary struct {
 
 // New returns a run for the caller to Do and then Close.
 func (r *Runner) New(req *Request, client Client) *Run {
-	run := &Run{runner: r, req: req, id: newID(req), scope: req.scope(), client: client}
+	run := &Run{runner: r, req: req, id: newID(req), scope: req.scope(), client: client, stream: req.Chat.Stream, keyed: req.Once != ""}
 	run.meter = r.newMeter(&req.Caller, &run.scope, "chat", req.Chat.Model)
 	run.meter.OnBalances = func(b *Balances) { _ = run.send(b) }
 	return run
@@ -61,7 +63,7 @@ var errRepeat = errors.New("the request repeats an earlier run")
 // repeat follows it. Either way the error is then ErrClientGone.
 func (r *Run) Do(connection context.Context) error {
 	defer r.meter.End()
-	for look := r.req.Retry || r.req.Once != ""; ; look = true {
+	for look := r.req.Retry || r.keyed; ; look = true {
 		var earlier *record
 		var err error
 		if look {
@@ -120,7 +122,7 @@ func (r *Run) answer(last *Ended, gone bool) error {
 	if gone {
 		return ErrClientGone
 	}
-	if err != nil && r.req.Chat.Stream {
+	if err != nil && r.stream {
 		r.fail(err) // a stream's answer is not kept, so a repeat needs its rounds
 	}
 	return err
@@ -128,7 +130,7 @@ func (r *Run) answer(last *Ended, gone bool) error {
 
 // fail leaves a run that has worked to be continued, unless its client has stopped it.
 func (r *Run) fail(err error) {
-	stopButton := errors.Is(err, ErrClientGone) && r.req.Chat.Stream && !r.lasting()
+	stopButton := errors.Is(err, ErrClientGone) && r.stream && !r.lasting()
 	switch {
 	case r.background:
 		r.failInBackground(err)
@@ -142,7 +144,7 @@ func (r *Run) fail(err error) {
 // Close says whether the answer has reached the client, as far as can be told.
 // One that has not is kept for a repeat. Closing twice is harmless.
 func (r *Run) Close(delivered bool) {
-	keep := r.lasting() || !delivered && !r.req.Chat.Stream
+	keep := r.lasting() || !delivered && !r.stream
 	switch {
 	case r.followed:
 		r.unfollow(keep)
@@ -167,7 +169,7 @@ func (r *Run) Summary() Summary {
 }
 
 // lasting reports whether the record outlives the answer, by a day.
-func (r *Run) lasting() bool { return r.req.Once != "" || r.background }
+func (r *Run) lasting() bool { return r.keyed || r.background }
 
 // send gives an event to the client, and to the log for clients to come. The
 // run goes on without a client for as long as its journal allows.

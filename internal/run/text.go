@@ -10,6 +10,7 @@ import (
 type text struct {
 	strings.Builder
 	withheld bool  // the model's was not passed on as it came
+	opening  bool  // the round has had none yet
 	delta    Delta // is reused, so that a stream's pieces need no memory
 }
 
@@ -35,11 +36,11 @@ func (t *text) paragraphBreak() string {
 // text waits for the end of the turn. A client that parses the whole content as
 // JSON must not get an earlier round's narration.
 func (l *loop) relay() func(*chat.Delta) error {
-	if !l.req.Chat.Stream || l.req.Chat.WantsJSON && (!l.tools.Empty() || l.text.withheld) {
+	if !l.stream || l.req.Chat.WantsJSON && (!l.tools.Empty() || l.text.withheld) {
 		l.text.withheld = true
 		return nil
 	}
-	first := true
+	l.text.opening = true
 	return func(d *chat.Delta) error {
 		switch {
 		case l.links == nil || d.Choice != 0:
@@ -53,8 +54,8 @@ func (l *loop) relay() func(*chat.Delta) error {
 				return nil
 			}
 		}
-		if first && d.Content != "" && d.Choice == 0 {
-			d.Content, first = l.text.paragraphBreak()+d.Content, false
+		if l.text.opening && d.Content != "" && d.Choice == 0 {
+			d.Content, l.text.opening = l.text.paragraphBreak()+d.Content, false
 		}
 		return l.write(d)
 	}
@@ -78,7 +79,7 @@ func (l *loop) say(paragraph string) error {
 
 func (l *loop) write(d *chat.Delta) error {
 	l.text.note(d)
-	if !l.req.Chat.Stream {
+	if !l.stream {
 		return nil
 	}
 	l.text.delta.Delta = d

@@ -28,8 +28,8 @@ func wrap(c net.Conn) net.Conn {
 		return c
 	}
 	w := &conn{TCPConn: tcp}
-	w.in = direction{name: "read", trap: syscall.SYS_READ, await: raw.Read, try: w.in.call}
-	w.out = direction{name: "write", trap: syscall.SYS_WRITE, await: raw.Write, try: w.out.call}
+	w.in = direction{name: "read", trap: syscall.SYS_READ, raw: raw, try: w.in.call}
+	w.out = direction{name: "write", trap: syscall.SYS_WRITE, raw: raw, try: w.out.call}
 	return w
 }
 
@@ -45,7 +45,7 @@ func Quiet(c net.Conn) bool {
 		return false
 	}
 	var errno syscall.Errno
-	err := own.in.await(func(fd uintptr) bool {
+	err := own.in.raw.Read(func(fd uintptr) bool {
 		_, errno = transfer(syscall.SYS_READ, fd, make([]byte, 1))
 		return true
 	})
@@ -72,10 +72,10 @@ func (c *conn) Write(p []byte) (int, error) {
 
 // A direction holds the read or the write that is under way, so that neither allocates.
 type direction struct {
-	name  string
-	trap  uintptr
-	await func(try func(fd uintptr) bool) error // tries whenever the socket may be ready, until that returns true
-	try   func(fd uintptr) bool
+	name string
+	trap uintptr
+	raw  syscall.RawConn
+	try  func(fd uintptr) bool // call, for raw
 
 	mu    sync.Mutex
 	data  []byte
@@ -87,7 +87,7 @@ func (d *direction) move(c net.Conn, p []byte) (int, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.data, d.moved = p, 0
-	err := d.await(d.try)
+	err := d.await()
 	d.data = nil
 	switch {
 	case err != nil:
@@ -98,6 +98,14 @@ func (d *direction) move(c net.Conn, p []byte) (int, error) {
 		return d.moved, nil
 	}
 	return d.moved, &net.OpError{Op: d.name, Net: "tcp", Source: c.LocalAddr(), Addr: c.RemoteAddr(), Err: err}
+}
+
+// await calls whenever the socket may be ready, until that is done.
+func (d *direction) await() error {
+	if d.trap == syscall.SYS_READ {
+		return d.raw.Read(d.try)
+	}
+	return d.raw.Write(d.try)
 }
 
 // call reads once or writes all, unless the socket is not ready for that.

@@ -18,7 +18,7 @@ type endpoint struct {
 	config.Upstream
 	chain []*target // itself, then its fallbacks
 
-	client      *http.Client
+	transport   http.RoundTripper
 	server      codec.Server
 	origin      string      // the base URL's scheme, user and host
 	header      http.Header // of every request
@@ -33,12 +33,12 @@ type endpoint struct {
 	noCountUntil atomic.Int64 // Unix nanoseconds
 }
 
-func newEndpoint(settings config.Upstream, client *http.Client) (*endpoint, error) {
+func newEndpoint(settings config.Upstream, transport http.RoundTripper) (*endpoint, error) {
 	base, err := url.Parse(settings.BaseURL)
 	if err != nil || base.Host == "" || base.Scheme != "http" && base.Scheme != "https" {
 		return nil, errors.New("base_url must be an address such as https://api.openai.com/v1")
 	}
-	e := &endpoint{Upstream: settings, client: client, server: codec.Server{Host: strings.ToLower(base.Hostname())}, path: strings.TrimRight(base.EscapedPath(), "/")}
+	e := &endpoint{Upstream: settings, transport: transport, server: codec.Server{Host: strings.ToLower(base.Hostname())}, path: strings.TrimRight(base.EscapedPath(), "/")}
 	e.Timeout = cmp.Or(e.Timeout, config.DefaultUpstream().Timeout)
 	e.chain = []*target{{endpoint: e}}
 	e.ollama.Store(base.Port() == "11434" || e.Name == "ollama")

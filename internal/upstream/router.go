@@ -26,7 +26,7 @@ type Options struct {
 // A Router sends each call to the upstream that serves its model. It is safe for concurrent use.
 type Router struct {
 	endpoints []*endpoint
-	client    *http.Client
+	transport http.RoundTripper
 	memory    *memory
 	signers   *signers
 	sees      func(upstream, model string) *bool
@@ -35,10 +35,13 @@ type Router struct {
 
 // New checks the upstreams' addresses and fallbacks. It makes no connection.
 func New(upstreams []config.Upstream, options Options) (*Router, error) {
-	r := &Router{client: newClient(options.Transport), memory: newMemory(), signers: newSigners(),
+	r := &Router{transport: options.Transport, memory: newMemory(), signers: newSigners(),
 		sees: options.SeesImages, log: cmp.Or(options.Log, slog.New(slog.DiscardHandler))}
+	if r.transport == nil {
+		r.transport = newTransport()
+	}
 	for _, settings := range upstreams {
-		e, err := newEndpoint(settings, r.client)
+		e, err := newEndpoint(settings, r.transport)
 		if err != nil {
 			return nil, fmt.Errorf("upstream %q: %w", settings.Name, err)
 		}
@@ -61,7 +64,11 @@ func New(upstreams []config.Upstream, options Options) (*Router, error) {
 }
 
 // Close lets go of idle connections. Calls in flight go on.
-func (r *Router) Close() { r.client.CloseIdleConnections() }
+func (r *Router) Close() {
+	if pool, ok := r.transport.(interface{ CloseIdleConnections() }); ok {
+		pool.CloseIdleConnections()
+	}
+}
 
 // HasCredentials reports whether any upstream is called on the operator's account.
 func (r *Router) HasCredentials() bool {

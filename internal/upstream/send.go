@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -60,7 +61,7 @@ func (e *endpoint) send(ctx context.Context, out outgoing) (incoming, *failure) 
 	request, err := http.NewRequestWithContext(ctx, out.method, e.origin+out.target, nil)
 	if err == nil {
 		e.prepare(request, out)
-		in.Response, err = e.client.Do(request) //nolint:bodyclose // in.body closes it
+		in.Response, err = roundTrip(e.transport, request) //nolint:bodyclose // in.body closes it
 	}
 	if in.Response != nil {
 		if undone := in.body.decompress(in.Response); err == nil {
@@ -103,11 +104,15 @@ func (e *endpoint) prepare(request *http.Request, out outgoing) {
 		header.Set(e.keyHeader(protocol, e.APIKey))
 	}
 	maps.Copy(header, e.header)
-	header["Via"] = append(append([]string(nil), out.Header["Via"]...), "1.1 "+Via)
+	header["Via"] = append(slices.Clip(out.Header["Via"]), "1.1 "+Via)
 	copyAbsent(header, out.Header, passedHeaders)
 	if e.takesToken(out.Caller) {
 		header.Set(e.keyHeader(protocol, out.CallerToken))
 		copyAbsent(header, out.Header, accountHeaders)
+	}
+	if user := request.URL.User; user != nil && header["Authorization"] == nil {
+		password, _ := user.Password()
+		request.SetBasicAuth(user.Username(), password)
 	}
 	if out.stream {
 		header.Set("Accept", "text/event-stream, application/json")

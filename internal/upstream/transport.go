@@ -19,32 +19,52 @@ import (
 	"toolgate/internal/upstream/cleartext"
 )
 
-func newClient(transport http.RoundTripper) *http.Client {
-	if transport == nil {
-		transport = &cleartext.Transport{Transport: &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         socket.Dialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
-			TLSHandshakeTimeout: 10 * time.Second,
-			ForceAttemptHTTP2:   true,
-			// A burst of thousands of streams must find its connections again.
-			MaxIdleConnsPerHost:    8192,
-			IdleConnTimeout:        60 * time.Second,
-			MaxResponseHeaderBytes: 256 << 10,
-			DisableCompression:     true, // see decompress
-			HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 256 << 10},
-		}}
-	}
-	return &http.Client{Transport: transport, CheckRedirect: checkRedirect}
+func newTransport() *cleartext.Transport {
+	return &cleartext.Transport{Transport: &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         socket.Dialer((&net.Dialer{Timeout: 10 * time.Second}).DialContext),
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		// A burst of thousands of streams must find its connections again.
+		MaxIdleConnsPerHost:    8192,
+		IdleConnTimeout:        60 * time.Second,
+		MaxResponseHeaderBytes: 256 << 10,
+		DisableCompression:     true, // see decompress
+		HTTP2:                  &http.HTTP2Config{SendPingTimeout: 30 * time.Second, MaxReceiveBufferPerStream: 256 << 10},
+	}}
 }
 
-// checkRedirect follows only what repeats the request at the same origin: any
-// other would hand the prompt and the key to a server that nobody configured.
-func checkRedirect(next *http.Request, earlier []*http.Request) error {
-	first := earlier[0]
-	if len(earlier) > 3 || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
-		return http.ErrUseLastResponse
+const maxRedirects = 3
+
+// roundTrip follows only those redirects that repeat the request at the same origin:
+// any other would hand the prompt and the key to a server that nobody configured.
+func roundTrip(transport http.RoundTripper, request *http.Request) (*http.Response, error) {
+	for redirects := 0; ; redirects++ {
+		response, err := transport.RoundTrip(request)
+		if err != nil || redirects == maxRedirects || !repeats(response.StatusCode, request.Method) {
+			return response, err
+		}
+		location := response.Header.Get("Location")
+		to, err := request.URL.Parse(location)
+		if err != nil || location == "" || to.Scheme != request.URL.Scheme || to.Host != request.URL.Host {
+			return response, nil
+		}
+		_ = response.Body.Close()
+		request = request.Clone(request.Context())
+		request.URL = to
+		if request.GetBody != nil {
+			request.Body, _ = request.GetBody() // it is made in memory
+		}
 	}
-	return nil
+}
+
+// repeats reports whether a status asks for the same request at another address.
+func repeats(status int, method string) bool {
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther:
+		return method == http.MethodGet || method == http.MethodHead
+	}
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
 var errTimeout = errors.New("the upstream took too long")

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,7 +18,6 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/config"
-	"toolgate/internal/upstream/cleartext"
 )
 
 func at(url string, models ...string) config.Upstream {
@@ -38,15 +38,15 @@ func TestConnectionsAreReusedAfterABurstOfStreams(t *testing.T) {
 			w.(http.Flusher).Flush()
 		}))
 		s.Config.ConnContext = func(ctx context.Context, _ net.Conn) context.Context { connections.Add(1); return ctx }
-		client := newClient(nil)
+		transport := newTransport()
 		if s.EnableHTTP2 = protocol == 2; s.EnableHTTP2 {
 			s.StartTLS()
-			client.Transport.(*cleartext.Transport).TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
+			transport.TLSClientConfig = s.Client().Transport.(*http.Transport).TLSClientConfig
 		} else {
 			s.Start()
 		}
 		t.Cleanup(s.Close)
-		r := newRouter(t, client.Transport, at(s.URL, "*"))
+		r := newRouter(t, transport, at(s.URL, "*"))
 		for range 3 {
 			arrived.Add(streams)
 			var calls sync.WaitGroup
@@ -62,6 +62,32 @@ func TestConnectionsAreReusedAfterABurstOfStreams(t *testing.T) {
 		// A connection is given up if its end is slow to come, so not every one need be reused.
 		if n := int(connections.Load()); n >= 3*streams {
 			t.Errorf("HTTP/%d: %d connections for three bursts of %d", protocol, n, streams)
+		}
+	}
+}
+
+func TestOnlyARedirectThatRepeatsTheRequestAtItsOriginIsFollowed(t *testing.T) {
+	for route, want := range map[string]int32{"307/moved": 2, "308/moved": 2, "302/moved": 1, "307": 1, "307/307/307/307/307/moved": 4} {
+		var calls atomic.Int32
+		s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			calls.Add(1)
+			body, _ := io.ReadAll(r.Body)
+			if user, password, _ := r.BasicAuth(); user != "ann" || password != "p@ss" || len(body) == 0 {
+				t.Errorf("%s got %q from %s:%s", r.URL, body, user, password)
+			}
+			step, rest, more := strings.Cut(strings.TrimSuffix(r.URL.Path[1:], "/chat/completions"), "/")
+			if more {
+				w.Header().Set("Location", "/"+rest)
+			}
+			if status, err := strconv.Atoi(step); err == nil {
+				w.WriteHeader(status)
+			}
+			_, _ = io.WriteString(w, fine)
+		}))
+		defer s.Close()
+		_, err := newRouter(t, nil, at(strings.Replace(s.URL, "//", "//ann:p%40ss@", 1)+"/"+route, "*")).Complete(t.Context(), ask(t, ""))
+		if calls.Load() != want || (err == nil) != (want == 2) {
+			t.Errorf("%s took %d calls, and gave %v", route, calls.Load(), err)
 		}
 	}
 }

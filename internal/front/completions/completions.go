@@ -51,7 +51,7 @@ func (w *encoder) Send(e run.Event) error {
 		return w.Delta(e.Delta)
 	case *run.Ended:
 		answer := e.Answer
-		answer.Toolgate = front.ReportJSON(&e.Report)
+		answer.Toolgate = e.Report.JSON()
 		if w.Stream != nil {
 			return w.Finish(answer)
 		}

@@ -31,11 +31,11 @@ func (i *ids) mint(prefix string) string {
 
 // envelope returns a message of the proxy's, without content and usage.
 func envelope(id, model string) rawjson.Object {
-	return rawjson.Object{
+	return append(make(rawjson.Object, 0, 10), rawjson.Object{ // with room for the rest
 		{Name: "id", Value: rawjson.Quote(id)}, {Name: "type", Value: rawjson.Quote("message")},
 		{Name: "role", Value: rawjson.Quote("assistant")}, {Name: "model", Value: rawjson.Quote(model)},
 		{Name: "stop_reason", Value: rawjson.Null}, {Name: "stop_sequence", Value: rawjson.Null},
-	}
+	}...)
 }
 
 // An answer is how a run ended, with the last reply as far as that was in this API.
@@ -68,7 +68,7 @@ func (a answer) fields(id, model string) rawjson.Object {
 		reported = a.Answer.Usage.Reported()
 	}
 	message.Set("usage", usage(a.Answer.Usage, reported))
-	message.Set("toolgate", front.ReportJSON(&a.Report))
+	message.Set("toolgate", a.Report.JSON())
 	return message
 }
 

@@ -9,7 +9,6 @@ import (
 
 	"toolgate/internal/chat"
 	"toolgate/internal/chat/item"
-	"toolgate/internal/front"
 	"toolgate/internal/history"
 	"toolgate/internal/rawjson"
 	"toolgate/internal/run"
@@ -184,14 +183,20 @@ func (a *answer) draftStatus(e *run.Ended) rawjson.Value {
 func (a *answer) sayAll(e *run.Ended, reply *chat.Reply) {
 	whole, items := e.Answer, reply.Message.Native(chat.Responses).Items
 	if items != nil && whole.Refusal == reply.Refusal && len(whole.Calls) == len(reply.Calls) {
-		before, last := items[:len(items)-1], items[len(items)-1].Object()
-		part := onlyText(last)
-		rest, same := strings.CutPrefix(whole.Text, strings.TrimSuffix(reply.Text, part.Get("text").Text()))
-		switch plain := whole.Text == reply.Text && len(e.Report.Files) == 0; {
-		case plain, part == nil && same:
+		asTheyCame := func() {
 			a.endRound(items, whole.Calls)
 			a.noteReturned(whole.Calls)
 			a.write(textPart, whole.Text[len(reply.Text):])
+		}
+		if whole.Text == reply.Text && len(e.Report.Files) == 0 {
+			asTheyCame()
+			return
+		}
+		before, last := items[:len(items)-1], items[len(items)-1].Object()
+		part := onlyText(last)
+		switch rest, same := strings.CutPrefix(whole.Text, strings.TrimSuffix(reply.Text, part.Get("text").Text())); {
+		case same && part == nil:
+			asTheyCame()
 			return
 		case same && len(whole.Calls) == 0: // the last message goes on with the proxy's words
 			for _, it := range before {
@@ -259,7 +264,7 @@ func (a *answer) citeFiles(e *run.Ended) {
 func (a *answer) noteOutcome(e *run.Ended, reply *chat.Reply) {
 	a.envelope.adopt(reply.Envelope.Of(chat.Responses))
 	a.envelope.Set("usage", usageOf(e.Answer.Usage))
-	a.envelope.Set("toolgate", front.ReportJSON(&e.Report))
+	a.envelope.Set("toolgate", e.Report.JSON())
 
 	switch e.Report.Stopped {
 	case "":

@@ -14,7 +14,7 @@ func withDefaults(it rawjson.Object) rawjson.Object {
 	fill(&it, "type", rawjson.Quote(kind))
 	switch {
 	case kind == item.Message:
-		fill(&it, "role", rawjson.Quote("assistant"))
+		fill(&it, "role", assistant)
 		fill(&it, "status", completed)
 		it.Set("content", fullParts(it.Get("content"), it.Get("role").Text()))
 	case kind == item.Reasoning:
@@ -36,14 +36,13 @@ func fullParts(content rawjson.Value, role string) rawjson.Value {
 }
 
 func fullPart(raw rawjson.Value) rawjson.Value {
-	part := raw.Object()
-	switch part.Get("type").Text() {
-	case textPart.kind:
-		fill(&part, "annotations", emptyList)
-	case "input_image":
-		fill(&part, "detail", rawjson.Quote("auto"))
+	switch kind := raw.Get("type").Text(); {
+	case kind == textPart.kind && raw.Get("annotations").Kind() == rawjson.None:
+		return raw.With("annotations", emptyList)
+	case kind == "input_image" && raw.Get("detail").Kind() == rawjson.None:
+		return raw.With("detail", rawjson.Quote("auto"))
 	}
-	return part.Value()
+	return raw
 }
 
 // fill sets a member that is missing or null.

@@ -15,6 +15,7 @@ var (
 	emptyText = rawjson.Value(`""`)
 	zero      = rawjson.Value("0")
 
+	assistant  = rawjson.Quote("assistant")
 	inProgress = rawjson.Quote("in_progress")
 	completed  = rawjson.Quote("completed")
 	incomplete = rawjson.Quote("incomplete")
@@ -75,7 +76,9 @@ func (o *output) nextID(kind string) rawjson.Value { return itemID(kind, o.token
 // identify completes the item that comes next.
 func (o *output) identify(it rawjson.Object) rawjson.Object {
 	it = withDefaults(it)
-	it.Set("id", it.Get("id").Or(o.nextID(item.Type(it))))
+	if it.Get("id").Empty() {
+		it.Set("id", o.nextID(item.Type(it)))
+	}
 	return it
 }
 
@@ -134,7 +137,7 @@ func (o *output) ensureDraft(form *partForm) {
 	}
 	var role rawjson.Value
 	if form.item == item.Message {
-		role = rawjson.Quote("assistant")
+		role = assistant
 	}
 	o.startDraft(form, rawjson.Build("type", form.item, "role", role).Object())
 }
