@@ -7,7 +7,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// rapid fills every exported field, so one that the writer forgets is missed here.
+// rapid fills every exported field, so one that the writer forgets is caught here.
 func TestLeasesAndRowsReadBackAsTheyWereWritten(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		from := rapid.Make[attribution]().Draw(t, "origin")

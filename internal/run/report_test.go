@@ -8,7 +8,7 @@ import (
 	"pgregory.net/rapid"
 )
 
-// rapid fills every exported field, so one that JSON forgets is missed here.
+// rapid fills every exported field, so one that JSON forgets is caught here.
 func TestAReportIsWrittenAsItsTagsSay(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		report := rapid.Make[Report]().Draw(t, "report")

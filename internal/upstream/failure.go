@@ -141,6 +141,9 @@ func (f *failure) explainCause() string {
 	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](f.cause); untrusted {
 		return "has a certificate that is not trusted; check its base_url, or set SSL_CERT_FILE"
 	}
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](f.cause); notTLS {
+		return "does not speak TLS; its base_url may have to begin with http://"
+	}
 	if op, ok := errors.AsType[*net.OpError](f.cause); ok && (op.Op == "dial" || op.Op == "proxyconnect") {
 		return "could not be reached; check that it is running and that its base_url is right"
 	}

@@ -110,7 +110,7 @@ func (e *endpoint) prepare(request *http.Request, out outgoing) {
 		header.Set(e.keyHeader(protocol, out.CallerToken))
 		copyAbsent(header, out.Header, accountHeaders)
 	}
-	if user := request.URL.User; user != nil && header["Authorization"] == nil {
+	if user := request.URL.User; user != nil && header.Get("Authorization") == "" {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
 	}

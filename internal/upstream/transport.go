@@ -49,6 +49,7 @@ func roundTrip(transport http.RoundTripper, request *http.Request) (*http.Respon
 		if err != nil || location == "" || to.Scheme != request.URL.Scheme || to.Host != request.URL.Host {
 			return response, nil
 		}
+		_, _ = io.CopyN(io.Discard, response.Body, 2<<10) // so that its connection can be used again
 		_ = response.Body.Close()
 		request = request.Clone(request.Context())
 		request.URL = to

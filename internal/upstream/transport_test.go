@@ -92,6 +92,15 @@ func TestOnlyARedirectThatRepeatsTheRequestAtItsOriginIsFollowed(t *testing.T) {
 	}
 }
 
+func TestAServerWithoutTLSIsNamedAsSuch(t *testing.T) {
+	s := httptest.NewServer(http.NotFoundHandler())
+	defer s.Close()
+	_, err := newRouter(t, nil, at(strings.Replace(s.URL, "http:", "https:", 1), "*")).Complete(t.Context(), ask(t, ""))
+	if err == nil || !strings.Contains(err.Error(), "may have to begin with http://") {
+		t.Error(err)
+	}
+}
+
 func TestCompressedAnswersAreRead(t *testing.T) {
 	s := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var out io.WriteCloser

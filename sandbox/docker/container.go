@@ -26,7 +26,7 @@ import (
 
 const (
 	engineTimeout = time.Minute
-	causeTimeout  = 8 * time.Second
+	causeTimeout  = 8 * time.Second // a busy engine tells of a death only after it has cleaned up
 )
 
 // A process is a container, attached to.

@@ -37,6 +37,8 @@ func fullParts(content rawjson.Value, role string) rawjson.Value {
 
 func fullPart(raw rawjson.Value) rawjson.Value {
 	switch kind := raw.Get("type").Text(); {
+	case raw.Kind() != rawjson.Map:
+		return rawjson.Build()
 	case kind == textPart.kind && raw.Get("annotations").Kind() == rawjson.None:
 		return raw.With("annotations", emptyList)
 	case kind == "input_image" && raw.Get("detail").Kind() == rawjson.None:

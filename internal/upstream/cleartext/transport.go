@@ -48,7 +48,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 }
 
 // isPlain reports whether a request needs no TLS, no proxy and no punycode. One
-// without a body is not plain either: net/http repeats that if its connection was stale.
+// without a body is not plain either: net/http repeats a GET if its connection was stale.
 func (t *Transport) isPlain(request *http.Request) bool {
 	url := request.URL
 	if url.Scheme != "http" || request.ContentLength <= 0 || strings.ContainsFunc(url.Host, func(r rune) bool { return r > unicode.MaxASCII }) {

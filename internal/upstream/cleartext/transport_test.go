@@ -183,6 +183,17 @@ func TestIdleConnectionsAreLimitedInNumberAndTime(t *testing.T) {
 	}
 }
 
+func TestWhatIsLeftToNetHTTP(t *testing.T) {
+	for address, want := range map[string]bool{"http://a:1/v1": true, "https://a/v1": false, "http://bücher/v1": false} {
+		for _, body := range []string{"{}", ""} {
+			request, _ := http.NewRequest(http.MethodPost, address, strings.NewReader(body))
+			if got := (&Transport{Transport: &http.Transport{}}).isPlain(request); got != (want && body != "") {
+				t.Errorf("%s with the body %q is plain: %t", address, body, got)
+			}
+		}
+	}
+}
+
 func TestAProxyIsUsed(t *testing.T) {
 	proxy, s := newServer(t, says(fine)), newServer(t, says("HTTP/1.1 204 No Content\r\n\r\n"))
 	s.Proxy = http.ProxyURL(&url.URL{Scheme: "http", Host: proxy.address})

@@ -74,11 +74,11 @@ func appendRequest(dst []byte, call codec.Call) []byte {
 	if call.Count {
 		fields = slices.DeleteFunc(fields, func(m rawjson.Member) bool { return !slices.Contains(countedFields, m.Name) })
 	}
-	dst = append(in.json, ']')
+	in.json = append(in.json, ']')
 	if list := tools(call); len(list) > 0 {
-		dst = rawjson.AppendArray(rawjson.AppendName(dst, "tools"), list)
+		in.json = rawjson.AppendArray(rawjson.AppendName(in.json, "tools"), list)
 	}
-	return append(fields.AppendMembers(dst), '}')
+	return append(fields.AppendMembers(in.json), '}')
 }
 
 // ownFields are the client's own, but for what the proxy has changed.
