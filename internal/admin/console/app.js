@@ -107,6 +107,10 @@ async function loadStatus() {
   return status;
 }
 
+// Where the reader had been on the page that Back or Forward leads to. It is taken at once,
+// since a scroll of the page before may yet end, and be noted under the new address.
+let returningTo;
+
 function show() {
   const main = app.querySelector("main");
   if (!main) return;
@@ -119,7 +123,8 @@ function show() {
   fill(main, id && one ? one(id) : all(query));
   const same = document.getElementById(focused);
   (same ?? main.querySelector("h1") ?? main).focus({ preventScroll: true });
-  const top = history.state?.top ?? (same ? scrolled : 0);
+  const top = returningTo ?? history.state?.top ?? (same ? scrolled : 0);
+  returningTo = undefined;
   main.style.minHeight = top ? `${top + innerHeight}px` : ""; // what fills it has yet to load
   scrollTo(0, top);
 }
@@ -138,6 +143,7 @@ function start() {
   show();
 }
 
+addEventListener("popstate", () => (returningTo = history.state?.top));
 addEventListener("hashchange", show);
 addEventListener("scrollend", () => bookmark({ top: scrollY }));
 addEventListener("refused", () => signOut("Your token is no longer accepted."));
