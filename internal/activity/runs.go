@@ -87,6 +87,7 @@ type run struct {
 
 	mu      sync.Mutex
 	pending Pending
+	changed bool // since it was shown; a clock can't say which of two things came first
 	forked  bool
 }
 
@@ -96,6 +97,7 @@ func (b *Board) entered(ctx context.Context, scope event.Scope, e event.SessionE
 	r.mu.Lock()
 	forked := r.forked
 	r.pending = Pending{V: format, Request: scope.Request, Changed: time.Now().UTC(), Prompt: b.excerpt(e.Prompt, maxPrompt)}
+	r.changed = true
 	r.mu.Unlock()
 	b.move(ctx, r, scope.Session)
 	if forked { // now, or it would show its parent's cost while it runs, and for good if its replica died
@@ -106,7 +108,7 @@ func (b *Board) entered(ctx context.Context, scope event.Scope, e event.SessionE
 func (b *Board) follow(r *run, e event.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.pending.Changed = time.Now().UTC()
+	r.pending.Changed, r.changed = time.Now().UTC(), true
 	switch e := e.(type) {
 	case event.SessionStart:
 		r.forked = e.ForkedFrom != ""
@@ -119,14 +121,14 @@ func (b *Board) follow(r *run, e event.Event) {
 	}
 }
 
-// show writes what a run is doing, if that has changed or is about to expire.
+// show writes what a run is doing, if that is new to its session or is about to expire.
 func (b *Board) show(ctx context.Context, r *run) {
 	r.writing.Lock()
 	defer r.writing.Unlock()
 	r.mu.Lock()
-	due := r.session != "" && (r.pending.Changed.After(r.shownAt) || time.Since(r.shownAt) > renewEvery)
+	due := r.session != "" && (r.changed || r.shown == nil || time.Since(r.shownAt) > renewEvery)
 	if due {
-		r.shown, r.shownAt = encode(r.pending), time.Now()
+		r.shown, r.shownAt, r.changed = encode(r.pending), time.Now(), false
 	}
 	r.mu.Unlock()
 	if due {
