@@ -19,8 +19,11 @@ import (
 	"toolgate/internal/tool"
 )
 
-// connectTimeout leaves a launcher such as npx time to fetch its package.
-const connectTimeout = time.Minute
+const (
+	connectTimeout   = time.Minute // leaves a launcher such as npx time to fetch its package
+	subscribeTimeout = 3 * time.Second
+	subscribesSince  = "2026-07-28" // the protocol version in which a client must ask to hear of changes
+)
 
 // Server is the connection to one MCP server. It is a tool.Feed.
 type Server struct {
@@ -62,7 +65,18 @@ func New(cfg config.MCPServer, version string, log *slog.Logger) *Server {
 		KeepAlive:                 30 * time.Second,
 		KeepAliveFailureThreshold: 3,
 	})
+	s.client.AddReceivingMiddleware(s.noteSubscription)
 	return s
+}
+
+// noteSubscription counts a subscription as a change: of earlier ones nobody was told.
+func (s *Server) noteSubscription(next sdk.MethodHandler) sdk.MethodHandler {
+	return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+		if _, subscribed := request.GetParams().(*sdk.SubscriptionsAcknowledgedParams); subscribed {
+			signal(s.changed)
+		}
+		return next(ctx, method, request)
+	}
 }
 
 // Start connects in the background, and stays connected until Close.
@@ -125,6 +139,7 @@ func (s *Server) serve(ctx context.Context) error {
 		s.publish(nil, nil)
 		return err
 	}
+	s.awaitSubscription(l)
 	for {
 		tools, err := s.list(l)
 		if err != nil {
@@ -139,6 +154,19 @@ func (s *Server) serve(ctx context.Context) error {
 			return context.Cause(l.ctx)
 		case <-s.changed:
 		}
+	}
+}
+
+// awaitSubscription spares a second listing, since the SDK subscribes in the background.
+func (s *Server) awaitSubscription(l *link) {
+	about := l.InitializeResult()
+	if has := about.Capabilities; about.ProtocolVersion < subscribesSince || has == nil || has.Tools == nil || !has.Tools.ListChanged {
+		return
+	}
+	select {
+	case <-s.changed:
+	case <-l.ctx.Done():
+	case <-time.After(subscribeTimeout):
 	}
 }
 

@@ -14,6 +14,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -122,6 +123,25 @@ func TestCallsAndChangesToTheList(t *testing.T) {
 			r.Expect(call("x_pid"), tool.OK, before)
 		})
 	}
+}
+
+func TestAChangeBeforeTheSubscriptionIsNotMissed(t *testing.T) {
+	example, changed := exampleServer(), make(chan struct{})
+	example.AddReceivingMiddleware(func(next sdk.MethodHandler) sdk.MethodHandler {
+		return func(ctx context.Context, method string, request sdk.Request) (sdk.Result, error) {
+			if method == "subscriptions/listen" {
+				<-changed
+				time.Sleep(100 * time.Millisecond) // the server tells of a change a little later
+			}
+			return next(ctx, method, request)
+		}
+	})
+	server := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return example }, &sdk.StreamableHTTPOptions{Stateless: true}))
+	t.Cleanup(server.Close)
+	_, r := start(t, config.MCPServer{URL: server.URL})
+	addTool(example, "early", true, func() (sdk.Content, error) { return say("") })
+	close(changed)
+	testenv.Eventually(t, "the new tool", func() bool { return r.Set().Has("x_early") })
 }
 
 func TestOnlyToolsMarkedReadOnlyMayOverlap(t *testing.T) {
