@@ -119,10 +119,13 @@ func (s *slot) dismiss(putAway bool) {
 
 // activity counts the operations and the background work that putting a sandbox away would end.
 func (s *slot) activity() int {
-	if s.state == idle && s.working {
+	switch {
+	case s.state != idle: // else any stream is one that is still closing
+		return s.sandbox.session.NumStreams()
+	case s.working:
 		return 1
 	}
-	return s.sandbox.session.NumStreams()
+	return 0
 }
 
 func (s *slot) dead() bool {
