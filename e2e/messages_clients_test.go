@@ -140,7 +140,7 @@ func TestClaudeCodeOnClaudeIsPassedOnUnchanged(t *testing.T) {
 	task := newClaudeCodeTask(t)
 	claude := startClaude(t, editor(task.file))
 	p := startProxy(t, setup{Config: claude.upstreams() + claudePrices +
-		"keys: [{name: dev, key: " + sdkKey + ", budgets: [{usd: 1, per: day}]}]"})
+		"keys: [{name: dev, key: " + sdkKey + ", budgets: [{usd: 1, per: total}]}]"})
 	before := startTap(t, p.URL)
 
 	printed, contents := task.run(before.URL)
