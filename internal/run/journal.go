@@ -111,7 +111,8 @@ func (j *journal) leave() {
 		return
 	}
 	j.left = time.Now()
-	if j.patience() == 0 && !j.run.lasting() {
+	j.run.runner.attached.Delete(j.run.id) // even if the record can't be told yet
+	if !j.run.lasting() && (j.patience() == 0 || j.rec == nil && j.run.mayRepeatWork()) {
 		j.cancel(ErrClientGone)
 		return
 	}

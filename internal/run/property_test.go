@@ -20,6 +20,7 @@ var seeds = flag.Int("seeds", 24, "how many storms the property test plays")
 
 // A storm is a client that sends one request until it is answered, while its
 // connections break, replicas crash and stall, and the stores and the model fail.
+// Its seed fixes the mishaps but not the order of goroutines, so a failure logs its story.
 type storm struct {
 	*world
 	rng      *rand.Rand

@@ -58,23 +58,43 @@ type seenRuns struct {
 	gone []string
 }
 
+// others returns the listed runs of the same request, and the list as it is stored.
+func (r *Run) others(ctx context.Context) (ids []string, raw []byte, err error) {
+	values, err := r.runner.Store.Get(ctx, r.scope.Key, r.listName())
+	if err != nil {
+		return nil, nil, err
+	}
+	list, err := decodeRunList(values[0])
+	return slices.DeleteFunc(list.Runs, func(id string) bool { return id == r.id }), values[0], err
+}
+
+// mayRepeatWork reports whether another run of the request has made calls, or may have.
+// A run that is left before its first call can't wait to ask until then: the next
+// retry will have joined the other, which then looks like someone else's.
+func (r *Run) mayRepeatWork() bool {
+	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+	defer cancel()
+	ids, _, err := r.others(ctx)
+	if len(ids) == 0 {
+		return err != nil
+	}
+	records, err := r.runner.load(ctx, r.scope.Key, ids...)
+	return err != nil || slices.ContainsFunc(records, func(rec *record) bool { return rec != nil && !rec.Aborted && rec.Progress.Session != "" })
+}
+
 // findRepeat returns a run of the same request that has no client, or nil. One
 // that seems to have a client may have lost its replica instead, so it is
 // watched until it either shows life for longer than grace, or runs out.
 func (r *Run) findRepeat(ctx context.Context, grace time.Duration) (*record, error) {
-	values, err := r.runner.Store.Get(ctx, r.scope.Key, r.listName())
+	ids, raw, err := r.others(ctx)
 	if err != nil {
 		return nil, err
 	}
-	list, err := decodeRunList(values[0])
-	if err != nil {
-		return nil, err
-	}
-	seen := &seenRuns{raw: values[0]}
+	seen := &seenRuns{raw: raw}
 	defer r.seen.Store(seen)
-	watched := slices.DeleteFunc(list.Runs, func(id string) bool {
+	watched := slices.DeleteFunc(ids, func(id string) bool {
 		_, here := r.runner.attached.Load(id)
-		return id == r.id || here && grace == 0
+		return here && grace == 0
 	})
 
 	firstSeen, pause := map[string]time.Time{}, newPoll()

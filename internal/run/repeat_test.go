@@ -147,6 +147,47 @@ func TestAReplicaThatStalledStartsNoMoreCalls(t *testing.T) {
 	})
 }
 
+func TestARetryJoinsARunWhoseClientLeftWhileTheStoreWasAway(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.think = s / 8
+		a := w.replica()
+		first := a.ask("a 1 1")
+		time.Sleep(2*s + s/4)
+		a.link.down.Store(true)
+		first.leave()
+		time.Sleep(s / 4)
+		a.link.down.Store(false)
+		same(w, "the retry", a.ask("a 1 1").text(), "a a0.0")
+		same(w, "started", w.started(), "a0.0")
+	})
+}
+
+func TestARepeatThatIsLeftBeforeItFindsItsRunStartsNoCall(t *testing.T) {
+	inWorld(t, func(w *world) {
+		r := w.replica()
+		w.refuseRound(1)
+		r.ask("a 2 1").text()
+		w.refuseRound(-1)
+		r.ask("a 2 1").leaveAfter(s / 2)
+		same(w, "its retry", r.ask("a 2 1", marked).text(), "a a0.0 a1.0")
+		same(w, "started", w.started(), "a0.0 a1.0")
+	})
+}
+
+func TestSamplesThatAreAllLeftInTheirFirstRoundGoOn(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.think = 10 * s
+		r := w.replica()
+		r.ask("a 0 0").leaveAfter(s)
+		r.ask("a 0 0").leaveAfter(s)
+		began := time.Now()
+		for _, retried := range []*listener{r.ask("a 0 0", marked), r.ask("a 0 0", marked)} {
+			same(w, "text", retried.text(), "a")
+		}
+		same(w, "each had a run to follow", time.Since(began) < w.think, true)
+	})
+}
+
 func TestRequestsThatAllHaveClientsAreRunsOfTheirOwn(t *testing.T) {
 	inWorld(t, func(w *world) {
 		a, b := w.replica(), w.replica()
