@@ -107,7 +107,7 @@ async function loadStatus() {
   return status;
 }
 
-// Where the reader had been on the page that Back or Forward leads to. It is taken at once,
+// The bookmarks of the page that a link, Back or Forward leads to. They are taken at once,
 // since a scroll of the page before may yet end, and be noted under the new address.
 let returningTo;
 
@@ -123,7 +123,7 @@ function show() {
   fill(main, id && one ? one(id) : all(query));
   const same = document.getElementById(focused);
   (same ?? main.querySelector("h1") ?? main).focus({ preventScroll: true });
-  const top = returningTo ?? history.state?.top ?? (same ? scrolled : 0);
+  const top = (returningTo ?? history.state)?.top ?? (same ? scrolled : 0);
   returningTo = undefined;
   main.style.minHeight = top ? `${top + innerHeight}px` : ""; // what fills it has yet to load
   scrollTo(0, top);
@@ -143,7 +143,7 @@ function start() {
   show();
 }
 
-addEventListener("popstate", () => (returningTo = history.state?.top));
+addEventListener("popstate", () => (returningTo = history.state ?? {}));
 addEventListener("hashchange", show);
 addEventListener("scrollend", () => bookmark({ top: scrollY }));
 addEventListener("refused", () => signOut("Your token is no longer accepted."));
