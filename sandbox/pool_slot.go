@@ -120,12 +120,12 @@ func (s *slot) dismiss(putAway bool) {
 // activity counts the operations and the background work that putting a sandbox away would end.
 func (s *slot) activity() int {
 	switch {
-	case s.state != idle: // else any stream is one that is still closing
+	case s.state != idle:
 		return s.sandbox.session.NumStreams()
 	case s.working:
 		return 1
 	}
-	return 0
+	return 0 // any stream is one that is still closing
 }
 
 func (s *slot) dead() bool {

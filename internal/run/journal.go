@@ -19,6 +19,7 @@ const flushEvery = 250 * time.Millisecond
 // It writes nothing until a call starts or the client leaves.
 type journal struct {
 	run    *Run
+	id     string // the run's, which changes if it goes on to follow another
 	cancel context.CancelCauseFunc
 
 	mu     sync.Mutex
@@ -38,7 +39,7 @@ type journal struct {
 
 // newJournal goes on with taken, a record that the run holds, or with nil starts anew.
 func newJournal(r *Run, taken *record, cancel context.CancelCauseFunc) *journal {
-	j := &journal{run: r, cancel: cancel, rec: taken}
+	j := &journal{run: r, id: r.id, cancel: cancel, rec: taken}
 	if taken != nil {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -105,14 +106,14 @@ func (j *journal) commit(ctx context.Context, r *round) error {
 
 // leave says that the run's own client has gone.
 func (j *journal) leave() {
+	j.run.runner.attached.Delete(j.id) // at once, since a write may hang or fail
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed || !j.left.IsZero() {
 		return
 	}
 	j.left = time.Now()
-	j.run.runner.attached.Delete(j.run.id) // even if the record can't be told yet
-	if !j.run.lasting() && (j.patience() == 0 || j.rec == nil && j.run.mayRepeatWork()) {
+	if j.patience() == 0 && !j.run.lasting() {
 		j.cancel(ErrClientGone)
 		return
 	}
@@ -148,7 +149,24 @@ func (j *journal) watch() {
 		j.cancel(ErrClientGone)
 	case !j.listed && !j.run.lasting():
 		j.cancel(ErrClientGone) // a retry could not find it, and would make its calls too
+	case j.isDoubtful() && j.run.othersHaveWork():
+		j.cancel(ErrClientGone)
 	}
+}
+
+// isDoubtful reports whether the run was left before it had looked for one that it
+// repeats, and is followed by nobody. Its next retry would join that other run,
+// which from then on looks like someone else's. The caller holds mu.
+func (j *journal) isDoubtful() bool {
+	r := j.run
+	return !j.left.IsZero() && !r.lasting() && !r.req.Retry && j.progress.Session == "" && (j.rec == nil || j.rec.Followed.IsZero())
+}
+
+// mayRepeat reports whether the run is doubtful, and there is work that it would repeat.
+func (j *journal) mayRepeat() bool {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.isDoubtful() && j.run.othersHaveWork()
 }
 
 // renew writes the record, and sees to it that it is written again in time.
@@ -271,7 +289,7 @@ func (j *journal) close(last func() error) error {
 	j.closed = true
 	if j.timer != nil {
 		j.timer.Stop()
-		defer j.run.runner.attached.Delete(j.run.id)
+		defer j.run.runner.attached.Delete(j.id)
 	}
 	err := last()
 	if err != nil && !errors.Is(err, ErrTakenOver) {

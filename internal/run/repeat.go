@@ -68,10 +68,8 @@ func (r *Run) others(ctx context.Context) (ids []string, raw []byte, err error) 
 	return slices.DeleteFunc(list.Runs, func(id string) bool { return id == r.id }), values[0], err
 }
 
-// mayRepeatWork reports whether another run of the request has made calls, or may have.
-// A run that is left before its first call can't wait to ask until then: the next
-// retry will have joined the other, which then looks like someone else's.
-func (r *Run) mayRepeatWork() bool {
+// othersHaveWork reports whether another run of the request has begun to use tools, or may have.
+func (r *Run) othersHaveWork() bool {
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	ids, _, err := r.others(ctx)

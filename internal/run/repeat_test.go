@@ -163,28 +163,39 @@ func TestARetryJoinsARunWhoseClientLeftWhileTheStoreWasAway(t *testing.T) {
 }
 
 func TestARepeatThatIsLeftBeforeItFindsItsRunStartsNoCall(t *testing.T) {
-	inWorld(t, func(w *world) {
-		r := w.replica()
-		w.refuseRound(1)
-		r.ask("a 2 1").text()
-		w.refuseRound(-1)
-		r.ask("a 2 1").leaveAfter(s / 2)
-		same(w, "its retry", r.ask("a 2 1", marked).text(), "a a0.0 a1.0")
-		same(w, "started", w.started(), "a0.0 a1.0")
+	t.Run("a run that has failed", func(t *testing.T) {
+		inWorld(t, func(w *world) {
+			r := w.replica()
+			w.refuseRound(1)
+			r.ask("a 2 1").text()
+			w.refuseRound(-1)
+			r.ask("a 2 1").leaveAfter(s / 2)
+			same(w, "the retry", r.ask("a 2 1", marked).text(), "a a0.0 a1.0")
+			same(w, "started", w.started(), "a0.0 a1.0")
+		})
+	})
+	t.Run("a run that was left too", func(t *testing.T) {
+		inWorld(t, func(w *world) {
+			r := w.replica()
+			r.ask("a 1 1").leaveAfter(s / 4)
+			r.ask("a 1 1").leaveAfter(s / 2)
+			same(w, "the retry", r.ask("a 1 1", marked).text(), "a a0.0")
+			same(w, "started", w.started(), "a0.0")
+		})
 	})
 }
 
-func TestSamplesThatAreAllLeftInTheirFirstRoundGoOn(t *testing.T) {
+func TestASlowSampleIsAnsweredBesideOneThatWorks(t *testing.T) {
 	inWorld(t, func(w *world) {
-		w.think = 10 * s
+		w.think, w.work = 10*s, time.Minute
 		r := w.replica()
-		r.ask("a 0 0").leaveAfter(s)
-		r.ask("a 0 0").leaveAfter(s)
-		began := time.Now()
-		for _, retried := range []*listener{r.ask("a 0 0", marked), r.ask("a 0 0", marked)} {
-			same(w, "text", retried.text(), "a")
-		}
-		same(w, "each had a run to follow", time.Since(began) < w.think, true)
+		quick := r.ask("a 1 1")
+		time.Sleep(11 * s)
+		r.ask("a 1 1").leaveAfter(5 * s)
+		slow := r.ask("a 1 1", marked).leaveAfter(5 * s)
+		last := r.ask("a 1 1", marked)
+		same(w, "both", quick.text()+", "+last.text(), "a a0.0, a a0.0")
+		same(w, "the last try followed the one before", last.id, slow.id)
 	})
 }
 

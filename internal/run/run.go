@@ -59,7 +59,7 @@ func (r *Runner) New(req *Request, client Client) *Run {
 var errRepeat = errors.New("the request repeats an earlier run")
 
 // Do answers the request. connection ends when the client leaves: a stream's run
-// is then cancelled, and any other goes on for retry_wait, or for as long as a
+// is then cancelled, and any other goes on for up to retry_wait, or for as long as a
 // repeat follows it. Either way the error is then ErrClientGone.
 func (r *Run) Do(connection context.Context) error {
 	defer r.meter.End()

@@ -32,6 +32,8 @@ func (l *loop) claim(ctx context.Context) error {
 			return err
 		case earlier != nil:
 			return errRepeat
+		case l.journal.mayRepeat():
+			return ErrClientGone
 		}
 	}
 	if err := l.turn.Claim(ctx); err != nil {

@@ -134,6 +134,10 @@ func (s *Server) supervise(ctx context.Context) {
 
 // serve makes one connection and follows the server's list until it breaks.
 func (s *Server) serve(ctx context.Context) error {
+	select {
+	case <-s.changed: // of the connection before
+	default:
+	}
 	l, err := s.connect(ctx)
 	if err != nil {
 		s.publish(nil, nil)
