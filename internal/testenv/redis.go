@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 )
@@ -39,10 +40,19 @@ func (r *RedisServer) Start() {
 	// Without an fsync to wait for, Redis writes before it replies, and a kill loses nothing.
 	args := []string{"--bind", host, "--port", port, "--dir", r.Dir, "--save", "", "--appendonly", "yes", "--appendfsync", "no"}
 	r.cmd = exec.Command(Need(r.t, "redis-server"), append(args, r.args...)...)
+	var said strings.Builder
+	r.cmd.Stdout, r.cmd.Stderr, r.cmd.WaitDelay = &said, &said, time.Second
 	if err := r.cmd.Start(); err != nil {
 		r.t.Fatal(err)
 	}
-	Eventually(r.t, "Redis to answer on "+r.Addr, r.answers)
+	up := false
+	defer func() {
+		if !up {
+			r.Stop()
+			r.t.Log(said.String())
+		}
+	}()
+	Eventually(r.t, "Redis to answer on "+r.Addr, func() bool { up = r.answers(); return up })
 }
 
 // Stop kills the server without warning.

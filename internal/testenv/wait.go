@@ -39,5 +39,15 @@ func FreeAddr(t testing.TB) string {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { far.Close() })
-	return listener.Addr().String()
+	listener.Close()
+	// A program that another test is just starting has a copy of the listener until it runs.
+	addr := listener.Addr().String()
+	Eventually(t, addr+" to be free", func() bool {
+		conn, err := net.Dial("tcp", addr)
+		if err == nil {
+			conn.Close()
+		}
+		return err != nil
+	})
+	return addr
 }
