@@ -106,13 +106,14 @@ func (j *journal) commit(ctx context.Context, r *round) error {
 
 // leave says that the run's own client has gone.
 func (j *journal) leave() {
-	j.run.runner.attached.Delete(j.id) // at once, since a write may hang or fail
+	j.run.runner.attached.Delete(j.id) // without waiting for a write that hangs
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.closed || !j.left.IsZero() {
 		return
 	}
 	j.left = time.Now()
+	j.run.runner.attached.Delete(j.id) // that write may have put it back
 	if j.patience() == 0 && !j.run.lasting() {
 		j.cancel(ErrClientGone)
 		return
@@ -149,24 +150,34 @@ func (j *journal) watch() {
 		j.cancel(ErrClientGone)
 	case !j.listed && !j.run.lasting():
 		j.cancel(ErrClientGone) // a retry could not find it, and would make its calls too
-	case j.isDoubtful() && j.run.othersHaveWork():
-		j.cancel(ErrClientGone)
+	case j.isDoubtful() && !j.run.req.Retry: // a marked one has looked, and its next retry may yet follow it
+		if others, _ := j.run.othersHaveWork(); others {
+			j.cancel(ErrClientGone)
+		}
 	}
 }
 
-// isDoubtful reports whether the run was left before it had looked for one that it
-// repeats, and is followed by nobody. Its next retry would join that other run,
-// which from then on looks like someone else's. The caller holds mu.
+// isDoubtful reports whether the run was left before its first tool, and has never
+// been followed. If it repeats another run, the next retry joins that one, which
+// from then on looks like someone else's.
 func (j *journal) isDoubtful() bool {
-	r := j.run
-	return !j.left.IsZero() && !r.lasting() && !r.req.Retry && j.progress.Session == "" && (j.rec == nil || j.rec.Followed.IsZero())
+	return !j.left.IsZero() && !j.run.lasting() && j.progress.Session == "" && (j.rec == nil || j.rec.Followed.IsZero())
 }
 
-// mayRepeat reports whether the run is doubtful, and there is work that it would repeat.
-func (j *journal) mayRepeat() bool {
+// admitWork keeps a doubtful run from the tools if there is work that it may repeat.
+func (j *journal) admitWork() error {
 	j.mu.Lock()
 	defer j.mu.Unlock()
-	return j.isDoubtful() && j.run.othersHaveWork()
+	if !j.isDoubtful() {
+		return nil
+	}
+	if err := j.renew(); err != nil || !j.isDoubtful() { // a follower may just have come
+		return err
+	}
+	if others, err := j.run.othersHaveWork(); !others {
+		return err
+	}
+	return ErrClientGone
 }
 
 // renew writes the record, and sees to it that it is written again in time.

@@ -68,16 +68,16 @@ func (r *Run) others(ctx context.Context) (ids []string, raw []byte, err error) 
 	return slices.DeleteFunc(list.Runs, func(id string) bool { return id == r.id }), values[0], err
 }
 
-// othersHaveWork reports whether another run of the request has begun to use tools, or may have.
-func (r *Run) othersHaveWork() bool {
+// othersHaveWork reports whether another run of the request has begun to use tools.
+func (r *Run) othersHaveWork() (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
 	defer cancel()
 	ids, _, err := r.others(ctx)
 	if len(ids) == 0 {
-		return err != nil
+		return false, err
 	}
 	records, err := r.runner.load(ctx, r.scope.Key, ids...)
-	return err != nil || slices.ContainsFunc(records, func(rec *record) bool { return rec != nil && !rec.Aborted && rec.Progress.Session != "" })
+	return slices.ContainsFunc(records, func(rec *record) bool { return rec != nil && !rec.Aborted && rec.Progress.Session != "" }), err
 }
 
 // findRepeat returns a run of the same request that has no client, or nil. One

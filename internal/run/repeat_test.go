@@ -174,14 +174,33 @@ func TestARepeatThatIsLeftBeforeItFindsItsRunStartsNoCall(t *testing.T) {
 			same(w, "started", w.started(), "a0.0 a1.0")
 		})
 	})
-	t.Run("a run that was left too", func(t *testing.T) {
+	t.Run("a run whose client seemed to be there still", func(t *testing.T) {
 		inWorld(t, func(w *world) {
 			r := w.replica()
-			r.ask("a 1 1").leaveAfter(s / 4)
-			r.ask("a 1 1").leaveAfter(s / 2)
+			first := r.ask("a 1 1")
+			time.Sleep(s / 2)
+			second := r.ask("a 1 1", marked)
+			first.leaveAfter(s / 4)
+			second.leaveAfter(s / 2)
 			same(w, "the retry", r.ask("a 1 1", marked).text(), "a a0.0")
 			same(w, "started", w.started(), "a0.0")
 		})
+	})
+}
+
+func TestARunThatWasLeftInItsFirstRoundOutlastsAnOutage(t *testing.T) {
+	inWorld(t, func(w *world) {
+		w.think = 10 * s
+		r, began := w.replica(), time.Now()
+		first := r.ask("a 1 1").leaveAfter(s)
+		time.Sleep(s / 2)
+		r.link.down.Store(true)
+		time.Sleep(2 * s)
+		r.link.down.Store(false)
+		retried := r.ask("a 1 1", marked)
+		same(w, "text", retried.text(), "a a0.0")
+		same(w, "id", retried.id, first.id)
+		same(w, "its first round was not begun again", time.Since(began) < 2*w.think+w.work+s, true)
 	})
 }
 

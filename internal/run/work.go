@@ -32,9 +32,10 @@ func (l *loop) claim(ctx context.Context) error {
 			return err
 		case earlier != nil:
 			return errRepeat
-		case l.journal.mayRepeat():
-			return ErrClientGone
 		}
+	}
+	if err := l.journal.admitWork(); err != nil {
+		return err
 	}
 	if err := l.turn.Claim(ctx); err != nil {
 		return err
