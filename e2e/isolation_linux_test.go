@@ -92,6 +92,7 @@ func probeHost(t *testing.T, s setup) {
 	probe := fmt.Sprintf(hostProbe, file, p.ConfigFile, p.DataDir, variable+"=1", server.Listener.Addr().(*net.TCPAddr).Port)
 
 	// On the host, the probe finds all five.
+	testenv.Need(t, "grep")
 	control := exec.Command(testenv.Need(t, "bash"), "-c", probe)
 	control.Env = append(os.Environ(), variable+"=1")
 	found, _ := control.Output()
